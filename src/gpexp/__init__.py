@@ -1,0 +1,47 @@
+"""Exact Gaussian-process learning curves and Gaussian box probabilities.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that the
+pipeline's many short processes pay only for what they need.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpexp.checks import AccuracyWarning
+    from gpexp.io.results import open_results
+    from gpexp.kernels import RBF, Matern
+    from gpexp.orthant.api import orthant_probability
+    from gpexp.regression.api import bayes_errors, error_bounds, learning_curve
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "RBF",
+    "AccuracyWarning",
+    "Matern",
+    "bayes_errors",
+    "error_bounds",
+    "learning_curve",
+    "open_results",
+    "orthant_probability",
+]
+
+_HOMES = {
+    "checks": ["AccuracyWarning"],
+    "io.results": ["open_results"],
+    "kernels": ["RBF", "Matern"],
+    "orthant.api": ["orthant_probability"],
+    "regression.api": ["bayes_errors", "error_bounds", "learning_curve"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"gpexp.{module}"), name)
+    raise AttributeError(f"module 'gpexp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,83 @@
+"""Validation of arguments. Every message names the argument and the cause."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+EPSILON = float(np.finfo(float).eps)
+LARGEST_SEED = 2**63 - 1  # netCDF attributes and coordinates hold signed 64-bit integers
+
+
+class AccuracyWarning(UserWarning):
+    """A result is less accurate than documented, or its error bar cannot be trusted."""
+
+
+def positive(name: str, value: Any) -> float:
+    """A finite number above zero."""
+    number = float(_real(name, value))
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+    return number
+
+
+def whole(name: str, value: Any, *, least: int = 1, most: int = LARGEST_SEED) -> int:
+    """An integer in a range; 1e5 counts as one."""
+    number = _real(name, value)
+    if not math.isfinite(number) or number != int(number):
+        raise ValueError(f"{name} must be a whole number, not {value}")
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}")
+    return int(number)
+
+
+def _real(name: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a single number, not {type(value).__name__}")
+    return value
+
+
+def real_array(name: str, values: ArrayLike, *, allow_infinite: bool = False) -> Array:
+    """A copy as floats, free of NaN."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its entries are of type {array.dtype.name}")
+        array = np.array(array, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a rectangular array of real numbers: {error}") from None
+    bad = np.isnan(array) if allow_infinite else ~np.isfinite(array)
+    if bad.any():
+        place = np.argwhere(bad)[0].tolist()
+        what = "NaN" if np.isnan(array[tuple(place)]) else "infinite"
+        raise ValueError(f"{name}{place or ''} is {what}")
+    return array
+
+
+def points(name: str, values: ArrayLike) -> Array:
+    """One point a row; a flat array is a list of points on a line."""
+    array = real_array(name, values)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must have shape (points, dimension) and not be empty; it has {array.shape}")
+    return array.reshape(len(array), -1)
+
+
+def require_memory(what: str, floats: float) -> None:
+    """Refuse, before allocating, a job that holds more doubles than the machine has room for."""
+    needed, installed = 8 * floats, psutil.virtual_memory().total
+    if needed > installed:
+        raise ValueError(
+            f"{what} would need {needed / 1e9:,.1f} GB of memory; this machine has {installed / 1e9:,.1f} GB"
+        )

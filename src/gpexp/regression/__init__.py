@@ -1,0 +1,1 @@
+"""Exact Bayes errors of Gaussian-process regression, and their bounds (Opper & Vivarelli 1998)."""

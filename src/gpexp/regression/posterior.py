@@ -1,0 +1,114 @@
+"""One factorisation that serves every leading subset of a design.
+
+With K + σ²I = LLᵀ and W = L⁻¹, the leading m×m blocks of L and W belong to the first m points.
+Everything here is for a kernel of unit variance.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from gpexp.checks import EPSILON, Array
+from gpexp.kernels import Stationary, correlations
+
+BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
+
+
+class Integral(NamedTuple):
+    """The generalization error after 1, 2, … points, and an estimate of its absolute error."""
+
+    value: Array
+    error: Array
+
+    @property
+    def relative_error(self) -> float:
+        """The worst over all sizes."""
+        return float(np.max(self.error / self.value)) if (self.value > 0).all() else np.inf
+
+
+def row_blocks(n: int) -> Iterator[slice]:
+    return (slice(start, min(start + BLOCK, n)) for start in range(0, n, BLOCK))
+
+
+def _row_norms(matrix: Array) -> Array:
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+class Posterior:
+    """A Gaussian process given noisy values at the first m points of X, for every m at once."""
+
+    def __init__(self, kernel: Stationary, X: Array, noise: float) -> None:
+        self.kernel, self.X, self.noise = kernel, X, noise
+        n = len(X)
+        self.sizes = np.arange(1, n + 1)
+        matrix = np.zeros((n, n), order="F")
+        for block in row_blocks(n):
+            matrix.T[block, block.start :] = np.triu(correlations(kernel, X[block], X[block.start :]))
+        np.fill_diagonal(matrix, 1 + noise)
+
+        matrix, failed_at = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+        if failed_at:
+            raise ValueError(f"noise_variance is too small: point {failed_at} makes the covariance singular")
+        # The variance at each point given those before it. Lᵢᵢ² − σ² would cancel under large noise.
+        self.step_variance = 1 - self._off_diagonal_norms(matrix)
+        self.whitener: Array = lapack.dtrtri(matrix, lower=True, overwrite_c=True)[0]
+
+        # Tr K(K + σ²I)⁻¹ grows by 1 − σ²‖Wᵢ‖² with each point.
+        own_share = self.step_variance / (self.step_variance + noise)
+        self.degrees_of_freedom = np.cumsum(own_share - noise * self._off_diagonal_norms(self.whitener))
+
+    @staticmethod
+    def _off_diagonal_norms(triangle: Array) -> Array:
+        diagonal = triangle.diagonal().copy()
+        np.fill_diagonal(triangle, 0)
+        norms = _row_norms(triangle)
+        np.fill_diagonal(triangle, diagonal)
+        return norms
+
+    @property
+    def training_error(self) -> Array:
+        """Eq. 7."""
+        return self.noise * self.degrees_of_freedom / self.sizes
+
+    @property
+    def entropic_error(self) -> Array:
+        """Eq. 10."""
+        return 0.5 * np.cumsum(np.log1p(self.step_variance / self.noise))
+
+    @property
+    def inverse_trace(self) -> Array:
+        """Tr (K + σ²I)⁻¹."""
+        return (self.sizes - self.degrees_of_freedom) / self.noise
+
+    def rounding_error(self, variance: Array) -> Array:
+        """What rounding in K, and subtracting from 1, leave in a posterior variance of this size."""
+        return EPSILON * (8 + 4 * np.abs(variance) * np.minimum(1 / self.noise, self.inverse_trace))
+
+    def gains(self, functions: Array) -> Array:
+        """(W f)² for each row f of values at X: what each point adds to fᵀ(K + σ²I)⁻¹f."""
+        whitened = blas.dtrmm(1.0, self.whitener, functions.T, lower=True, overwrite_b=True).T
+        return np.square(whitened, out=whitened)
+
+    def variance_gains(self, nodes: Array) -> Array:
+        """By how much each training point (columns) lowers the variance at each node (rows)."""
+        return self.gains(correlations(self.kernel, nodes, self.X))
+
+    def integrate_overlap(self, overlap: Callable[[slice], Array]) -> Integral:
+        """Eq. 8 as 1 − Σ (W Q Wᵀ)ᵢᵢ, with Qᵢⱼ = ∫ k(xᵢ, x) k(x, xⱼ) p(x) dx.
+
+        `overlap(rows)` gives Q[rows, :rows.stop]. Only that triangle is used, and only the diagonal
+        of the product is formed, which takes n³/3 operations. The product squares the condition
+        number; the error returned is the rounding that this amplifies.
+        """
+        gain, amplification = np.zeros((2, len(self.X)))
+        for rows in row_blocks(len(self.X)):
+            block = overlap(rows)
+            block[:, : rows.start] *= 2  # stands for its mirror image too
+            below = self.whitener[rows.start :].T
+            own = below[rows]
+            gain[rows.start :] += np.einsum("ji,ji->i", block @ below[: rows.stop], own)
+            amplification[rows.start :] += block[:, rows].diagonal() @ own**2
+        value = 1 - np.cumsum(gain)
+        return Integral(value, 8 * EPSILON * np.sqrt(np.cumsum(amplification**2)) + self.rounding_error(value))

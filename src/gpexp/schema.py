@@ -1,0 +1,44 @@
+"""What results are called, and what every result says about its origin."""
+
+from importlib import metadata
+
+from gpexp import __version__
+
+FORMAT = 1  # a new variable keeps the format; a new dimension does not
+MOST_DIMENSIONS = 1000  # of the inputs of a regression problem
+
+LONG_NAMES = {
+    "kernel": "kernel",
+    "lengthscale": "lengthscale",
+    "dimension": "dimension",
+    "noise_variance": "noise variance",
+    "seed": "seed",
+    "draw": "training set",
+    "n": "number of training points",
+    "training_error": "Bayes training error",
+    "generalization_error": "Bayes generalization error",
+    "entropic_error": "cumulative entropic error",
+    "integration_error": "estimated absolute error of generalization_error",
+    "training_upper_bound": "upper bound on the mean training error",
+    "generalization_lower_bound": "lower bound on the mean generalization error",
+    "entropic_upper_bound": "upper bound on the mean entropic error",
+    "discretization_error": "estimated absolute error of the training and generalization bounds",
+    "problem": "problem",
+    "estimator": "estimator",
+    "samples": "number of samples",
+    "trial": "trial",
+    "log_probability": "estimate of log P",
+    "standard_error": "reported standard error of log P",
+    "status": "outcome of the trial",
+    "cpu_seconds": "processor time in seconds",
+    "exact_log_probability": "exact log P",
+    "mse": "mean squared error of log P over the trials that did not fail",
+    "predicted_mse": "mean squared error of log P by the formulas of Atiya (2011)",
+    "failure_rate": "share of trials that gave no estimate",
+}
+
+
+def provenance() -> dict[str, str | int]:
+    """The format version and the versions of the packages that make the numbers."""
+    versions = {f"{package}_version": metadata.version(package) for package in ("numpy", "scipy")}
+    return {"gpexp_format": FORMAT, "gpexp_version": __version__, **versions}
