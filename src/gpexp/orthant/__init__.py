@@ -1,0 +1,1 @@
+"""Probabilities of Gaussian boxes and orthants (Atiya 2011)."""

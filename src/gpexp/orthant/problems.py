@@ -1,0 +1,103 @@
+"""Orthant problems with exact answers.
+
+Each is a fixed function of its dimension, and each is the leading block of its larger versions. So the
+exact answers come for every leading block at once, and with them the conditional probabilities Pᵢ
+that the error formula of Atiya (2011) asks for.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, logsumexp, ndtr
+
+from gpexp.checks import Array
+
+# The slides give log P = −16.8587 for a 20-dimensional example, but not its covariance. One factor with
+# alternating loadings of this size has that value and stands in for it.
+_STAND_IN_LOADING = 5.6079
+_MARKOV_VARIANCE, _MARKOV_LENGTHSCALE, _MARKOV_SPACING = 25.0, 2.0, 0.1
+
+
+class Problem(NamedTuple):
+    """Both are functions of the indices 1, …, N."""
+
+    covariance: Callable[[Array], Array]
+    log_probabilities: Callable[[Array], Array]  # log P(v₁ ≥ 0, …, vᵢ ≥ 0) for each i
+
+
+def covariance(problem: str, dimension: int) -> Array:
+    return PROBLEMS[problem].covariance(np.arange(1.0, dimension + 1))
+
+
+def log_probabilities(problem: str, dimension: int) -> Array:
+    """Of the first 1, 2, … variables; the last entry is the problem's answer."""
+    return PROBLEMS[problem].log_probabilities(np.arange(1.0, dimension + 1))
+
+
+def _one_factor(loadings: Callable[[Array], Array]) -> Problem:
+    """I + ddᵀ, for which P = ∫ φ(z) Π Φ(dᵢz) dz."""
+
+    def exact(i: Array) -> Array:
+        d = loadings(i)
+        step = 0.5 / math.sqrt(1 + d @ d)  # half the least width that the integrand can have
+        z = step * np.arange(-math.ceil(10 / step), math.ceil(10 / step) + 1)
+        log_terms = math.log(step / math.sqrt(2 * math.pi)) - z**2 / 2
+        result = np.empty(len(d))
+        for index, loading in enumerate(d):
+            log_terms += log_ndtr(loading * z)
+            result[index] = logsumexp(log_terms)
+        return result
+
+    return Problem(lambda i: np.eye(len(i)) + np.outer(loadings(i), loadings(i)), exact)
+
+
+def _up_down_covariance(i: Array) -> Array:
+    """Of sᵢ(xᵢ₊₁ − xᵢ), for independent x."""
+    signs = np.sign(np.sin(i**2))
+    return np.outer(signs, signs) * (2 * np.eye(len(i)) - np.eye(len(i), k=1) - np.eye(len(i), k=-1))
+
+
+def _up_down_exact(i: Array) -> Array:
+    """The share of permutations with the pattern, counted by the rank of their last element."""
+    by_rank, steps = np.ones(1), []
+    for rises in np.sin(i**2) > 0:
+        by_rank = np.r_[0, np.cumsum(by_rank)] if rises else np.r_[np.cumsum(by_rank[::-1])[::-1], 0]
+        steps.append(math.log(by_rank.mean()))
+        by_rank /= by_rank.sum()
+    return np.cumsum(steps)
+
+
+def _markov_labels(i: Array) -> Array:
+    return np.sign(np.sin(i / 7) + 0.5 * np.sin(i**2))
+
+
+def _markov_covariance(i: Array) -> Array:
+    """I + yyᵀ∘K: the evidence of a probit classifier with an exponential kernel on a line."""
+    K = _MARKOV_VARIANCE * np.exp(-np.abs(i[:, None] - i) * _MARKOV_SPACING / _MARKOV_LENGTHSCALE)
+    return np.eye(len(i)) + np.outer(_markov_labels(i), _markov_labels(i)) * K
+
+
+def _markov_exact(i: Array) -> Array:
+    """The latent function is a Markov chain, so filter it on a grid."""
+    f = np.linspace(-10, 10, 501) * math.sqrt(_MARKOV_VARIANCE)
+    rho = math.exp(-_MARKOV_SPACING / _MARKOV_LENGTHSCALE)
+    transition = np.exp(-((f[:, None] - rho * f) ** 2) / (2 * _MARKOV_VARIANCE * (1 - rho**2)))
+    belief, steps = np.exp(-(f**2) / (2 * _MARKOV_VARIANCE)), []
+    for label in _markov_labels(i):
+        belief = belief / belief.sum() * ndtr(label * f)
+        steps.append(math.log(belief.sum()))
+        belief = transition @ belief
+    return np.cumsum(steps)
+
+
+PROBLEMS = {
+    "identity": Problem(lambda i: np.eye(len(i)), lambda i: -i * math.log(2)),
+    "equicorrelated": Problem(lambda i: (np.eye(len(i)) + 1) / 2, lambda i: -np.log1p(i)),
+    "one_factor": _one_factor(lambda i: 3 * np.sin(i**2)),
+    "alternating": _one_factor(lambda i: _STAND_IN_LOADING * (-1) ** i),
+    "random_walk": Problem(lambda i: np.minimum.outer(i, i), lambda i: np.cumsum(np.log1p(-0.5 / i))),
+    "up_down": Problem(_up_down_covariance, _up_down_exact),
+    "markov_probit": Problem(_markov_covariance, _markov_exact),
+}
