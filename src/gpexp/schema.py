@@ -1,5 +1,6 @@
 """What results are called, and what every result says about its origin."""
 
+from functools import cache
 from importlib import metadata
 
 from gpexp import __version__
@@ -38,6 +39,7 @@ LONG_NAMES = {
 }
 
 
+@cache
 def provenance() -> dict[str, str | int]:
     """The format version and the versions of the packages that make the numbers."""
     versions = {f"{package}_version": metadata.version(package) for package in ("numpy", "scipy")}

@@ -102,7 +102,9 @@ def _standardise(cov: ArrayLike) -> tuple[Array, Array]:
     if len(varies) < len(scale):
         for i in np.flatnonzero(scale == 0):
             if matrix[i].any() or matrix[:, i].any():
-                raise ValueError(f"cov is not positive semi-definite: variable {i} covaries but does not vary")
+                raise ValueError(
+                    f"cov is not positive semi-definite: variable {i} covaries but does not vary"
+                )
         matrix = matrix[np.ix_(varies, varies)]
 
     matrix /= scale[varies]
@@ -110,10 +112,8 @@ def _standardise(cov: ArrayLike) -> tuple[Array, Array]:
     difference = matrix.T - matrix
     if difference.max(initial=0) > _ASYMMETRY:
         i, j = sorted(varies[list(np.unravel_index(difference.argmax(), difference.shape))])
-        given = np.asarray(cov, dtype=float)
-        raise ValueError(
-            f"cov is not symmetric: cov[{i}, {j}] is {given[i, j]:.10g} but cov[{j}, {i}] is {given[j, i]:.10g}"
-        )
+        entries = [f"cov[{a}, {b}] is {np.asarray(cov)[a, b]:.10g}" for a, b in ((i, j), (j, i))]
+        raise ValueError(f"cov is not symmetric: {' but '.join(entries)}")
     difference /= 2
     matrix += difference
     np.fill_diagonal(matrix, 1)

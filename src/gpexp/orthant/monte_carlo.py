@@ -30,4 +30,6 @@ def monte_carlo(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
         return Estimate.failed(f"none of {samples:,} draws landed in the box", samples=samples)
     misses = max(samples - hits, 1)  # seeing no miss does not prove that P = 1
     doubt = f"only {hits} of {samples:,} draws landed in the box" if hits < _FEWEST_HITS else ""
-    return Estimate(math.log(hits / samples), math.sqrt(misses / (samples * hits)), samples=samples, message=doubt)
+    return Estimate(
+        math.log(hits / samples), math.sqrt(misses / (samples * hits)), samples=samples, message=doubt
+    )

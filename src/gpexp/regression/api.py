@@ -99,5 +99,6 @@ def _dataset(
     return xr.Dataset(
         {name: _labelled(name, ("draw", "n")[-values.ndim :], values) for name, values in variables.items()},
         coords={"n": _labelled("n", ("n",), sizes)},
-        attrs=provenance() | {"kernel": repr(kernel), "noise_variance": noise_variance, "dimension": dimension},
+        attrs=provenance()
+        | {"kernel": repr(kernel), "noise_variance": noise_variance, "dimension": dimension},
     )

@@ -92,7 +92,9 @@ def _degrees(dimension: int, highest: float) -> Iterator[tuple[float, float]]:
         yield 1, 0.0
         return
     whole = _WHOLE_DEGREES + dimension // 4
-    log_degrees, weights = _gauss_panels(math.log(whole - 0.5), math.log(highest), min(1.0, 3 / dimension**0.5))
+    log_degrees, weights = _gauss_panels(
+        math.log(whole - 0.5), math.log(highest), min(1.0, 3 / dimension**0.5)
+    )
     degrees = np.r_[1:whole, np.exp(log_degrees)]
     weights = np.r_[np.ones(whole - 1), weights * np.exp(log_degrees)]
     # Euler–Maclaurin: the midpoint sum exceeds the integral by a 24th of the slope where they meet.

@@ -123,7 +123,9 @@ def _spacing(kernel: Matern, dimension: int, allowed: float) -> tuple[int, float
     """Curves to an octave, and their error: by how much a grid and its midpoints disagree."""
     centre, distances = np.zeros(9), np.linspace(0, 4, 9) * min(kernel.lengthscale, 1)
     for per_octave in _CURVES_PER_OCTAVE:
-        parts = np.array([c.between(centre, distances) for c in _fine_curves(kernel, dimension, 4 * per_octave)])
+        parts = np.array(
+            [c.between(centre, distances) for c in _fine_curves(kernel, dimension, 4 * per_octave)]
+        )
         shifted = np.array([parts[first::4].sum(axis=0) for first in range(4)])
         error = float(np.ptp(shifted, axis=0).max() / shifted.max())
         if error <= allowed:

@@ -111,4 +111,6 @@ class Posterior:
             gain[rows.start :] += np.einsum("ji,ji->i", block @ below[: rows.stop], own)
             amplification[rows.start :] += block[:, rows].diagonal() @ own**2
         value = 1 - np.cumsum(gain)
-        return Integral(value, 8 * EPSILON * np.sqrt(np.cumsum(amplification**2)) + self.rounding_error(value))
+        return Integral(
+            value, 8 * EPSILON * np.sqrt(np.cumsum(amplification**2)) + self.rounding_error(value)
+        )

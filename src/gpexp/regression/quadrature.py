@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-
 from gpexp.checks import Array
 from gpexp.regression.posterior import Integral, Posterior
 

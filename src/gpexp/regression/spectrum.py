@@ -62,7 +62,9 @@ def average_bounds(kernel: Stationary, sizes: Indices, noise_variance: float, di
 @lru_cache(maxsize=32)
 def spectrum(kernel: Stationary, dimension: int) -> Spectrum:
     if isinstance(kernel, Matern):
-        coarse, fine = (matern_levels(kernel.nu, kernel.lengthscale, dimension, fine) for fine in (False, True))
+        coarse, fine = (
+            matern_levels(kernel.nu, kernel.lengthscale, dimension, fine) for fine in (False, True)
+        )
         return Spectrum(*fine, coarser=Spectrum(*coarse))
     # Eq. 19: a^D bᵏ occurs C(k + D − 1, k) times, and a = 1 − b, so the shares are negative binomial.
     a, b = geometric_spectrum(kernel.lengthscale)

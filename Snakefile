@@ -1,0 +1,28 @@
+"""config → cells → dask tasks → netCDF → figures and tables."""
+
+from gpexp.experiments.run import Run
+
+RUN = Run.of(workflow)
+
+
+rule all:
+    """Every study that names no target of its own."""
+    input:
+        RUN.plan.outputs(),
+
+
+include: "workflow/rules/cells.smk"
+include: "workflow/rules/studies.smk"
+include: "workflow/rules/figures.smk"
+
+
+onstart:
+    RUN.start()
+
+
+onsuccess:
+    RUN.stop()
+
+
+onerror:
+    RUN.stop()

@@ -1,0 +1,23 @@
+# Every rule and every figure on a tiny grid. Run it in a directory of its own, or it will redraw
+# the published figures: gpexp run --configfile config/quick.yaml --directory quick
+
+learning_curves:
+  figure1: {kernel: rbf, lengthscale: 0.1, noise_variance: [0.1, 1.0], n: 100, draws: 10}
+  figure2: {kernel: rbf, dimension: [2, 5], noise_variance: 1.0, n: 100, draws: 10}
+  full_grid: {kernel: [bessel2, rbf], dimension: [1, 2], noise_variance: [0.1, 1.0], n: 100, draws: 10}
+
+orthant:
+  mse_samples:
+    problem: [equicorrelated, alternating]
+    dimension: 20
+    estimator: [monte_carlo, integ]
+    samples: [100, 1000]
+    trials: 10
+  mse_dimension:
+    problem: identity
+    dimension: [3, 10, 30]
+    estimator: [monte_carlo, integ]
+    samples: 1000
+    trials: 10
+  example_20: {problem: alternating, dimension: 20, estimator: [monte_carlo, integ], samples: 1000, trials: 10}
+  identity_100: {problem: identity, dimension: 100, estimator: [monte_carlo, integ], samples: 1000, trials: 10}

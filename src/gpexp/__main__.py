@@ -1,0 +1,3 @@
+from gpexp.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The pipeline: config → cells → dask tasks → netCDF."""

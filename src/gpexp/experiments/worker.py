@@ -1,0 +1,41 @@
+"""The one function that dask workers are sent. They return arrays and never touch a file."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+from gpexp.experiments.fingerprint import fingerprint
+from gpexp.schema import provenance
+
+
+class Share(NamedTuple):
+    """What one task computed."""
+
+    results: list[dict[str, Any]]
+    cpu_seconds: float
+    warnings: list[str]
+    provenance: dict[str, str | int]
+
+
+def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], repeats: range | None) -> Share:
+    """Some of a cell's draws or trials; or, for None, the part that it computes once."""
+    if fingerprint(*modules) != code:
+        raise ValueError("a dask worker has other numerical code than this run; install the same gpexp on it")
+    tasks = _load(modules)
+    start = time.thread_time()
+    with warnings.catch_warnings(record=True) as caught:
+        results = [tasks.once(values)] if repeats is None else [tasks.repeat(values, i) for i in repeats]
+    return Share(results, time.thread_time() - start, [str(w.message) for w in caught], provenance())
+
+
+@cache
+def _load(modules: tuple[str, ...]) -> Any:
+    """BLAS is left at one thread, since the order of its sums depends on the number."""
+    tasks, *_ = [import_module(module) for module in modules]
+    ThreadpoolController().limit(limits=1)
+    return tasks

@@ -1,0 +1,64 @@
+"""The netCDF store. It uses netCDF4 directly, so that a study is written one cell at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpexp.io.atomic import replacing
+from gpexp.schema import LONG_NAMES
+
+
+class Writer:
+    def __init__(self, file: netCDF4.Dataset) -> None:
+        self._file = file
+
+    def annotate(self, attributes: Mapping[str, Any]) -> None:
+        self._file.setncatts(dict(attributes))
+
+    def coordinate(self, name: str, values: ArrayLike) -> None:
+        self._file.createDimension(name, np.size(values))
+        self.put(name, (name,), values)
+
+    def put(self, name: str, dimensions: Sequence[str], values: ArrayLike, at: Sequence[int] = ()) -> None:
+        """Write a variable, or the part of it whose leading indices are `at`."""
+        array = np.asarray(values)
+        is_text = array.dtype.kind in "UO"
+        if name not in self._file.variables:
+            if is_text:
+                variable = self._file.createVariable(name, str, dimensions)
+            else:
+                chunks = (1,) * len(at) + array.shape if array.ndim else None
+                variable = self._file.createVariable(
+                    name, array.dtype, dimensions, compression="zlib", complevel=1, chunksizes=chunks
+                )
+            variable.long_name = LONG_NAMES[name]
+        whole = (slice(None),) * array.ndim
+        self._file[name][(*at, *whole)] = array.astype(object) if is_text else array
+
+
+@contextmanager
+def create(path: Path, attributes: Mapping[str, Any]) -> Iterator[Writer]:
+    with replacing(path) as temporary:
+        try:
+            with netCDF4.Dataset(temporary, "w") as file:
+                writer = Writer(file)
+                writer.annotate(attributes)
+                yield writer
+        except RuntimeError as error:  # how the library reports a full disk
+            raise OSError(f"could not write {path}: {error}") from None
+
+
+def read(path: Path) -> tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, Any]]:
+    """Each variable's dimensions and values, and the file's attributes."""
+    try:
+        with netCDF4.Dataset(path) as file:
+            file.set_auto_mask(False)
+            variables = {name: (v.dimensions, np.asarray(v[...])) for name, v in file.variables.items()}
+            return variables, {name: file.getncattr(name) for name in file.ncattrs()}
+    except (OSError, RuntimeError) as error:
+        raise OSError(f"{path} cannot be read ({error}); delete it, and it will be computed again") from None

@@ -1,0 +1,21 @@
+"""The published figures. Each is drawn when the config has a study of the name that it reads."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    study: tuple[str, str]
+    drawing: str  # named, not imported, so that planning a run does not load matplotlib
+
+
+PUBLISHED = {
+    "figure1": Entry(("learning_curves", "figure1"), "curves.as_published"),
+    "figure2": Entry(("learning_curves", "figure2"), "curves.as_published"),
+    "bound_tightness": Entry(("learning_curves", "full_grid"), "bounds.tightness"),
+    "bound_tightness_trends": Entry(("learning_curves", "full_grid"), "bounds.trends"),
+    "entropic_error": Entry(("learning_curves", "full_grid"), "bounds.entropic"),
+    "mse_against_samples": Entry(("orthant", "mse_samples"), "orthant.mse_against_samples"),
+    "mse_against_dimension": Entry(("orthant", "mse_dimension"), "orthant.mse_against_dimension"),
+    "example_20": Entry(("orthant", "example_20"), "orthant.example"),
+    "identity_100": Entry(("orthant", "identity_100"), "orthant.example"),
+}

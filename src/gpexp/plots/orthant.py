@@ -1,0 +1,133 @@
+"""Errors of the orthant estimators."""
+
+import math
+from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from gpexp.orthant.methods import METHODS
+from gpexp.plots import style
+from gpexp.plots.statistics import TRIALS, errors
+from gpexp.plots.style import key
+
+_AXIS_LABELS = {"samples": "samples", "dimension": "dimension $N$"}
+_MARKERS = "os^vDP*Xh"
+_MOST_COLUMNS = 6
+_SLIDES_EXACT, _SLIDES_ESTIMATE = -16.8587, -16.8902
+
+
+def mse_against_samples(results: xr.Dataset) -> Figure:
+    return _mse_against(results, "samples", "dimension")
+
+
+def mse_against_dimension(results: xr.Dataset) -> Figure:
+    return _mse_against(results, "dimension", "samples")
+
+
+def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
+    """Measured and predicted MSE above, and below it the share of trials that the MSE leaves out."""
+    columns = list(islice(style.selections(results, [other, "problem"]), _MOST_COLUMNS))
+    figure = Figure(figsize=(max(2.6 * len(columns), 6.4), 5.2), layout="constrained")
+    grid = figure.subplots(2, len(columns), squeeze=False, sharex=True, sharey="row", height_ratios=(3, 1))
+    for (upper, lower), column in zip(grid.T, columns, strict=True):
+        upper.set(xscale="log", yscale="log", title=style.label(column, ["problem", other]))
+        for cell, look in by_estimator(column):
+            x = cell[along]
+            upper.plot(x, cell.predicted_mse.clip(max=1e30), color=look["color"], linestyle="--", linewidth=1)
+            upper.plot(x, cell.mse, linestyle="none", **look)
+            partial = cell.mse.where(cell.failure_rate > 0)
+            upper.plot(x, partial, linestyle="none", markerfacecolor="white", **look)
+            lower.plot(x, 100 * cell.failure_rate, **look)
+        lower.set(xlabel=_AXIS_LABELS[along], ylim=(-8, 108), yticks=(0, 50, 100))
+    measured = results.mse.values[results.mse.values > 0]
+    if measured.size:  # the formula for plain Monte Carlo runs off by hundreds of decades
+        grid[0, 0].set_ylim(measured.min() / 3, measured.max() * 30)
+    grid[0, 0].set_ylabel("MSE of log $P$")
+    grid[1, 0].set_ylabel("failed trials (%)")
+    trials = results.sizes["seed"] * results.sizes["trial"]
+    keys = [
+        key(f"measured over {trials} trials", linestyle="none", marker="o"),
+        key("over those that did not fail", linestyle="none", marker="o", markerfacecolor="white"),
+        key("the slides' formula", linestyle="--", linewidth=1),
+    ]
+    style.legend(figure, [*estimator_keys(results), *keys], columns=min(5, 1 + len(columns)))
+    return figure
+
+
+def example(results: xr.Dataset) -> Figure:
+    """Every trial's estimate and error bar, against the exact answer."""
+    figure, panels = style.panels(results, ["problem", "dimension", "samples", "estimator"], size=(3.8, 2.8))
+    keys = [key("exact"), key("estimate ± 2 standard errors", color="grey", linestyle="none", marker="o")]
+    for ax, cell in panels:
+        exact, estimates = cell.exact_log_probability.item(), cell.log_probability.values.ravel()
+        if cell.failure_rate == 1:
+            _explain_failure(ax, cell)
+            continue
+        margins = 2 * cell.standard_error.values.ravel()
+        colour = _look(cell.estimator.item())["color"]
+        ax.errorbar(1 + np.arange(len(estimates)), estimates, margins, fmt="o", ms=2, lw=0.5, color=colour)
+        ax.axhline(exact, color="black")
+        if cell.estimator == "integ" and abs(exact - _SLIDES_EXACT) < 1e-4:
+            ax.axhline(_SLIDES_ESTIMATE, color="black", linestyle=":")
+            keys[2:] = [key(f"the slides' one run, {_SLIDES_ESTIMATE}".replace("-", "−"), linestyle=":")]
+        title = f"{ax.get_title()}: RMSE {math.sqrt(cell.mse):.2g}, {cell.failure_rate.item():.0%} failed"
+        ax.set(xlabel="trial", ylabel="log $P$", title=title.lstrip(": "))
+    style.legend(figure, keys)
+    return figure
+
+
+def _explain_failure(ax: Axes, cell: xr.Dataset) -> None:
+    exact = cell.exact_log_probability.item()
+    lines = [f"All {cell.log_probability.size} trials failed.", f"Exact log $P = {exact:.4f}$"]
+    if cell.estimator == "monte_carlo":
+        power, fraction = divmod(exact / math.log(10) + math.log10(cell.samples.item()), 1)
+        lines.append(rf"Points expected in the orthant: ${10**fraction:.1f}\times10^{{{power:.0f}}}$")
+    ax.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", linespacing=1.8, transform=ax.transAxes)
+    ax.set_axis_off()
+
+
+def summary(results: xr.Dataset) -> Figure:
+    """The typical size of the error beside the reported error bar, for any study."""
+    along, other = sorted(_AXIS_LABELS, key=lambda axis: -results.sizes[axis])
+    figure, panels = style.panels(results, [other, "problem"], sharey=True)
+    for ax, panel in panels:
+        for cell, look in by_estimator(panel):
+            rmse = np.sqrt((errors(cell) ** 2).mean(TRIALS))
+            reported = np.sqrt((cell.standard_error**2).mean(TRIALS))
+            ax.plot(cell[along], rmse.where(rmse > 1e-9), **look)
+            bar = {"color": look["color"], "linestyle": ":", "marker": "_", "markersize": 9}
+            ax.plot(cell[along], reported.where(reported > 1e-9), **bar)
+            failing = cell[along].values[cell.failure_rate.values > 0]
+            on_top = {"transform": ax.get_xaxis_transform(), "color": look["color"], "clip_on": False}
+            ax.plot(failing, np.full(len(failing), 0.98), "x", **on_top)
+        ax.set(xscale="log", xlim=(panel[along][0] / 1.5, panel[along][-1] * 1.5))
+    if (results.mse > 1e-18).any():
+        panels[0][0].set_yscale("log")
+        panels[0][0].margins(y=0.12)
+    style.label_edges(figure, _AXIS_LABELS[along], "RMSE of log $P$")
+    keys = [
+        key("reported standard error", linestyle=":", marker="_", markersize=9),
+        key("some or all trials failed", linestyle="none", marker="x"),
+    ]
+    style.legend(figure, [*estimator_keys(results), *keys], columns=4 if len(panels) > 2 else 2)
+    return figure
+
+
+def _look(estimator: str) -> dict[str, Any]:
+    """An estimator looks the same in every figure."""
+    looks = zip(METHODS, cycle(style.COLOURS), cycle(_MARKERS))
+    return next({"color": colour, "marker": marker} for name, colour, marker in looks if name == estimator)
+
+
+def by_estimator(results: xr.Dataset) -> Iterator[tuple[xr.Dataset, dict[str, Any]]]:
+    return ((cell, _look(cell.estimator.item())) for cell in style.selections(results, ["estimator"]))
+
+
+def estimator_keys(results: xr.Dataset) -> list[Line2D]:
+    return [key(style.label(cell, ["estimator"]), **look) for cell, look in by_estimator(results)]

@@ -1,0 +1,107 @@
+"""The look that all figures share, and the splitting of a study into panels."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import Any
+
+import matplotlib
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+    "xtick.minor.visible": False,
+}
+MOST_PANELS = 24
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999", "#882255"]
+_SYMBOLS = {"lengthscale": "λ", "dimension": "D", "noise_variance": "σ²"}
+_NAMES = {"rbf": "RBF", "monte_carlo": "plain Monte Carlo", "integ": "INTEG"}
+
+
+def colours(count: int) -> list[Any]:
+    return (
+        COLOURS[:count] if count <= len(COLOURS) else list(matplotlib.cm.viridis(np.linspace(0, 0.9, count)))
+    )
+
+
+def label(results: xr.Dataset, axes: Sequence[str]) -> str:
+    """The values that these axes have in a selection."""
+    parts = []
+    for axis in axes:
+        value = results[axis].item()
+        if isinstance(value, str):
+            parts.append(_NAMES.get(value, value.replace("bessel", "Bessel order ").replace("_", " ")))
+        elif axis == "samples":
+            parts.append(f"{value:,} samples")
+        else:
+            parts.append(f"{'N' if 'problem' in results.coords else _SYMBOLS[axis]} = {value:g}")
+    return ", ".join(parts)
+
+
+def selections(results: xr.Dataset, axes: Sequence[str]) -> Iterator[xr.Dataset]:
+    for index in product(*(range(results.sizes[axis]) for axis in axes)):
+        yield results.isel(dict(zip(axes, index, strict=True)))
+
+
+def panels(
+    results: xr.Dataset,
+    axes: Sequence[str],
+    *,
+    size: tuple[float, float] = (3.0, 2.5),
+    columns: int | None = None,
+    sharey: bool = False,
+) -> tuple[Figure, list[tuple[Axes, xr.Dataset]]]:
+    """A titled panel for each combination of the axes. Axes with one value go into the figure's title."""
+    total = math.prod(results.sizes[axis] for axis in axes)
+    shown = list(islice(selections(results, axes), MOST_PANELS))
+    varying = [axis for axis in axes if results.sizes[axis] > 1]
+    columns = min(columns or (results.sizes[varying[-1]] if varying else 1), 4)
+    rows = math.ceil(len(shown) / columns)
+    figure = Figure(figsize=(max(size[0] * columns, 6.4), size[1] * rows + 1), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, sharey=sharey).ravel()
+    for unused in grid[len(shown) :]:
+        unused.remove()
+    for ax, selection in zip(grid, shown, strict=False):
+        ax.set_title(label(selection, varying))
+    title = label(shown[0], [axis for axis in axes if axis not in varying])
+    figure.suptitle(title + (f" (the first {len(shown)} of {total} panels)" if total > len(shown) else ""))
+    return figure, list(zip(grid, shown, strict=False))
+
+
+def label_edges(figure: Figure, x: str, y: str) -> None:
+    for ax in figure.axes:
+        place = ax.get_subplotspec()
+        assert place
+        ax.set_xlabel(x if place.num1 + place.get_geometry()[1] >= len(figure.axes) else "")
+        ax.set_ylabel(y if place.is_first_col() else "")
+
+
+def key(text: str, **style: Any) -> Line2D:
+    return Line2D([], [], label=text, **{"color": "black", **style})
+
+
+def legend(figure: Figure, handles: Sequence[Artist], columns: int = 3) -> None:
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns)
+
+
+def colour_keys(results: xr.Dataset, axis: str) -> list[Line2D]:
+    """One for each value of the axis, or for a dozen spread over a long one."""
+    pairs = zip(selections(results, [axis]), colours(results.sizes[axis]), strict=True)
+    keys = [key(label(selection, [axis]), color=colour) for selection, colour in pairs]
+    return keys[:: math.ceil(len(keys) / 12)]

@@ -1,0 +1,107 @@
+# Each description completes the sentence "… must be", which is how errors are reported.
+# On an axis, a single value stands for a list of one.
+$schema: https://json-schema.org/draft/2020-12/schema
+description: a mapping with learning_curves or orthant studies
+type: object
+additionalProperties: false
+properties:
+  learning_curves:
+    description: a mapping from study names to their settings
+    type: object
+    propertyNames: {$ref: "#/$defs/study_name"}
+    additionalProperties:
+      description: a mapping of settings
+      type: object
+      additionalProperties: false
+      required: [kernel, noise_variance, n]
+      properties:
+        kernel:
+          <<: &axis {type: array, minItems: 1, description: a value or a list of values}
+          items:
+            description: rbf, or bessel with an order from 1 to 99 (bessel1, bessel2, …)
+            type: string
+            pattern: ^(rbf|bessel[1-9][0-9]?)$(?!\n)
+        lengthscale:
+          <<: *axis
+          default: [1.0]
+          items: {description: a number from 1e-3 to 1e6, type: number, minimum: 1.0e-3, maximum: 1.0e+6}
+        dimension:
+          <<: *axis
+          default: [1]
+          items: {description: a whole number from 1 to 1000, type: integer, minimum: 1, maximum: 1000}
+        noise_variance:
+          <<: *axis
+          items:
+            description: a positive number, from 1e-10 to 1e12
+            type: number
+            minimum: 1.0e-10
+            maximum: 1.0e+12
+        seed: &seed
+          <<: *axis
+          default: [0]
+          items:
+            description: a whole number from 0 to 2^63 - 1
+            type: integer
+            minimum: 0
+            maximum: 9223372036854775807
+        n: &size {description: "a whole number from 1 to 20,000", type: integer, minimum: 1, maximum: 20000}
+        sizes:
+          <<: *axis
+          items: *size
+        draws: &repeats
+          description: a whole number from 1 to 100,000
+          default: 100
+          type: integer
+          minimum: 1
+          maximum: 100000
+        target: &target
+          description: a name of letters, digits and underscores that no rule has
+          type: string
+          pattern: ^[A-Za-z][A-Za-z0-9_]*$(?!\n)
+          not: {enum: [all, gather, summary, published_figure, learning_curve_cell, orthant_cell]}
+  orthant:
+    description: a mapping from study names to their settings
+    type: object
+    propertyNames: {$ref: "#/$defs/study_name"}
+    additionalProperties:
+      description: a mapping of settings
+      type: object
+      additionalProperties: false
+      required: [problem, dimension, estimator, samples]
+      properties:
+        problem:
+          <<: *axis
+          items:
+            enum: [identity, equicorrelated, one_factor, alternating, random_walk, up_down, markov_probit]
+        dimension:
+          <<: *axis
+          items: {description: a whole number from 1 to 5000, type: integer, minimum: 1, maximum: 5000}
+        estimator:
+          <<: *axis
+          items:
+            enum: [monte_carlo, integ]
+        samples:
+          <<: *axis
+          items: {description: a whole number from 1 to 1e9, type: integer, minimum: 1, maximum: 1000000000}
+        seed: *seed
+        trials: *repeats
+        target: *target
+  dask:
+    description: a mapping of settings
+    type: object
+    additionalProperties: false
+    properties:
+      scheduler:
+        description: local, or the address of a running scheduler, such as tcp://127.0.0.1:8786
+        default: local
+        type: string
+        pattern: ^(local|(tcp://)?[^\s/]+:[0-9]{1,5})$(?!\n)
+      timeout:
+        description: a number of seconds, at least 1
+        default: 60
+        type: number
+        minimum: 1
+$defs:
+  study_name:
+    description: "up to 60 letters, digits, spaces and the signs _ . + -, starting with a letter or digit"
+    pattern: ^\w([\w .+-]{0,58}[\w+-])?$(?!\n)
