@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
     from gpexp.io.results import open_results
     from gpexp.kernels import RBF, Matern
-    from gpexp.orthant.api import orthant_probability
+    from gpexp.orthant.api import box_probability, orthant_probability, sequential_probability, truncated_normal
     from gpexp.regression.api import bayes_errors, error_bounds, learning_curve
 
 __version__ = "0.1.0"
@@ -21,17 +21,20 @@ __all__ = [
     "AccuracyWarning",
     "Matern",
     "bayes_errors",
+    "box_probability",
     "error_bounds",
     "learning_curve",
     "open_results",
     "orthant_probability",
+    "sequential_probability",
+    "truncated_normal",
 ]
 
 _HOMES = {
     "checks": ["AccuracyWarning"],
     "io.results": ["open_results"],
     "kernels": ["RBF", "Matern"],
-    "orthant.api": ["orthant_probability"],
+    "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],
     "regression.api": ["bayes_errors", "error_bounds", "learning_curve"],
 }
 

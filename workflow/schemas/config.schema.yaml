@@ -79,7 +79,7 @@ properties:
         estimator:
           <<: *axis
           items:
-            enum: [monte_carlo, integ]
+            enum: [monte_carlo, integ, auto, smc, tilting, genz, ep, joe, series]
         samples:
           <<: *axis
           items: {description: a whole number from 1 to 1e9, type: integer, minimum: 1, maximum: 1000000000}

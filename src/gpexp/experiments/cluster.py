@@ -14,8 +14,10 @@ _SETTINGS = {
     # The statistical profiler samples every thread a hundred times a second, and nobody reads it here.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
-    # Tasks wait at the scheduler for a free worker, so that none is left with a queue at the end.
-    "distributed.scheduler.worker-saturation": 1.1,
+    # Dask's default makes glibc return every large array to the system, and the page faults that
+    # follow cost a third of the run.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
 
 

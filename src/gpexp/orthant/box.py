@@ -10,6 +10,7 @@ from gpexp.checks import EPSILON, Array, real_array
 
 MOST_VARIABLES = 10_000
 _ASYMMETRY = 1e-8  # between correlations; what inverting or multiplying matrices leaves behind
+_FAR = 1e15  # standard deviations
 _NEGATIVITY = 1e-10  # of an eigenvalue of the correlation matrix
 
 
@@ -29,6 +30,18 @@ class Box:
         """The box of some of the variables, in the order given."""
         limits = self.lower[chosen], self.upper[chosen], self.width[chosen]
         return Box(self.correlation[np.ix_(chosen, chosen)], *limits)
+
+    def with_free_variable(self, correlations: Array) -> "Box":
+        """With one more variable, last, that has no limits."""
+        matrix = np.pad(self.correlation, (0, 1), constant_values=1)
+        matrix[-1, :-1] = matrix[:-1, -1] = correlations
+        return Box(matrix, np.r_[self.lower, -np.inf], np.r_[self.upper, np.inf], np.r_[self.width, np.inf])
+
+    def orthant_signs(self) -> Array | None:
+        """If the box is an orthant, the sign of each variable in it."""
+        positive = (self.lower == 0) & (self.upper == np.inf)
+        negative = (self.lower == -np.inf) & (self.upper == 0)
+        return np.where(positive, 1.0, -1.0) if (positive | negative).all() else None
 
     def factor(self) -> Array:
         """A lower triangular root of the correlation matrix, which may be singular."""
@@ -53,6 +66,7 @@ class Question:
     scale: Array
     lower: Array
     upper: Array
+    is_singular: bool  # or nearly so
 
     @property
     def is_empty(self) -> bool:
@@ -67,21 +81,29 @@ class Question:
 
 def check_question(cov: ArrayLike, lower: ArrayLike, upper: ArrayLike, mean: ArrayLike | None) -> Question:
     correlation, scale = _standardise(cov)
-    lower = _per_variable("lower", lower, len(scale), allow_infinite=True)
-    upper = _per_variable("upper", upper, len(scale), allow_infinite=True)
+    lower, upper = check_limits(lower, upper, len(scale))
     mean = _per_variable("mean", 0 if mean is None else mean, len(scale), allow_infinite=False)
-    if (lower > upper).any():
-        i = np.argmax(lower > upper)
-        raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")
 
     varies = scale > 0
     with np.errstate(over="ignore"):  # a limit too far out to express is infinite
         width = np.subtract(upper, lower, where=lower < upper, out=np.zeros(len(scale)))
         limits = np.array([lower - mean, upper - mean, width])[:, varies] / scale[varies]
+    # Users write a huge number for "no limit". Nothing that can be computed depends on the difference.
+    limits[0, (limits[0] < -_FAR) & (limits[1] > -_FAR)] = -np.inf
+    limits[1, (limits[1] > _FAR) & (limits[0] < _FAR)] = np.inf
+    limits[2, np.isinf(limits[:2]).any(axis=0) & (limits[2] > 0)] = np.inf
     box = Box(correlation, *limits)
-    if len(box) > 1:
-        box.factor()
-    return Question(box, mean, scale, lower, upper)
+    is_singular = len(box) > 1 and bool(box.factor().diagonal().min() < 1e-4)
+    return Question(box, mean, scale, lower, upper, is_singular)
+
+
+def check_limits(lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Array, Array]:
+    lower = _per_variable("lower", lower, size, allow_infinite=True)
+    upper = _per_variable("upper", upper, size, allow_infinite=True)
+    if (lower > upper).any():
+        i = np.argmax(lower > upper)
+        raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")
+    return lower, upper
 
 
 def _standardise(cov: ArrayLike) -> tuple[Array, Array]:
@@ -125,5 +147,5 @@ def _per_variable(name: str, values: ArrayLike, size: int, *, allow_infinite: bo
     if array.ndim == 0:
         return np.full(size, array)
     if array.shape != (size,):
-        raise ValueError(f"{name} must be one number or {size}, to match cov; it has shape {array.shape}")
+        raise ValueError(f"{name} must be one number or {size}, one for each variable; it has shape {array.shape}")
     return array

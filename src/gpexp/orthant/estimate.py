@@ -13,7 +13,7 @@ class Estimate:
 
     `standard_error` is that of `log_probability`, and so also the relative error of the probability. It
     is NaN for a deterministic approximation. A run that found nothing has status "failed", a NaN estimate
-    and the reason in `message`. Otherwise `message` is empty unless the error bar is in doubt.
+    and the reason in `message`. Otherwise `message` is empty unless the result is in doubt.
     """
 
     log_probability: float
@@ -27,6 +27,10 @@ class Estimate:
     def probability(self) -> float:
         """Underflows to 0 below about 1e-308; `log_probability` does not."""
         return math.exp(self.log_probability)
+
+    @classmethod
+    def approximate(cls, log_probability: float, doubt: str = "") -> "Estimate":
+        return cls(log_probability, math.nan, "approximate", message=doubt)
 
     @classmethod
     def failed(cls, reason: str, *, samples: int) -> "Estimate":

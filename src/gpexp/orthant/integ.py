@@ -1,17 +1,21 @@
 """Algorithm INTEG (Atiya 2011): reject, refill with replacement, multiply the acceptance ratios."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from gpexp.checks import Array, Indices, require_memory
 from gpexp.orthant.box import Box
+from gpexp.orthant.compiled import compiled
+from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 
-_BLOCK = 24
+_BLOCK = 16
 _FEWEST_SURVIVORS = 10
 _FEWEST_FAMILIES = 20
+_LARGEST_TRUSTED_ERROR = 0.7
 
 
 class Points(Protocol):
@@ -24,12 +28,18 @@ class Points(Protocol):
         """Overwrite the rejected points with copies of others."""
 
 
-def integ(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
-    require_memory(f"INTEG with {samples:,} samples of {len(box):,} variables", samples * (2 * len(box) + 80))
-    return reject_and_refill(_GaussianPoints(box, samples, rng), len(box), samples, rng)
+def integ(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    return integrate(lambda samples: _GaussianPoints(box, samples, rng), len(box), effort, rng)
 
 
-def reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.Generator) -> Estimate:
+def integrate(start: Callable[[int], Points], steps: int, effort: Effort, rng: np.random.Generator) -> Estimate:
+    """`start` makes a population of a given size."""
+    total = effort.total(10_000, budget=max(10_000, 10**8 // (steps + 40)))
+    require_memory(f"INTEG with {total:,} samples of {steps:,} variables", total * (1.5 * steps + 40))
+    return effort.spend(lambda samples: _reject_and_refill(start(samples), steps, samples, rng), total)
+
+
+def _reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.Generator) -> Estimate:
     log_probability, fewest = 0.0, samples
     ancestry = _Ancestry(samples)
     for step in range(steps):
@@ -43,45 +53,78 @@ def reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.G
         copies = survivors[rng.integers(len(survivors), size=len(rejected))]
         points.refill(rejected, copies)
         ancestry.refill(rejected, copies)
-    doubt = f"only {fewest} of {samples:,} points survived one step" if fewest < _FEWEST_SURVIVORS else ""
-    return Estimate(log_probability, math.sqrt(ancestry.variance()), samples=samples, message=doubt)
+    error, doubt = math.sqrt(ancestry.variance()), ""
+    if fewest < _FEWEST_SURVIVORS:
+        doubt = f"only {fewest} of {samples:,} points survived one step"
+    elif error > _LARGEST_TRUSTED_ERROR:
+        doubt = "the points have too few ancestors left for the error bar to be trusted"
+    return Estimate(log_probability, error, samples=samples, message=doubt)
 
 
 class _GaussianPoints:
     """v = Lz, with the pull of earlier blocks of z on a block of v found by one matrix product.
 
-    Refilling copies only the current block. The earlier ones follow once, at the block's end.
+    Refilling copies only the current block. The earlier ones follow once, at the block's end. Single
+    precision halves that traffic, and its rounding is far below what counting points can resolve.
     """
 
     def __init__(self, box: Box, samples: int, rng: np.random.Generator) -> None:
-        self.box, self.factor, self.rng = box, box.factor(), rng
-        self.history: list[Array] = []
-        self.block = np.zeros((samples, min(_BLOCK, len(box))))
-        self.pull = np.zeros_like(self.block.T, order="C")
+        self.box, self.rng = box, rng
+        factor = box.factor()
+        self.factor = np.where(np.abs(factor) > 1e-15, factor, 0).astype(np.float32, order="C")
+        self.history = np.empty((samples, 0), np.float32)
+        self.block = np.zeros((samples, _BLOCK), np.float32)
+        self.pull = np.zeros((_BLOCK, samples), np.float32)
         self.origin = np.arange(samples)  # each point's row in `history`
 
     def extend(self, step: int) -> np.ndarray:
         column = step % _BLOCK
         if step and not column:
-            self._close_block(step)
-        self.block[:, column] = self.rng.standard_normal(len(self.block))
-        v = self.block[:, : column + 1] @ self.factor[step, step - column : step + 1].copy()
-        if self.history:
-            v += self.pull[column].take(self.origin)
-        return (v >= self.box.lower[step]) & (v <= self.box.upper[step])
+            self.history = _join(self.history, self.origin, self.block)
+            self.origin = np.arange(len(self.block))
+            self.pull = self.factor[step : step + _BLOCK, :step] @ self.history.T
+        row = self.factor[step, step - column : step + 1]
+        normals = self.rng.standard_normal(len(self.block), np.float32)
+        limits = self.box.lower[step], self.box.upper[step]
+        return _extend(self.block, normals, row, self.pull[column], self.origin, *limits)
 
     def refill(self, rejected: Indices, copies: Indices) -> None:
-        rows = self.block.view(f"V{self.block[0].nbytes}").ravel()  # whole rows as items copy faster
-        rows[rejected] = rows.take(copies)
-        self.origin[rejected] = self.origin.take(copies)
+        _refill(self.block, self.origin, rejected, copies)
 
-    def _close_block(self, step: int) -> None:
-        self.history = [*(block.take(self.origin, axis=0) for block in self.history), self.block.copy()]
-        self.origin = np.arange(len(self.block))
-        rows = np.split(self.factor[step : step + _BLOCK, :step], len(self.history), axis=1)
-        self.pull = np.zeros((len(rows[0]), len(self.block)))
-        for coefficients, block in zip(rows, self.history, strict=True):
-            self.pull += coefficients @ block.T
+
+@compiled
+def _extend(
+    block: Array, normals: Array, row: Array, pull: Array, origin: Indices, lower: float, upper: float
+) -> np.ndarray:
+    inside = np.empty(len(block), np.bool_)
+    for i in range(len(block)):
+        block[i, len(row) - 1] = normals[i]
+        v = pull[origin[i]]
+        for j in range(len(row)):
+            v += row[j] * block[i, j]
+        inside[i] = (v >= lower) & (v <= upper)
+    return inside
+
+
+@compiled
+def _refill(block: Array, origin: Indices, rejected: Indices, copies: Indices) -> None:
+    for i in range(len(rejected)):
+        to, source = rejected[i], copies[i]
+        origin[to] = origin[source]
+        for j in range(_BLOCK):
+            block[to, j] = block[source, j]
+
+
+@compiled
+def _join(history: Array, origin: Indices, block: Array) -> Array:
+    joined = np.empty((len(block), history.shape[1] + _BLOCK), np.float32)
+    for i in range(len(block)):
+        to, source = joined[i], history[origin[i]]
+        for j in range(len(source)):
+            to[j] = source[j]
+        for j in range(_BLOCK):
+            to[len(source) + j] = block[i, j]
+    return joined
 
 
 class _Ancestry:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gpexp.orthant.box import Box
+from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 
 _DRAWS_AT_ONCE = 2**14
@@ -12,7 +13,11 @@ _VARIABLES_AT_ONCE = 4
 _FEWEST_HITS = 5
 
 
-def monte_carlo(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
+def monte_carlo(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    return effort.spend(lambda samples: _count(box, samples, rng), effort.total(100_000, budget=10**7))
+
+
+def _count(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
     """The share of Gaussian draws that land in the box."""
     factor, hits = box.factor(), 0
     for done in range(0, samples, _DRAWS_AT_ONCE):

@@ -32,6 +32,13 @@ def row_blocks(n: int) -> Iterator[slice]:
     return (slice(start, min(start + BLOCK, n)) for start in range(0, n, BLOCK))
 
 
+def remaining(gain: Array) -> Array:
+    """1 − cumsum(gain) along the last axis, summed from the 1 so that rounding shrinks with the result."""
+    steps = -gain
+    steps[..., 0] += 1
+    return np.cumsum(steps, axis=-1, out=steps)
+
+
 def _row_norms(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
 
@@ -110,7 +117,7 @@ class Posterior:
             own = below[rows]
             gain[rows.start :] += np.einsum("ji,ji->i", block @ below[: rows.stop], own)
             amplification[rows.start :] += block[:, rows].diagonal() @ own**2
-        value = 1 - np.cumsum(gain)
+        value = remaining(gain)
         return Integral(
             value, 8 * EPSILON * np.sqrt(np.cumsum(amplification**2)) + self.rounding_error(value)
         )

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from gpexp.checks import Array
-from gpexp.regression.posterior import Integral, Posterior
+from gpexp.regression.posterior import Integral, Posterior, remaining
 
 _NODES_AT_ONCE = 512
 
@@ -18,8 +18,8 @@ _RULES = np.array([_KRONROD, _KRONROD - [0, 0.5, 0, 0.5, 0]])
 _REACH = 9.0  # N(0, 1) has 2e-19 of its mass beyond
 _MOST_HALVINGS = 24
 
-_REPLICATES = 8
-_MOST_NODES = 2**16  # a replicate
+_REPLICATES = 16
+_MOST_NODES = 2**15  # a replicate
 
 
 def by_panels(posterior: Posterior, tolerance: float) -> Integral:
@@ -57,7 +57,7 @@ def _integrate_panels(posterior: Posterior, panels: Array) -> tuple[Array, Array
     width = np.diff(panels)
     nodes = panels[:, :1] + width * _NODES
     weights = _RULES * (width * np.exp(-0.5 * nodes**2) / math.sqrt(2 * math.pi))[:, None, :]
-    variance = 1 - np.cumsum(posterior.variance_gains(nodes.reshape(-1, 1)), axis=1)
+    variance = remaining(posterior.variance_gains(nodes.reshape(-1, 1)))
     sums = weights @ variance.reshape(*nodes.shape, -1)
     return sums[:, 0], np.abs(sums[:, 1]), weights[:, 0].sum(axis=1, keepdims=True)
 
@@ -79,7 +79,7 @@ def by_sobol_points(posterior: Posterior, tolerance: float) -> Integral:
                 weights = np.exp(-0.5 * (spread - 1) * np.sum(z**2, axis=1))
                 gain[replicate] += weights @ posterior.variance_gains(math.sqrt(spread) * z)
                 mass[replicate] += weights.sum()
-        estimates = 1 - np.cumsum(gain / mass, axis=1)
+        estimates = remaining(gain / mass)
         value = estimates.mean(axis=0)
         error = 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES)
         if (error <= tolerance * value).all() or batches * _NODES_AT_ONCE >= _MOST_NODES:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from gpexp.checks import EPSILON, Array
 from gpexp.kernels import floored_exp
-from gpexp.regression.posterior import Integral, Posterior
+from gpexp.regression.posterior import Integral, Posterior, remaining
 
 _BATCH = 128
 _MOST_EIGENFUNCTIONS = 250_000
@@ -57,7 +57,7 @@ def by_eigenfunctions(posterior: Posterior, tolerance: float) -> Integral:
         gains = posterior.gains(functions)
         gain += eigenvalues @ gains
         explained += gains.sum(axis=0)
-        value = 1 - np.cumsum(gain)
+        value = remaining(gain)
         remainder = eigenvalues[-1] * np.abs(posterior.degrees_of_freedom - np.cumsum(explained))
         if (remainder <= 0.1 * tolerance * value + EPSILON).all():
             break

@@ -1,0 +1,44 @@
+"""How many samples to spend: a given number, or as many as a requested error takes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from gpexp.orthant.estimate import Estimate
+
+_FIRST_STAGE = 4096
+_MARGIN = 2.5  # in variance
+_MOST_GROWTH = 32
+
+
+@dataclass(frozen=True)
+class Effort:
+    """With `rtol`, `samples` is the budget. Budgets count samples, never seconds, so a seed fixes the answer."""
+
+    samples: int | None = None
+    rtol: float | None = None
+
+    def total(self, default: int, budget: int) -> int:
+        """The most that may be spent, given a method's own defaults without and with `rtol`."""
+        return self.samples or (budget if self.rtol else default)
+
+    def spend(self, run: Callable[[int], Estimate], total: int, spent: int = 0) -> Estimate:
+        """Run with what a pilot has left of the total.
+
+        Under `rtol`, each stage is sized by the one before and only the last is reported. A stage counts only if
+        it was sized to land well below the request, because runs that stop on a lucky error bar are
+        biased: weights are skewed, so a small error bar goes with a low estimate.
+        """
+        wanted, is_planned = _FIRST_STAGE if self.rtol else total, False
+        while True:
+            samples = wanted if 3 * wanted <= total - spent else total - spent
+            estimate, spent = run(samples), spent + samples
+            estimate = replace(estimate, samples=spent)
+            if not self.rtol or (is_planned and estimate.standard_error <= self.rtol and not estimate.message):
+                return estimate
+            if spent == total:
+                stopped_short = estimate.standard_error > self.rtol
+                return replace(estimate, status="budget_reached") if stopped_short else estimate
+            growth = math.inf if estimate.message else _MARGIN * (estimate.standard_error / self.rtol) ** 2
+            is_planned = growth <= _MOST_GROWTH
+            wanted = samples << math.ceil(math.log2(max(growth, 1) if is_planned else _MOST_GROWTH / 4))

@@ -1,0 +1,115 @@
+import pytest
+import yaml
+from support import ROOT, command, write_config
+
+from gpexp.experiments import config
+from gpexp.experiments.bundle import CONFIG_SCHEMA
+from gpexp.orthant.methods import METHODS
+from gpexp.orthant.problems import PROBLEMS
+
+STUDY = "learning_curves:\n  mine:\n    kernel: rbf\n    noise_variance: 0.1\n    n: 10\n"
+TRIALS = "orthant: {t: {problem: identity, dimension: 1000, estimator: integ, samples: 100}}"
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "config.yaml").write_text(text, encoding=encoding)
+    return config.load([tmp_path / "config.yaml"])
+
+
+def paths(settings):
+    return {cell.path for study in settings.studies for cell in study.cells}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (STUDY.replace("noise_variance", "noise_varaince"), "did you mean 'noise_variance'"),
+        (STUDY.replace("learning_curves", "learning_curve"), "did you mean 'learning_curves'"),
+        (STUDY.replace("0.1", "[1, -0.1]"), "learning_curves.mine.noise_variance must be a positive.*-0.1"),
+        (STUDY.replace("0.1", ".nan"), "noise_variance must be"),
+        (STUDY.replace("0.1", "nan"), "noise_variance must be"),
+        (STUDY.replace("0.1", "0,1"), "noise_variance must be .* not '0,1'"),
+        (STUDY.replace("0.1", "[]"), "noise_variance must be .* not empty"),
+        (STUDY.replace("rbf", "matern"), "kernel must be rbf, or bessel.*'matern'"),
+        (STUDY.replace("rbf", "bessel0"), "kernel must be"),
+        (STUDY.replace("10", "[10, 20]"), r"mine\.n must be a whole number"),
+        (STUDY.replace("10", "true"), r"mine\.n must be a whole number"),
+        (STUDY.replace("10", "1e6"), "from 1 to 20,000"),
+        (STUDY.replace("    n: 10\n", ""), "learning_curves.mine needs n"),
+        (STUDY + "    n: 20\n", "line 6: 'n' is given twice"),
+        (STUDY + "    sizes: [5, 11]\n", "beyond n = 10"),
+        (STUDY + f"    seed: {2**63}\n", "seed must be"),
+        (STUDY + f"    seed: {list(range(200))}\n    dimension: {list(range(1, 102))}", "limit is 20,000"),
+        (STUDY + "    target: all\n", "that no rule has"),
+        (STUDY.replace("mine", "../up"), "a study name in learning_curves must be"),
+        (STUDY.replace("mine", "a$(b)"), "a study name"),
+        (STUDY + STUDY.replace("mine", "MINE").split("\n", 1)[1], "differ only in case"),
+        (STUDY + "dask: {scheduler: somewhere}", "dask.scheduler must be local, or the address"),
+        (STUDY.replace("    n", "\tn"), "line 4 is not valid YAML"),
+        (TRIALS.replace("integ", "intg"), "did you mean 'integ'"),
+        (TRIALS.replace("100}", "1e7}"), "integ holds samples × dimension"),
+        ("", "there is no study"),
+        ("- a list", "must be a mapping"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_fault_gets_one_line(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        load(tmp_path, text)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        STUDY.replace("0.1", "1e-1"),
+        STUDY.replace("0.1", "[0.10, .1, '0.1']"),
+        STUDY.replace("10", "1e1")
+        + "    lengthscale: 1\n    dimension: [1.0]\n    seed: 0\n    draws: 100\n",
+        STUDY.replace("mine", "2024"),
+        STUDY.replace("mine:", "mine: &base") + "  other: {<<: *base, n: 10}\n",
+        STUDY + "dask: {scheduler: 'tcp://127.0.0.1:8786'}",
+        "\ufeff" + STUDY.replace("\n", "\r\n"),
+    ],
+)
+def test_spelling_does_not_change_a_cell(tmp_path, text):
+    assert paths(load(tmp_path, text)) == paths(load(tmp_path, STUDY))
+
+
+def test_utf16_is_read(tmp_path):
+    assert paths(load(tmp_path, STUDY, "utf-16")) == paths(load(tmp_path, STUDY))
+
+
+@pytest.mark.parametrize("setting", ["draws: 5", "sizes: [3]", "seed: 1", "lengthscale: 1.0000001"])
+def test_every_setting_is_in_the_path(tmp_path, setting):
+    assert not paths(load(tmp_path, f"{STUDY}    {setting}")) & paths(load(tmp_path, STUDY))
+
+
+def test_the_schema_lists_what_the_library_has():
+    study = yaml.safe_load(CONFIG_SCHEMA.read_text())["properties"]["orthant"]["additionalProperties"]
+    assert set(study["properties"]["problem"]["items"]["enum"]) == set(PROBLEMS)
+    assert set(study["properties"]["estimator"]["items"]["enum"]) == set(METHODS)
+
+
+@pytest.mark.parametrize(
+    "arguments", [("gpexp", "run"), ("snakemake", "--cores", "1", "-s", ROOT / "Snakefile")]
+)
+def test_both_commands_stop_before_anything_runs(tmp_path, arguments):
+    write_config(tmp_path, STUDY.replace("0.1", "-1"))
+    status, output = command(*arguments[1:], module=arguments[0], cwd=tmp_path)
+    assert status != 0
+    assert output.splitlines() == [
+        "gpexp: config/config.yaml: learning_curves.mine.noise_variance must be a positive number, "
+        "from 1e-10 to 1e12, not -1.0"
+    ]
+    assert not (tmp_path / "results").exists()
+
+
+def test_init_writes_a_valid_config_and_never_overwrites(tmp_path):
+    assert command("init", tmp_path / "new")[0] == 0
+    written = tmp_path / "new" / "config" / "config.yaml"
+    assert "figure1" in [study.name for study in config.load([written]).studies]
+    written.write_text("edited")
+    status, output = command("init", tmp_path / "new")
+    assert (status, written.read_text()) == (2, "edited")
+    assert "exists already" in output
