@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
     from gpexp.io.results import open_results
     from gpexp.kernels import RBF, Matern
-    from gpexp.orthant.api import box_probability, orthant_probability, sequential_probability, truncated_normal
+    from gpexp.orthant.api import (
+        box_probability,
+        orthant_probability,
+        sequential_probability,
+        truncated_normal,
+    )
     from gpexp.regression.api import bayes_errors, error_bounds, learning_curve
 
 __version__ = "0.1.0"

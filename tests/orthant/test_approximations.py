@@ -44,13 +44,17 @@ def test_ep_is_exact_for_very_narrow_boxes():
 def test_joe_is_the_regression_on_indicators(lower, upper):
     def both(i, j):
         pair = sorted({i, j})
-        return stats.multivariate_normal(cov=COV[np.ix_(pair, pair)]).cdf(upper[pair], lower_limit=lower[pair])
+        return stats.multivariate_normal(cov=COV[np.ix_(pair, pair)]).cdf(
+            upper[pair], lower_limit=lower[pair]
+        )
 
     joint = np.array([[both(i, j) for i in range(5)] for j in range(5)])
     p = joint.diagonal()
     omega = joint - np.outer(p, p)
     factors = [min(p[k] + omega[k, :k] @ np.linalg.solve(omega[:k, :k], 1 - p[:k]), 1) for k in range(5)]
-    assert gpexp.box_probability(COV, lower, upper, method="joe").probability == pytest.approx(np.prod(factors))
+    assert gpexp.box_probability(COV, lower, upper, method="joe").probability == pytest.approx(
+        np.prod(factors)
+    )
 
 
 def test_joe_is_exact_for_equal_correlations_of_a_half():
@@ -60,7 +64,9 @@ def test_joe_is_exact_for_equal_correlations_of_a_half():
 
 def test_the_shipped_coefficients_are_what_training_gives():
     trained = series_training.train()
-    np.testing.assert_allclose(json.loads(series.COEFFICIENTS.read_text())["coefficients"], trained, atol=1e-7)
+    np.testing.assert_allclose(
+        json.loads(series.COEFFICIENTS.read_text())["coefficients"], trained, atol=1e-7
+    )
     assert trained[0] == pytest.approx(-1 / math.pi, abs=1e-3)  # −½·E[xᵢ]E[xⱼ], the series' own first term
 
 
@@ -70,7 +76,9 @@ def test_series_on_unstructured_matrices_and_any_orthant(seed):
     cov, positive = np.cov(rng.normal(size=(12, 400))), rng.random(12) < 0.5
     limits = np.where(positive, 0, -np.inf), np.where(positive, np.inf, 0)
     exact = gpexp.box_probability(cov, *limits, seed=0).log_probability
-    assert gpexp.box_probability(cov, *limits, method="series").log_probability == pytest.approx(exact, abs=2e-3)
+    assert gpexp.box_probability(cov, *limits, method="series").log_probability == pytest.approx(
+        exact, abs=2e-3
+    )
 
 
 def test_series_warns_outside_its_range():

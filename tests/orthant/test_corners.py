@@ -33,7 +33,15 @@ def one_factor(loadings, lower, upper):
     breaks = np.r_[peak + np.outer([-1, 1], np.geomspace(1e-6, 9, 15)).ravel(), np.unique(edges)[:40]]
     breaks = breaks[abs(breaks - peak) < 10]
     top = log_f(peak)
-    area = integrate.quad(lambda z: math.exp(log_f(z) - top), peak - 10, peak + 10, points=breaks, limit=500, epsabs=0, epsrel=1e-8)[0]
+    area = integrate.quad(
+        lambda z: math.exp(log_f(z) - top),
+        peak - 10,
+        peak + 10,
+        points=breaks,
+        limit=500,
+        epsabs=0,
+        epsrel=1e-8,
+    )[0]
     return np.outer(loadings, loadings) + np.diag(sd**2), top + math.log(area)
 
 
@@ -41,7 +49,11 @@ def corner(name, size):
     i = np.arange(1.0, size + 1)
     mild, tight, zero = 0.8 * np.sin(i**2), np.full(size, math.sqrt(0.999999)), 0 * i
     return {
-        "mixed limits": (mild, np.where(i % 3 == 0, -INF, np.cos(i)), np.where(i % 3 == 1, INF, np.cos(i) + 0.7)),
+        "mixed limits": (
+            mild,
+            np.where(i % 3 == 0, -INF, np.cos(i)),
+            np.where(i % 3 == 1, INF, np.cos(i) + 0.7),
+        ),
         "40 out": (mild, zero + 40, zero + INF),
         "40 out, one way": (zero + 0.7, zero - INF, zero - 40),
         "40 out, two-sided": (mild, zero + 40, zero + 40.5),
@@ -57,7 +69,21 @@ def corner(name, size):
     }[name]
 
 
-NAMES = ["mixed limits", "40 out", "40 out, one way", "40 out, two-sided", "1e-9 wide", "1e-9 wide, some", "1e-9 wide, 40 out", "0.999999", "0.999999, two-sided", "0.999999, opposed", "0.999999, 40 out", "0.999999, 1e-9 wide", "nearly sure"]
+NAMES = [
+    "mixed limits",
+    "40 out",
+    "40 out, one way",
+    "40 out, two-sided",
+    "1e-9 wide",
+    "1e-9 wide, some",
+    "1e-9 wide, 40 out",
+    "0.999999",
+    "0.999999, two-sided",
+    "0.999999, opposed",
+    "0.999999, 40 out",
+    "0.999999, 1e-9 wide",
+    "nearly sure",
+]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 30])

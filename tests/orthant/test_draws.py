@@ -27,7 +27,9 @@ def test_the_mean_is_nearly_as_good_as_that_of_independent_draws():
     z = np.linspace(-8, 8, 4001)
     weight = stats.norm.pdf(z) * stats.norm.cdf(z) ** 40
     exact = weight @ (z + stats.norm.pdf(z) / stats.norm.cdf(z)) / weight.sum() / math.sqrt(2)
-    runs = np.array([gpexp.truncated_normal(cov, 0, np.inf, size=500, seed=s).mean(axis=1) for s in range(150)])
+    runs = np.array(
+        [gpexp.truncated_normal(cov, 0, np.inf, size=500, seed=s).mean(axis=1) for s in range(150)]
+    )
     assert runs.mean() == pytest.approx(exact, abs=4 * runs.std() / math.sqrt(runs.size))
     assert runs.mean(axis=1).var() < 1.5 * runs.var() / 500
 

@@ -14,7 +14,9 @@ SAMPLERS = ["auto", "smc", "tilting", "genz", "integ", "monte_carlo"]
 
 def shuffled(problem, size):
     order = np.random.default_rng(0).permutation(size)
-    return problems.covariance(problem, size)[np.ix_(order, order)], problems.log_probabilities(problem, size)[-1]
+    return problems.covariance(problem, size)[np.ix_(order, order)], problems.log_probabilities(
+        problem, size
+    )[-1]
 
 
 def assert_honest(cov, exact, runs, **options):
@@ -35,7 +37,9 @@ def test_unbiased_with_an_honest_error_bar(problem, method):
 @pytest.mark.parametrize("rho", [0.8, 0.99])
 def test_honest_under_strong_correlation(rho):
     z = np.linspace(-9, 9, 20001)
-    exact = math.log(np.trapezoid(stats.norm.pdf(z) * stats.norm.cdf(z * math.sqrt(rho / (1 - rho))) ** 70, z))
+    exact = math.log(
+        np.trapezoid(stats.norm.pdf(z) * stats.norm.cdf(z * math.sqrt(rho / (1 - rho))) ** 70, z)
+    )
     assert_honest(rho + (1 - rho) * np.eye(70), exact, 300, samples=4096)
 
 
@@ -98,7 +102,9 @@ def test_the_error_bar_stays_honest_under_rtol():
 def test_a_seed_fixes_the_answer_and_samples_is_the_total(method):
     cov, _ = shuffled("random_walk", 10)
     state = np.random.get_state()[1].copy()  # noqa: NPY002
-    first, again, other = (gpexp.orthant_probability(cov, method=method, samples=5001, seed=s) for s in (1, 1, 2))
+    first, again, other = (
+        gpexp.orthant_probability(cov, method=method, samples=5001, seed=s) for s in (1, 1, 2)
+    )
     assert first == again != other
     assert first.samples == 5001
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002

@@ -7,7 +7,11 @@ from scipy import special, stats
 
 from gpexp.orthant import normal, sobol
 
-INTERVALS = [(low, width) for low in (-40, -3, -1e-5, 0.5, 3.9, 4.1, 7, 9, 40, 3000) for width in (1e-9, 9e-5, 2e-4, 0.4, 0.6, 5, np.inf)]
+INTERVALS = [
+    (low, width)
+    for low in (-40, -3, -1e-5, 0.5, 3.9, 4.1, 7, 9, 40, 3000)
+    for width in (1e-9, 9e-5, 2e-4, 0.4, 0.6, 5, np.inf)
+]
 
 
 def test_the_vectorised_functions():

@@ -83,7 +83,13 @@ def sequential_probability(
 
 
 def truncated_normal(
-    cov: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, size: int, mean: ArrayLike | None = None, seed: Seed = None
+    cov: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    size: int,
+    mean: ArrayLike | None = None,
+    seed: Seed = None,
 ) -> Array:
     """`size` draws, one a row, from N(mean, cov) within the box.
 
@@ -99,7 +105,9 @@ def truncated_normal(
     draws = np.tile(question.mean, (size, 1))
     if len(question.box) and size:
         varies = question.scale > 0
-        draws[:, varies] += question.scale[varies] * import_module(module_of("draws")).draw(question.box, size, rng)
+        draws[:, varies] += question.scale[varies] * import_module(module_of("draws")).draw(
+            question.box, size, rng
+        )
     return np.clip(draws, question.lower, question.upper, out=draws)
 
 

@@ -147,5 +147,7 @@ def _per_variable(name: str, values: ArrayLike, size: int, *, allow_infinite: bo
     if array.ndim == 0:
         return np.full(size, array)
     if array.shape != (size,):
-        raise ValueError(f"{name} must be one number or {size}, one for each variable; it has shape {array.shape}")
+        raise ValueError(
+            f"{name} must be one number or {size}, one for each variable; it has shape {array.shape}"
+        )
     return array

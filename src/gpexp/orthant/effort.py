@@ -34,7 +34,9 @@ class Effort:
             samples = wanted if 3 * wanted <= total - spent else total - spent
             estimate, spent = run(samples), spent + samples
             estimate = replace(estimate, samples=spent)
-            if not self.rtol or (is_planned and estimate.standard_error <= self.rtol and not estimate.message):
+            if not self.rtol or (
+                is_planned and estimate.standard_error <= self.rtol and not estimate.message
+            ):
                 return estimate
             if spent == total:
                 stopped_short = estimate.standard_error > self.rtol

@@ -32,7 +32,9 @@ def integ(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     return integrate(lambda samples: _GaussianPoints(box, samples, rng), len(box), effort, rng)
 
 
-def integrate(start: Callable[[int], Points], steps: int, effort: Effort, rng: np.random.Generator) -> Estimate:
+def integrate(
+    start: Callable[[int], Points], steps: int, effort: Effort, rng: np.random.Generator
+) -> Estimate:
     """`start` makes a population of a given size."""
     total = effort.total(10_000, budget=max(10_000, 10**8 // (steps + 40)))
     require_memory(f"INTEG with {total:,} samples of {steps:,} variables", total * (1.5 * steps + 40))

@@ -24,6 +24,7 @@ _MOST_HELD = 2**24  # variables × particles in one group
 _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
+_HOPELESS = 100.0  # in log P
 _MOST_SENSITIVITY = 1e12  # of log P to the diagonal of the correlation matrix
 
 
@@ -78,14 +79,20 @@ class Proposal:
         own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
         self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
         self.sensitivity = float(slope @ slope + precision @ spread**-2)
-        self.rounding = _ERROR_PER_VARIABLE * len(s) + 1e-15 * self.sensitivity
+        self.rounding = _ERROR_PER_VARIABLE * len(s) + 1e-15 * self.sensitivity + 1e-10 * float(pull @ pull)
 
     def group(self, particles: int, rng: np.random.Generator) -> Group:
         size = len(self.order)
         keys = rng.integers(2**32, size=(size, sobol.KEYS + 1), dtype=np.uint32)
         innovations, log_weights = np.empty((size, particles)), np.empty(particles)
         log_estimate, unevenness = sweep.sweep(
-            self.factor, self.steps, sobol.directions(size), keys, self.resample_below, innovations, log_weights
+            self.factor,
+            self.steps,
+            sobol.directions(size),
+            keys,
+            self.resample_below,
+            innovations,
+            log_weights,
         )
         return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights)
 
@@ -97,6 +104,8 @@ class Proposal:
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
         logs, unevenness = np.array([group[:2] for group in self.groups(samples, rng)]).T
+        if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
+            return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
         ratios = np.exp(logs - logs.max())
         error = math.inf
         if len(logs) > 1:

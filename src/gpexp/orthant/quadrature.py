@@ -82,7 +82,10 @@ def _log_trivariate(limits: Array, correlation: Array) -> float:
     moves = np.array([1.0, 1.0, 0.0])
 
     def integrand(x: float) -> float:
-        second, third = (limits[1] - a * x * moves) / _complement(a), (limits[2] - b * x * moves) / _complement(b)
+        second, third = (
+            (limits[1] - a * x * moves) / _complement(a),
+            (limits[2] - b * x * moves) / _complement(b),
+        )
         return log_bivariate(second, third, partial) - x * x / 2
 
     origin, panels = _begin(limits[0], integrand(min(max(0.0, limits[0, 0]), limits[0, 1])))
@@ -113,7 +116,11 @@ def _record(panels: Array, count: int, done: int, values: Array) -> tuple[int, i
         scaled = math.exp(values[i] - peak)
         value, difference = value + _WEIGHTS[i] * scaled, difference + _DIFFERENCES[i] * scaled
     length = panels[done, _LENGTH]
-    panels[done, _PEAK], panels[done, _VALUE], panels[done, _ERROR] = peak, length * value, length * abs(difference)
+    panels[done, _PEAK], panels[done, _VALUE], panels[done, _ERROR] = (
+        peak,
+        length * value,
+        length * abs(difference),
+    )
     if panels[count - 1, _ERROR] < 0:  # the other half of the last split
         return count, count - 1
 

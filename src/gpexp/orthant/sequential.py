@@ -20,9 +20,13 @@ class SampledPoints:
     def extend(self, step: int) -> np.ndarray:
         earlier = self.points[:, :step]
         earlier.flags.writeable = False
-        values = real_array(f"sampler's variable {step + 1}", self.sampler(earlier, self.rng), allow_infinite=True)
+        values = real_array(
+            f"sampler's variable {step + 1}", self.sampler(earlier, self.rng), allow_infinite=True
+        )
         if values.shape != (len(earlier),):
-            raise ValueError(f"sampler must return one value a point, shape ({len(earlier)},), not {values.shape}")
+            raise ValueError(
+                f"sampler must return one value a point, shape ({len(earlier)},), not {values.shape}"
+            )
         self.points[:, step], self.drawn = values, step + 1
         return (values >= self.lower[step]) & (values <= self.upper[step])
 

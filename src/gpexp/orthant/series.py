@@ -57,7 +57,9 @@ class Expansion:
 
 def series(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     if (signs := box.orthant_signs()) is None:
-        raise ValueError("method 'series' needs an orthant: one limit of each variable at its mean, one infinite")
+        raise ValueError(
+            "method 'series' needs an orthant: one limit of each variable at its mean, one infinite"
+        )
     expansion = Expansion(box.factor() * signs * signs[:, None])
     doubt = ""
     if (coupling := expansion.coupling) > RANGE:

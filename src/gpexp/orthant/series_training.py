@@ -40,12 +40,19 @@ def _chain(rng: np.random.Generator) -> Case:
     x, weights = 4.5 * (1 + roots), 4.5 * weights / math.sqrt(2 * math.pi)
     mass, matrix = weights * np.exp(-(x**2) / 2), np.eye(len(links) + 1)
     for i, rho in enumerate(links, 1):
-        mass = weights * (np.exp(-((x[:, None] - rho * x) ** 2) / (2 - 2 * rho**2)) @ mass) / math.sqrt(1 - rho**2)
+        mass = (
+            weights
+            * (np.exp(-((x[:, None] - rho * x) ** 2) / (2 - 2 * rho**2)) @ mass)
+            / math.sqrt(1 - rho**2)
+        )
         matrix[i, :i] = matrix[:i, i] = rho * matrix[i - 1, :i]
     return matrix, math.log(mass.sum())
 
 
-TRAINING: dict[str, Family] = {"three variables": _three_variables, "one factor": lambda rng: _factors(rng, 1, 60)}
+TRAINING: dict[str, Family] = {
+    "three variables": _three_variables,
+    "one factor": lambda rng: _factors(rng, 1, 60),
+}
 UNSEEN: dict[str, Family] = {"two factors": lambda rng: _factors(rng, 2, 60), "Markov chain": _chain}
 
 
@@ -67,12 +74,16 @@ def train() -> Array:
 def judge(coefficients: Array) -> Iterator[dict[str, str | float]]:
     """A row for fresh cases of each family, and for each named problem, beside ignoring all correlation."""
     rng = np.random.default_rng(1)
-    groups = {(name, "training family"): list(_in_range(family, 100, rng)) for name, family in TRAINING.items()}
+    groups = {
+        (name, "training family"): list(_in_range(family, 100, rng)) for name, family in TRAINING.items()
+    }
     groups |= {(name, "unseen family"): list(_in_range(family, 100, rng)) for name, family in UNSEEN.items()}
     for name in problems.PROBLEMS:
         expansion = Expansion(np.linalg.cholesky(problems.covariance(name, 20)))
         if expansion.coupling > RANGE:
-            groups[f"{name}, N = 20", "out of range"] = [(expansion, problems.log_probabilities(name, 20)[-1])]
+            groups[f"{name}, N = 20", "out of range"] = [
+                (expansion, problems.log_probabilities(name, 20)[-1])
+            ]
     for (name, role), cases in groups.items():
         errors = np.array([expansion.log_probability(coefficients) - exact for expansion, exact in cases])
         ignoring = np.array([-len(expansion.E) * math.log(2) - exact for expansion, exact in cases])

@@ -14,7 +14,8 @@ from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.normal import truncated
 
-_MOST_ITERATIONS = 200
+_MOST_ITERATIONS = 60
+_NOISES = (*(0.2**k for k in range(20)), 0.0)
 _MOST_STRENGTH = 1e6  # relative to the cavity
 _LEAST_PRECISION, _LEAST_VARIANCE_RATIO = 1e-30, 1e-20
 
@@ -25,6 +26,7 @@ class Sites:
 
     precision: Array  # τ
     slope: Array  # a
+    shift: Array  # τc + a, the sites' linear coefficients about 0
     cavity_variance: Array  # of each variable, under the other sites
     two_sided_precision: Array
     log_probability: float  # EP's approximation
@@ -40,13 +42,40 @@ class Sites:
 
 
 def fit_sites(box: Box, tolerance: float, fixed_variance: Array | None = None) -> Sites:
-    """Iterate until no marginal is off by `tolerance`, in mean or spread, relative to its own spread."""
+    """Iterate until no marginal is off by `tolerance`, in mean or spread, relative to its own spread.
+
+    Updating all sites at once can run away when the covariance is nearly singular. Then the fit starts
+    again with independent noise on every variable, and follows the fixed point as the noise is removed.
+    """
+    sites = _iterate(box, tolerance, fixed_variance, None)
+    if sites.converged:
+        return sites
+    reached = None
+    for noise in _NOISES:
+        noisy = replace(box, correlation=box.correlation + noise * np.eye(len(box)))
+        variance = None if fixed_variance is None else fixed_variance + noise
+        attempt = _iterate(noisy, 0.1 if noise else tolerance, variance, reached)
+        if not attempt.converged:
+            break
+        if not noise:
+            return attempt
+        reached = attempt
+        if noise * (attempt.precision.max() + attempt.slope @ attempt.slope) < 0.1:  # it no longer matters
+            if (attempt := _iterate(box, tolerance, fixed_variance, reached)).converged:
+                return attempt
+    return replace(reached or sites, converged=False)
+
+
+def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Sites | None) -> Sites:
     size = len(box)
-    precision, shift = np.full(size, _LEAST_PRECISION), np.zeros(size)  # τ, and τ times the site's own centre
-    slope, log_determinant = np.zeros(size), 0.0
-    variance = np.ones(size) if fixed_variance is None else fixed_variance
     two_sided = 4 / np.clip(box.width, 1e-100, 1e100) ** 2  # nothing on an interval has less
-    damping, previous = 1.0, np.zeros(2 * size)
+    precision, shift = np.full(size, _LEAST_PRECISION), np.zeros(size)
+    slope, variance, log_determinant = np.zeros(size), box.correlation.diagonal(), 0.0
+    if fixed_variance is not None:
+        variance = fixed_variance
+    if start and (update := _condition(box, start.precision, start.shift, fixed_variance)):
+        precision, shift, (slope, variance, log_determinant) = start.precision, start.shift, update
+    damping, previous = 0.5 if start else 1.0, np.zeros(2 * size)
     for _ in range(_MOST_ITERATIONS):
         mean, sd = box.correlation @ slope, np.sqrt(variance)
         log_mass, offset, ratio = truncated(box.lower, box.upper, box.width, mean - slope * variance, sd)
@@ -61,7 +90,7 @@ def fit_sites(box: Box, tolerance: float, fixed_variance: Array | None = None) -
             (fixed_variance is None) * np.log((ratio + 1e-6) / (1 / (1 + precision * variance) + 1e-6)) / 2,
         ]
         converged = bool(np.abs(mismatch).max() < tolerance)
-        sites = Sites(precision, slope, variance, two_sided, log_probability, converged)
+        sites = Sites(precision, slope, shift, variance, two_sided, log_probability, converged)
         if converged:
             break
 

@@ -115,7 +115,13 @@ def _draw(step: Array, mean: Array, uniform: Array, mass: Array, draw: Array, lo
 def _advance(
     step: Array, mean: Array, mass: Array, draw: Array, innovation: Array, masses: Array, log_weights: Array
 ) -> None:
-    offset, drift, spread, linear, square = step[OFFSET], step[DRIFT], step[SPREAD], step[LINEAR], step[SQUARE]
+    offset, drift, spread, linear, square = (
+        step[OFFSET],
+        step[DRIFT],
+        step[SPREAD],
+        step[LINEAR],
+        step[SQUARE],
+    )
     for i in range(len(mean)):
         innovation[i] = offset + drift * mean[i] + spread * draw[i]
     for i in range(len(mean)):
