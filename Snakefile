@@ -14,6 +14,7 @@ rule all:
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/studies.smk"
 include: "workflow/rules/figures.smk"
+include: "workflow/rules/series.smk"
 
 
 onstart:

@@ -9,7 +9,6 @@ import argparse
 import math
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -26,7 +25,7 @@ from gpexp.orthant import problems
 POINTS = 2**16  # gpexp's default. Left alone, scipy would take up to 10⁶·N.
 BETAS = {"classifier, β = 1": 1, "classifier, β = 100": 100, "classifier, β = 10⁴": 1e4}
 PROBLEMS = [*(name for name in problems.PROBLEMS if name != "identity"), *BETAS]
-RUNS = {20: 40, 100: 40, 500: 12, 1000: 8}
+RUNS = {20: 40, 100: 40, 500: 12, 1000: 6}
 R_SCRIPT = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); sigma <- matrix(readBin(given[1], "double", n * n), n)
 algorithm <- mvtnorm::GenzBretz(maxpts = as.integer(given[4]), abseps = 0)
@@ -48,13 +47,13 @@ class Score(NamedTuple):
 
 
 def problem(name: str, size: int) -> tuple[np.ndarray, float]:
-    """A shuffled covariance and its log P. A classifier's comes from a run 16 times as long."""
+    """A shuffled covariance and its log P. A classifier's comes from a run 8 times as long."""
     rng = np.random.default_rng(0)
     if name in BETAS:
         X = rng.standard_normal((size, 2))
         y = np.sign(np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.standard_normal(size))
         cov = np.eye(size) + np.outer(y, y) * gpexp.RBF(variance=BETAS[name])(X)
-        return cov, gpexp.orthant_probability(cov, samples=16 * POINTS, seed=rng).log_probability
+        return cov, gpexp.orthant_probability(cov, samples=8 * POINTS, seed=rng).log_probability
     order = rng.permutation(size)
     return problems.covariance(name, size)[np.ix_(order, order)], problems.log_probabilities(name, size)[-1]
 
@@ -92,9 +91,10 @@ def score(cov: np.ndarray, exact: float, runs: int, with_r: bool) -> dict[str, S
     errors = [np.mean((results[method][:, 0] - exact) ** 2) for method in ("auto", "tilting")]
     if errors[1] < 4 * errors[0]:  # too close to call on a few runs
         results |= {method: in_python(ours(method), 5 * runs) for method in ("auto", "tilting")}
-    results["scipy"] = in_python(scipy, runs)
+    few = max(3, runs // 4)  # these two are slow, and not close
+    results["scipy"] = in_python(scipy, few)
     if with_r:
-        results["mvtnorm"] = in_r(cov, runs)
+        results["mvtnorm"] = in_r(cov, few)
     scores = {}
     for method, rows in results.items():
         errors = np.where(np.isfinite(rows[:, 0]), rows[:, 0] - exact, 10)
@@ -107,19 +107,16 @@ def main(sizes: list[int], runs: int | None) -> None:
     with_r, table = has_mvtnorm(), {}
     score(*problem("random_walk", 20), 1, with_r)  # loads the compiled code
     peers = ["tilting", "integ", "scipy", *["mvtnorm"] * with_r]
-    print(
-        f"| Problem | N | RMSE | Matrix products | MSE × s | {' | '.join(peers)} |\n{'|---' * (5 + len(peers))}|"
-    )
+    print(f"| Problem | N | RMSE | Matrix products | MSE × s | {' | '.join(peers)} |")
+    print("|---" * (5 + len(peers)) + "|")
     for size in sizes:
         for name in PROBLEMS:
             product = matrix_product_seconds()
             table[name, size] = scores = score(*problem(name, size), runs or RUNS.get(size, 8), with_r)
             auto = scores["auto"]
             ratios = " | ".join(f"{scores[peer].cost / auto.cost:.2g}" for peer in peers)
-            print(
-                f"| {name} | {size} | {auto.rmse:.1e} | {auto.seconds / product:.2g} | {auto.cost:.0e} | {ratios} |"
-            )
-            sys.stdout.flush()
+            own = f"{auto.rmse:.1e} | {auto.seconds / product:.2g} | {auto.cost:.0e}"
+            print(f"| {name} | {size} | {own} | {ratios} |", flush=True)
 
     print("\nAt N ≥ 100, each peer's MSE × time over auto's:")
     for peer in peers:

@@ -29,7 +29,8 @@ def large(name: str, size: int) -> str:
     estimate = gpexp.orthant_probability(cov, seed=0)
     spent, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     error = estimate.log_probability - problems.log_probabilities(name, size)[-1]
-    return f"{name}, N = {size}: {peak / 1e9:.2f} GB, {spent:.0f} s, error {error:.1e} ± {estimate.standard_error:.1e}"
+    accuracy = f"error {error:.1e} ± {estimate.standard_error:.1e}"
+    return f"{name}, N = {size}: {peak / 1e9:.2f} GB, {spent:.0f} s, {accuracy}"
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ learning_curves:
 orthant:
   # Atiya (2011): the error of log P against the number of samples ...
   mse_samples:
-    # Also: identity, one_factor, up_down. Each problem has an exact answer.
-    problem: [equicorrelated, random_walk, markov_probit, alternating]
+    # Also: identity, one_factor, random_walk, up_down. Each problem has an exact answer.
+    problem: [equicorrelated, markov_probit, alternating]
     dimension: 20
     estimator: [monte_carlo, integ]
     samples: [100, 1000, 10000, 100000]
@@ -41,7 +41,7 @@ orthant:
 
   # ... and against the dimension.
   mse_dimension:
-    problem: [identity, equicorrelated, one_factor, up_down]
+    problem: [identity, equicorrelated, up_down]
     dimension: [3, 10, 30, 100, 300, 1000]
     estimator: [monte_carlo, integ]
     samples: 1000
@@ -58,6 +58,14 @@ orthant:
     dimension: 100
     estimator: [monte_carlo, integ]
     samples: 100000
+
+  # Every estimator. A study with a target is left out of the default run: gpexp run estimators
+  estimators:
+    target: estimators
+    problem: [equicorrelated, random_walk, one_factor, alternating, up_down, markov_probit]
+    dimension: 100
+    estimator: [monte_carlo, integ, genz, tilting, smc, auto, ep, joe, series]
+    samples: [1024, 4096, 16384]
 
 dask:
   scheduler: local              # or the address of a running scheduler, such as tcp://127.0.0.1:8786

@@ -21,3 +21,9 @@ orthant:
     trials: 10
   example_20: {problem: alternating, dimension: 20, estimator: [monte_carlo, integ], samples: 1000, trials: 10}
   identity_100: {problem: identity, dimension: 100, estimator: [monte_carlo, integ], samples: 1000, trials: 10}
+  estimators:
+    problem: random_walk
+    dimension: 10
+    estimator: [integ, auto, ep, series]
+    samples: 1024
+    trials: 10

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpexp import __version__
+from gpexp.orthant.methods import METHODS
+
+_VECTOR_OPTIONS = {
+    "--lower": "default: 0, or -inf if --upper is given",
+    "--upper": "default: inf",
+    "--mean": "default: 0",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
-    options, others = parser.parse_known_args(arguments)
+    options, others = parser.parse_known_args(
+        _attach_values(sys.argv[1:] if arguments is None else arguments)
+    )
     if others and options.command != "run":
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
@@ -22,7 +31,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _attach_values(arguments: Sequence[str]) -> list[str]:
+    """Otherwise argparse takes -inf and -1,2 for options."""
+    rest = iter(arguments)
+    return [f"{word}={next(rest, '')}" if word in _VECTOR_OPTIONS else word for word in rest]
+
+
 def _dispatch(options: argparse.Namespace, others: list[str]) -> int:
+    if options.command == "orthant":
+        from gpexp.commands import orthant
+
+        return orthant.run(options)
+
     from gpexp.experiments import launch
 
     if options.command == "init":
@@ -58,4 +78,24 @@ def _parser() -> argparse.ArgumentParser:
 
     init = commands.add_parser("init", help="write a commented config/config.yaml")
     init.add_argument("directory", type=Path, nargs="?", default=Path(), metavar="DIR")
+
+    orthant = commands.add_parser(
+        "orthant",
+        help="one Gaussian box probability",
+        description="P(lower <= v <= upper). Each V is a number, a list (0,-1.5,inf) or a file.",
+        allow_abbrev=False,
+    )
+    orthant.add_argument("cov_file", type=Path, metavar="COV_FILE", help="the covariance, as text or .npy")
+    for option, default in _VECTOR_OPTIONS.items():
+        orthant.add_argument(option, metavar="V", help=default)
+    orthant.add_argument("--method", choices=METHODS, default="auto")
+    orthant.add_argument(
+        "--samples", type=float, metavar="M", help="how many to spend; with --rtol, the budget"
+    )
+    orthant.add_argument("--rtol", type=float, metavar="E", help="the standard error of log P to reach")
+    orthant.add_argument("--seed", type=int, default=0, help="default: 0")
+    orthant.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help=". or , where a file is ambiguous"
+    )
+    orthant.add_argument("--json", action="store_true", help="print the result's fields as JSON")
     return parser

@@ -73,7 +73,7 @@ def test_a_run_without_survivors_says_so(method, text):
 
 
 def test_integ_on_a_cauchy_walk():
-    """Any walk with symmetric continuous steps stays positive with probability C(2N, N)/4ᴺ (Sparre Andersen)."""
+    """A walk with symmetric continuous steps stays positive with chance C(2N, N)/4ᴺ (Sparre Andersen)."""
 
     def step(earlier, rng):
         return (earlier[:, -1] if earlier.shape[1] else 0) + rng.standard_cauchy(len(earlier))

@@ -58,7 +58,7 @@ properties:
           description: a name of letters, digits and underscores that no rule has
           type: string
           pattern: ^[A-Za-z][A-Za-z0-9_]*$(?!\n)
-          not: {enum: [all, gather, summary, published_figure, learning_curve_cell, orthant_cell]}
+          not: {enum: [all, gather, summary, published_figure, learning_curve_cell, orthant_cell, train_series]}
   orthant:
     description: a mapping from study names to their settings
     type: object

@@ -37,6 +37,10 @@ def _act(report: Report, action: str, *arguments: str) -> None:
         from gpexp.experiments.gather import gather
 
         gather(*map(Path, arguments))
+    elif action == "train_series":
+        from gpexp.experiments.series_job import train_series
+
+        train_series(*map(Path, arguments))
     else:
         from gpexp.experiments import figures
 

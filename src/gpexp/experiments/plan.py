@@ -24,6 +24,8 @@ class Plan:
                 files += [study.path, f"results/tables/{kind}_{name}.csv"]
                 for figure in (f"{kind}_{name}", *published):
                     files += [f"results/figures/{figure}.png", f"results/figures/{figure}.pdf"]
+                if "series" in study.settings.get("estimator", ()):
+                    files.append("results/tables/series.csv")
         return files
 
     def cells_of(self, wildcards: Any) -> list[str]:
@@ -40,7 +42,10 @@ class Plan:
         A recipe is rewritten only when it changes, so its age tells Snakemake what is stale even after
         .snakemake/ has been deleted.
         """
-        recipes = {RECIPES / "plots.json": json.dumps({"code": fingerprint("gpexp.experiments.figures")})}
+        recipes = {
+            RECIPES / f"{name}.json": json.dumps({"code": fingerprint(f"gpexp.experiments.{module}")})
+            for name, module in (("plots", "figures"), ("series", "series_job"))
+        }
         for (kind, name), study in self.studies.items():
             recipes |= {cell.recipe_path: cell.recipe for cell in study.cells}
             recipes[RECIPES / kind / f"{name}.json"] = json.dumps(

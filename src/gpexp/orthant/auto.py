@@ -31,7 +31,7 @@ def auto(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
 
 
 def _independent_parts(box: Box) -> tuple[list[Box], Box | None]:
-    """The groups of variables that are independent of all others and small enough for quadrature; the rest."""
+    """The independent groups of variables that are small enough for quadrature, and the rest."""
     if len(box) <= quadrature.MOST_VARIABLES:
         return [box], None
     if np.count_nonzero(box.correlation, axis=1).min() > quadrature.MOST_VARIABLES:

@@ -13,7 +13,7 @@ _MOST_GROWTH = 32
 
 @dataclass(frozen=True)
 class Effort:
-    """With `rtol`, `samples` is the budget. Budgets count samples, never seconds, so a seed fixes the answer."""
+    """With `rtol`, `samples` is the budget. It counts samples, not seconds, so a seed fixes the answer."""
 
     samples: int | None = None
     rtol: float | None = None
@@ -25,9 +25,9 @@ class Effort:
     def spend(self, run: Callable[[int], Estimate], total: int, spent: int = 0) -> Estimate:
         """Run with what a pilot has left of the total.
 
-        Under `rtol`, each stage is sized by the one before and only the last is reported. A stage counts only if
-        it was sized to land well below the request, because runs that stop on a lucky error bar are
-        biased: weights are skewed, so a small error bar goes with a low estimate.
+        Under `rtol`, each stage is sized by the one before and only the last is reported. A stage counts
+        only if it was sized to land well below the request. Runs that stop on a lucky error bar are biased:
+        weights are skewed, so a small error bar goes with a low estimate.
         """
         wanted, is_planned = _FIRST_STAGE if self.rtol else total, False
         while True:

@@ -17,7 +17,7 @@ _SURE = 1e-12  # an indicator that is 0 more rarely than this carries no informa
 
 
 def joe(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    """P = Π P(vᵢ inside | all before it inside), each factor by linear regression on the indicators before."""
+    """P = Π P(vᵢ inside | all before it inside), each factor by regression on the indicators before."""
     limits = np.array([box.lower, box.upper, box.width]).T.copy()
     log_p = np.array([log_mass(*row) for row in limits])
     uncertain = log_p < -_SURE

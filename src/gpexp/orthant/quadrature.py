@@ -99,7 +99,7 @@ def _log_trivariate(limits: Array, correlation: Array) -> float:
 
 @compiled
 def _begin(limits: Array, any_value: float) -> tuple[float, Array]:
-    """The range's start, and one panel over it. The integrand is under exp(−x²/2), which confines its peak."""
+    """The range's start, and one panel. The integrand is under exp(−x²/2), which confines its peak."""
     reach = math.sqrt(max(-2 * any_value, 0.0)) * (1 + 1e-12) + _REACH
     low, high = max(limits[0], -reach), min(limits[1], reach)
     panels = np.empty((_MOST_PANELS, 5))

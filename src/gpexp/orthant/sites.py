@@ -60,19 +60,18 @@ def fit_sites(box: Box, tolerance: float, fixed_variance: Array | None = None) -
         if not noise:
             return attempt
         reached = attempt
-        if noise * (attempt.precision.max() + attempt.slope @ attempt.slope) < 0.1:  # it no longer matters
-            if (attempt := _iterate(box, tolerance, fixed_variance, reached)).converged:
-                return attempt
+        is_negligible = noise * (reached.precision.max() + reached.slope @ reached.slope) < 0.1
+        if is_negligible and (attempt := _iterate(box, tolerance, fixed_variance, reached)).converged:
+            return attempt
     return replace(reached or sites, converged=False)
 
 
 def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Sites | None) -> Sites:
     size = len(box)
     two_sided = 4 / np.clip(box.width, 1e-100, 1e100) ** 2  # nothing on an interval has less
-    precision, shift = np.full(size, _LEAST_PRECISION), np.zeros(size)
-    slope, variance, log_determinant = np.zeros(size), box.correlation.diagonal(), 0.0
-    if fixed_variance is not None:
-        variance = fixed_variance
+    none: Array = np.zeros(size)
+    precision, shift, slope, log_determinant = none + _LEAST_PRECISION, none, none, 0.0
+    variance = box.correlation.diagonal() if fixed_variance is None else fixed_variance
     if start and (update := _condition(box, start.precision, start.shift, fixed_variance)):
         precision, shift, (slope, variance, log_determinant) = start.precision, start.shift, update
     damping, previous = 0.5 if start else 1.0, np.zeros(2 * size)

@@ -27,28 +27,28 @@ def tightness(results: xr.Dataset) -> Figure:
                 ax.loglog(cell.n, ratio, color=colour, linestyle=line)
         _plain_ticks(ax, (1, 3))
     style.label_edges(figure, SIZE_LABEL, "mean error / bound")
-    keys = [key("generalization error"), key("training error", linestyle="--"), key("bound", linestyle="-.")]
-    style.legend(figure, [*style.colour_keys(results, "kernel"), *keys], columns=4)
+    _ratio_legend(figure, results)
     return figure
 
 
 def trends(results: xr.Dataset) -> Figure:
     """The gap at the largest size: noise along each panel, dimension across them, smoothness in colour."""
     last = results.isel(n=-1)
-    figure, panels = style.panels(last, ["lengthscale", "dimension"], size=(3.0, 2.8), sharey=True)
+    figure, panels = style.panels(last, ["lengthscale", "dimension"], size=(3.0, 3.8), sharey=True)
     for ax, panel in panels:
         for cell, colour in _by_kernel(panel):
-            ratio = over_draws(cell.generalization_error / cell.generalization_lower_bound)
-            margin = ratio.mean_high - ratio.mean
-            ax.errorbar(cell.noise_variance, ratio.mean, margin, color=colour, marker="o", capsize=2)
+            for errors, line in ((cell.generalization_error, "-"), (cell.training_error, "--")):
+                ratio = over_draws(errors / cell.generalization_lower_bound)
+                look = {"color": colour, "linestyle": line, "marker": "o", "markersize": 3, "capsize": 2}
+                ax.errorbar(cell.noise_variance, ratio.mean, ratio.mean_high - ratio.mean, **look)
         ax.axhline(1, color="black", linestyle="-.", linewidth=0.8)
         ax.set(xscale="log", yscale="log")
-        _plain_ticks(ax, (1, 1.5, 2, 3, 5, 7))
-    style.label_edges(figure, "noise variance σ²", "mean generalization error / bound")
+        _plain_ticks(ax, (1, 2, 5))
+    style.label_edges(figure, "noise variance σ²", "mean error / bound")
     figure.suptitle(
         f"{figure.get_suptitle()}, n = {last.n.item()}; bars are 95% intervals of the mean".lstrip(", ")
     )
-    style.legend(figure, style.colour_keys(results, "kernel"), columns=4)
+    _ratio_legend(figure, results)
     return figure
 
 
@@ -63,6 +63,11 @@ def entropic(results: xr.Dataset) -> Figure:
     keys = [key("mean entropic error"), key("upper bound (eq. 16)", linestyle="-.")]
     style.legend(figure, [*style.colour_keys(results, "kernel"), *keys])
     return figure
+
+
+def _ratio_legend(figure: Figure, results: xr.Dataset) -> None:
+    keys = [key("generalization error"), key("training error", linestyle="--"), key("bound", linestyle="-.")]
+    style.legend(figure, [*style.colour_keys(results, "kernel"), *keys], columns=4)
 
 
 def _by_kernel(panel: xr.Dataset) -> Iterator[tuple[xr.Dataset, Any]]:

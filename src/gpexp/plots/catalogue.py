@@ -16,6 +16,9 @@ PUBLISHED = {
     "entropic_error": Entry(("learning_curves", "full_grid"), "bounds.entropic"),
     "mse_against_samples": Entry(("orthant", "mse_samples"), "orthant.mse_against_samples"),
     "mse_against_dimension": Entry(("orthant", "mse_dimension"), "orthant.mse_against_dimension"),
+    "estimators_against_samples": Entry(("orthant", "estimators"), "orthant.mse_against_samples"),
+    "estimators_against_time": Entry(("orthant", "estimators"), "orthant.mse_against_time"),
+    "estimators_coverage": Entry(("orthant", "estimators"), "orthant.coverage_table"),
     "example_20": Entry(("orthant", "example_20"), "orthant.example"),
     "identity_100": Entry(("orthant", "identity_100"), "orthant.example"),
 }

@@ -10,15 +10,17 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter
 
 from gpexp.orthant.methods import METHODS
 from gpexp.plots import style
-from gpexp.plots.statistics import TRIALS, errors
+from gpexp.plots.statistics import TRIALS, coverage
 from gpexp.plots.style import key
 
 _AXIS_LABELS = {"samples": "samples", "dimension": "dimension $N$"}
 _MARKERS = "os^vDP*Xh"
 _MOST_COLUMNS = 6
+_ROUNDING = 1e-16  # an MSE below it is that of an exact answer, which a logarithmic axis cannot show
 _SLIDES_EXACT, _SLIDES_ESTIMATE = -16.8587, -16.8902
 
 
@@ -40,14 +42,16 @@ def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
         for cell, look in by_estimator(column):
             x = cell[along]
             upper.plot(x, cell.predicted_mse.clip(max=1e30), color=look["color"], linestyle="--", linewidth=1)
-            upper.plot(x, cell.mse, linestyle="none", **look)
+            upper.plot(x, cell.mse, linestyle="none" if cell.predicted_mse.notnull().any() else "-", **look)
             partial = cell.mse.where(cell.failure_rate > 0)
             upper.plot(x, partial, linestyle="none", markerfacecolor="white", **look)
             lower.plot(x, 100 * cell.failure_rate, **look)
         lower.set(xlabel=_AXIS_LABELS[along], ylim=(-8, 108), yticks=(0, 50, 100))
-    measured = results.mse.values[results.mse.values > 0]
+    measured = results.mse.values[results.mse.values > _ROUNDING]
     if measured.size:  # the formula for plain Monte Carlo runs off by hundreds of decades
-        grid[0, 0].set_ylim(measured.min() / 3, measured.max() * 30)
+        grid[0, 0].set_ylim(
+            measured.min() / 3, max(measured.max() * 3, min(results.predicted_mse.max(), 1e4))
+        )
     grid[0, 0].set_ylabel("MSE of log $P$")
     grid[1, 0].set_ylabel("failed trials (%)")
     trials = results.sizes["seed"] * results.sizes["trial"]
@@ -57,6 +61,56 @@ def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
         key("the slides' formula", linestyle="--", linewidth=1),
     ]
     style.legend(figure, [*estimator_keys(results), *keys], columns=min(5, 1 + len(columns)))
+    return figure
+
+
+def mse_against_time(results: xr.Dataset) -> Figure:
+    """Lower left is better. Each line joins an estimator's sample counts."""
+    figure, panels = style.panels(results, ["dimension", "problem"], columns=3, size=(3.2, 2.8), sharey=True)
+    for ax, panel in panels:
+        for cell, look in by_estimator(panel):
+            seconds, mse = cell.cpu_seconds.mean(TRIALS), cell.mse.clip(min=1e-13)
+            if (cell.status == "approximate").all():
+                seconds, mse = seconds.mean(), mse.mean()
+            ax.plot(seconds, mse, **look)
+            ax.plot(seconds, mse.where(cell.failure_rate.max() > 0), markerfacecolor="white", **look)
+        ax.set(xscale="log", yscale="log")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    style.label_edges(figure, "CPU seconds a trial", "MSE of log $P$ (at least $10^{-13}$)")
+    partial = key("some trials failed", linestyle="none", marker="o", markerfacecolor="white")
+    style.legend(figure, [*estimator_keys(results), partial], columns=5)
+    return figure
+
+
+def coverage_table(results: xr.Dataset) -> Figure:
+    """For the samplers, at the largest count: how often the error bar holds, and how its size compares."""
+    has_bar = results.standard_error.notnull().any([axis for axis in results.dims if axis != "estimator"])
+    results = results.isel(samples=-1, estimator=has_bar.values if has_bar.any() else slice(None))
+    rows = list(islice(style.selections(results, ["dimension", "problem"]), style.MOST_PANELS))
+    figure = Figure(
+        figsize=(2.6 + 1.25 * results.sizes["estimator"], 1.2 + 0.36 * len(rows)), layout="constrained"
+    )
+    ax = figure.subplots()
+    shares = np.array([coverage(row) for row in rows])
+    ax.imshow(shares, cmap="Oranges_r", vmin=-0.3, vmax=0.9, aspect="auto")
+    for i, row in enumerate(rows):
+        ratios = np.sqrt((row.standard_error**2).mean(TRIALS) / row.mse).values
+        for j, (share, ratio) in enumerate(zip(shares[i], ratios, strict=True)):
+            ax.text(
+                j,
+                i,
+                "no estimate" if np.isnan(share) else f"{share:.0%} ({ratio:.2f})",
+                ha="center",
+                va="center",
+            )
+    names = [style.label(cell, ["estimator"]) for cell, _ in by_estimator(results)]
+    ax.set_xticks(range(len(names)), names)
+    ax.set_yticks(range(len(rows)), [style.label(row, ["problem", "dimension"]) for row in rows])
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    figure.suptitle(
+        f"Coverage of ± 2 standard errors (standard error / RMSE), {style.label(results, ['samples'])}"
+    )
     return figure
 
 
@@ -95,21 +149,18 @@ def _explain_failure(ax: Axes, cell: xr.Dataset) -> None:
 def summary(results: xr.Dataset) -> Figure:
     """The typical size of the error beside the reported error bar, for any study."""
     along, other = sorted(_AXIS_LABELS, key=lambda axis: -results.sizes[axis])
-    figure, panels = style.panels(results, [other, "problem"], sharey=True)
+    figure, panels = style.panels(results, [other, "problem"], size=(3.0, 2.8), sharey=True)
+    rmse = np.sqrt(results.mse.values[results.mse.values > _ROUNDING])
+    limits = (rmse.min() / 4, rmse.max() * 10) if rmse.size else (0.1, 10)
     for ax, panel in panels:
-        for cell, look in by_estimator(panel):
-            rmse = np.sqrt((errors(cell) ** 2).mean(TRIALS))
-            reported = np.sqrt((cell.standard_error**2).mean(TRIALS))
-            ax.plot(cell[along], rmse.where(rmse > 1e-9), **look)
-            bar = {"color": look["color"], "linestyle": ":", "marker": "_", "markersize": 9}
-            ax.plot(cell[along], reported.where(reported > 1e-9), **bar)
-            failing = cell[along].values[cell.failure_rate.values > 0]
-            on_top = {"transform": ax.get_xaxis_transform(), "color": look["color"], "clip_on": False}
-            ax.plot(failing, np.full(len(failing), 0.98), "x", **on_top)
-        ax.set(xscale="log", xlim=(panel[along][0] / 1.5, panel[along][-1] * 1.5))
-    if (results.mse > 1e-18).any():
-        panels[0][0].set_yscale("log")
-        panels[0][0].margins(y=0.12)
+        for row, (cell, look) in enumerate(by_estimator(panel)):
+            x, reported = cell[along].values, np.sqrt((cell.standard_error**2).mean(TRIALS))
+            ax.plot(x, np.sqrt(cell.mse), **look)
+            ax.plot(x, reported, color=look["color"], linestyle=":", marker="_", markersize=9)
+            failing = np.where(cell.failure_rate > 0, 0.97 - 0.04 * row, np.nan)
+            ax.plot(x, failing, "x", color=look["color"], transform=ax.get_xaxis_transform())
+        ax.set(xscale="log", yscale="log", xlim=(x[0] / 2, x[-1] * 2), ylim=limits)
+        ax.xaxis.set_minor_formatter(NullFormatter())
     style.label_edges(figure, _AXIS_LABELS[along], "RMSE of log $P$")
     keys = [
         key("reported standard error", linestyle=":", marker="_", markersize=9),

@@ -31,7 +31,15 @@ MOST_PANELS = 24
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999", "#882255"]
 _SYMBOLS = {"lengthscale": "λ", "dimension": "D", "noise_variance": "σ²"}
-_NAMES = {"rbf": "RBF", "monte_carlo": "plain Monte Carlo", "integ": "INTEG"}
+_NAMES = {
+    "rbf": "RBF",
+    "monte_carlo": "plain Monte Carlo",
+    "integ": "INTEG",
+    "smc": "SMC",
+    "ep": "EP",
+    "genz": "Genz",
+    "joe": "Joe",
+}
 
 
 def colours(count: int) -> list[Any]:

@@ -16,7 +16,7 @@ def learning_curves(results: xr.Dataset) -> pd.DataFrame:
     if len(sizes) > _MOST_SIZES:
         round_sizes = np.isin(sizes, np.outer([1, 2, 5], 10 ** np.arange(9)))
         results = results.isel(n=round_sizes | (sizes == sizes[-1]))
-    columns = {}
+    columns: dict[str, xr.DataArray] = {}
     for name in ("training", "generalization", "entropic"):
         summary = statistics.over_draws(results[f"{name}_error"])
         columns |= {f"{name}_{part}": values for part, values in summary._asdict().items()}
@@ -36,7 +36,9 @@ def estimators(results: xr.Dataset) -> pd.DataFrame:
         "failure_rate": results.failure_rate,
         "mse": results.mse,
         "predicted_mse": results.predicted_mse,
-        "mean_squared_standard_error": (results.standard_error**2).mean(TRIALS),
+        "rmse": np.sqrt(results.mse),
+        "rms_standard_error": np.sqrt((results.standard_error**2).mean(TRIALS)),
         "coverage": statistics.coverage(results),
+        "mean_cpu_seconds": results.cpu_seconds.mean(TRIALS),
     }
     return xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"]).reset_index()

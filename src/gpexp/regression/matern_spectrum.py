@@ -33,7 +33,7 @@ def matern_levels(nu: float, lengthscale: float, dimension: int, fine: bool) -> 
     log_eigenvalues, shares = (np.concatenate(column) for column in zip(*parts, strict=True))
 
     _, bins = np.unique(np.round(np.maximum(log_eigenvalues, -100) / _BIN), return_inverse=True)
-    merged = np.bincount(bins, shares)
+    merged = np.bincount(bins, shares).astype(float)
     moment = np.bincount(bins, shares * np.exp(log_eigenvalues))
     return moment[merged > 0] / merged[merged > 0], merged[merged > 0]
 

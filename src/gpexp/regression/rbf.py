@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement, count, islice
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpexp.checks import EPSILON, Array
+from gpexp.checks import EPSILON, Array, Indices
 from gpexp.kernels import floored_exp
 from gpexp.regression.posterior import Integral, Posterior, remaining
 
@@ -64,7 +64,7 @@ def by_eigenfunctions(posterior: Posterior, tolerance: float) -> Integral:
     return Integral(value, remainder + posterior.rounding_error(value))
 
 
-def _orders(dimension: int) -> Iterator[Array]:
+def _orders(dimension: int) -> Iterator[Indices]:
     """The Hermite order along each axis, for every eigenfunction, by falling eigenvalue."""
     for degree in count():
         for cuts in combinations_with_replacement(range(degree + 1), dimension - 1):

@@ -1,0 +1,105 @@
+"""The one reader of users' text tables: from a file to rows of cells, and from cells to numbers."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+import numpy as np
+
+from gpexp.checks import Array
+
+MOST_BYTES = 128 * 10**6
+DECIMAL_MARKS = (".", ",")
+
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error value
+_SPECIAL = r"[+-]?(?:inf|infinity)"
+_EXPONENT = r"(?:[ed][+-]?\d+)?"
+_NUMBER = {
+    ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}|{_SPECIAL}",
+    ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}|{_SPECIAL}",
+}
+_PATTERNS = {mark: re.compile(pattern, re.IGNORECASE | re.ASCII) for mark, pattern in _NUMBER.items()}
+_TO_PYTHON = {
+    ".": str.maketrans("dD", "ee", ", '"),
+    ",": str.maketrans("dD,", "ee.", ". '"),
+}
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ", "\ufeff\u200b\x1a")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Table(NamedTuple):
+    """One way of splitting a file."""
+
+    separator: str
+    rows: list[Row]
+
+    def numbers(self, rows: Sequence[Row], decimal: str | None = None) -> Array:
+        """The cells of these rows, with one decimal mark for all of them."""
+        cells = [(row.line, cell) for row in rows for cell in row.cells]
+        faults = {
+            mark: next((entry for entry in cells if not _PATTERNS[mark].fullmatch(entry[1])), None)
+            for mark in ([decimal] if decimal else DECIMAL_MARKS)
+        }
+        marks = [mark for mark, fault in faults.items() if fault is None]
+        if not marks:
+            line, cell = next((entry for entry in cells if not is_number(entry[1])), None) or max(
+                fault for fault in faults.values() if fault
+            )
+            if is_number(cell):
+                raise ValueError(f"line {line}: {cell!r} has another decimal mark than the other numbers")
+            raise ValueError(f"line {line}: {repr(cell) if cell else 'an empty cell'} is not a number")
+        if len(marks) == 2:
+            # Every mark could separate thousands. A point does that only in files with semicolons.
+            doubtful = ",." if self.separator == ";" else ","
+            for line, cell in cells:
+                if any(mark in cell for mark in doubtful):
+                    readings = " or ".join(f"{float(cell.translate(_TO_PYTHON[mark])):g}" for mark in marks)
+                    raise AmbiguityError(f"line {line}: {cell!r} may be {readings}; say which with --decimal")
+        values = [float(cell.translate(_TO_PYTHON[marks[0]])) for _, cell in cells]
+        return np.reshape(values, (len(rows), -1))
+
+
+class AmbiguityError(ValueError):
+    """The file can be read in more than one way."""
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())
+
+
+def read_tables(path: Path) -> list[Table]:
+    """The file split at each separator that it may use, the likeliest first.
+
+    Blank rows, columns that are blank throughout, and lines that start with # are left out.
+    """
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise ValueError(f"it has {size / 1e6:,.0f} MB, and the limit for text is {MOST_BYTES / 1e6:.0f} MB")
+    content = path.read_bytes()
+    decoded = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    text = str(decoded).translate(_TYPOGRAPHY)
+    if decoded is None or "\0" in text:
+        raise ValueError("it is not a text file; save it as CSV")
+    lines = ["" if _COMMENT.match(line) else line for line in io.StringIO(text, newline=None)]
+    separators = [separator for separator in "\t;|," if any(separator in line for line in lines)]
+    return [_split(lines, separator) for separator in [*separators, " "]]
+
+
+def _split(lines: list[str], separator: str) -> Table:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    csv.field_size_limit(MOST_BYTES)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    rows = [row for row in rows if any(row.cells)]
+    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
+    return Table(separator, [Row(line, [cells[k] for k in used if k < len(cells)]) for line, cells in rows])

@@ -1,0 +1,13 @@
+rule train_series:
+    """The coefficients of the series estimator, and its errors on families that it was not trained on."""
+    input:
+        code="results/recipes/series.json",
+    output:
+        coefficients="results/series/series.json",
+        table="results/tables/series.csv",
+    log:
+        "results/logs/series.log",
+    conda:
+        "../envs/gpexp.yaml"
+    shell:
+        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} train_series {output:q}'
