@@ -91,7 +91,7 @@ def score(cov: np.ndarray, exact: float, runs: int, with_r: bool) -> dict[str, S
     errors = [np.mean((results[method][:, 0] - exact) ** 2) for method in ("auto", "tilting")]
     if errors[1] < 4 * errors[0]:  # too close to call on a few runs
         results |= {method: in_python(ours(method), 5 * runs) for method in ("auto", "tilting")}
-    few = max(3, runs // 4)  # these two are slow, and not close
+    few = max(2, runs // 4)  # these two are slow, and not close
     results["scipy"] = in_python(scipy, few)
     if with_r:
         results["mvtnorm"] = in_r(cov, few)

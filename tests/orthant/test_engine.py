@@ -7,7 +7,10 @@ from scipy import stats
 
 import gpexp
 from gpexp.orthant import problems
+from gpexp.orthant.auto import best_proposal
+from gpexp.orthant.box import check_question
 from gpexp.orthant.methods import METHODS
+from gpexp.orthant.smc import Pilot
 
 SAMPLERS = ["auto", "smc", "tilting", "genz", "integ", "monte_carlo"]
 
@@ -46,6 +49,12 @@ def test_honest_under_strong_correlation(rho):
 @pytest.mark.parametrize("method", ["genz", "tilting"])
 def test_the_published_samplers_are_honest_where_they_do_not_warn(method):
     assert_honest(*shuffled("random_walk", 70), 300, method=method, samples=4096)
+
+
+def test_the_pilot_never_picks_strong_sites_for_a_heavy_tail():
+    """One such choice in a hundred would dominate the mean squared error."""
+    box = check_question(shuffled("random_walk", 100)[0], 0, np.inf, None).box
+    assert max(best_proposal(box, Pilot(2**16, np.random.default_rng(s))).strength for s in range(200)) <= 0.3
 
 
 def test_resampling_is_unbiased_in_small_groups():

@@ -13,7 +13,7 @@ from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.proposal import GROUPS, Ordered, Proposal, sample_total
 from gpexp.orthant.sites import Sites
-from gpexp.orthant.smc import NEARLY_EXACT, STRENGTHS, Candidate, Pilot, best_twist, fit_for_sampling
+from gpexp.orthant.smc import LIGHT_TAILED, NEARLY_EXACT, Candidate, Pilot, best_twist, fit_for_sampling
 from gpexp.orthant.tilting import tilted_proposal
 
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
@@ -76,11 +76,9 @@ def best_proposal(box: Box, pilot: Pilot) -> Candidate:
         if factored.variance < best.variance / 4:
             return factored
         del factored  # at thousands of variables, each proposal held counts
-    if best.strength == STRENGTHS[-1] or not sites.converged:
-        tilted = pilot.judge(tilted_proposal(box), 0)
-        if tilted.variance < best.variance:
-            return tilted
-    return best
+    if best.variance < LIGHT_TAILED and sites.converged:
+        return best
+    return min(best, pilot.judge(tilted_proposal(box), 0), key=Candidate.risk)
 
 
 def _common_factor(correlation: Array) -> Array | None:

@@ -29,7 +29,7 @@ class Points(Protocol):
 
 
 def integ(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    return integrate(lambda samples: _GaussianPoints(box, samples, rng), len(box), effort, rng)
+    return integrate(lambda samples: GaussianPoints(box, samples, rng), len(box), effort, rng)
 
 
 def integrate(
@@ -38,10 +38,10 @@ def integrate(
     """`start` makes a population of a given size."""
     total = effort.total(10_000, budget=max(10_000, 10**8 // (steps + 40)))
     require_memory(f"INTEG with {total:,} samples of {steps:,} variables", total * (1.5 * steps + 40))
-    return effort.spend(lambda samples: _reject_and_refill(start(samples), steps, samples, rng), total)
+    return effort.spend(lambda samples: reject_and_refill(start(samples), steps, samples, rng), total)
 
 
-def _reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.Generator) -> Estimate:
+def reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.Generator) -> Estimate:
     log_probability, fewest = 0.0, samples
     ancestry = _Ancestry(samples)
     for step in range(steps):
@@ -63,7 +63,7 @@ def _reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.
     return Estimate(log_probability, error, samples=samples, message=doubt)
 
 
-class _GaussianPoints:
+class GaussianPoints:
     """v = Lz, with the pull of earlier blocks of z on a block of v found by one matrix product.
 
     Refilling copies only the current block. The earlier ones follow once, at the block's end. Single
@@ -92,6 +92,10 @@ class _GaussianPoints:
 
     def refill(self, rejected: Indices, copies: Indices) -> None:
         _refill(self.block, self.origin, rejected, copies)
+
+    def whitened(self) -> Array:
+        """After the last step, each point's z."""
+        return _join(self.history, self.origin, self.block)[:, : len(self.box)]
 
 
 @compiled

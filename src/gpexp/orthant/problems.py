@@ -6,7 +6,7 @@ that the error formula of Atiya (2011) asks for.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from gpexp.checks import Array
 # The slides give log P = −16.8587 for a 20-dimensional example, but not its covariance. One factor with
 # alternating loadings of this size has that value and stands in for it.
 _STAND_IN_LOADING = 5.6079
-_MARKOV_VARIANCE, _MARKOV_LENGTHSCALE, _MARKOV_SPACING = 25.0, 2.0, 0.1
+MARKOV_VARIANCE, MARKOV_LENGTHSCALE, MARKOV_SPACING = 25.0, 2.0, 0.1
+_GRID = np.linspace(-10, 10, 501) * math.sqrt(MARKOV_VARIANCE)
 
 
 class Problem(NamedTuple):
@@ -69,27 +70,42 @@ def _up_down_exact(i: Array) -> Array:
     return np.cumsum(steps)
 
 
-def _markov_labels(i: Array) -> Array:
+def markov_labels(i: Array) -> Array:
     return np.sign(np.sin(i / 7) + 0.5 * np.sin(i**2))
 
 
 def _markov_covariance(i: Array) -> Array:
     """I + yyᵀ∘K: the evidence of a probit classifier with an exponential kernel on a line."""
-    K = _MARKOV_VARIANCE * np.exp(-np.abs(i[:, None] - i) * _MARKOV_SPACING / _MARKOV_LENGTHSCALE)
-    return np.eye(len(i)) + np.outer(_markov_labels(i), _markov_labels(i)) * K
+    K = MARKOV_VARIANCE * np.exp(-np.abs(i[:, None] - i) * MARKOV_SPACING / MARKOV_LENGTHSCALE)
+    return np.eye(len(i)) + np.outer(markov_labels(i), markov_labels(i)) * K
+
+
+def _markov_filter(labels: Array) -> Iterator[tuple[float, Array]]:
+    """On the grid: each label's probability given those before, and the law of f given it too."""
+    belief, transition = np.exp(-(_GRID**2) / (2 * MARKOV_VARIANCE)), _markov_transition(MARKOV_SPACING)
+    for label in labels:
+        belief = belief / belief.sum() * ndtr(label * _GRID)
+        yield belief.sum(), belief
+        belief = transition @ belief
+
+
+def _markov_transition(distance: float) -> Array:
+    rho = math.exp(-distance / MARKOV_LENGTHSCALE)
+    return np.exp(-((_GRID[:, None] - rho * _GRID) ** 2) / (2 * MARKOV_VARIANCE * (1 - rho**2)))
 
 
 def _markov_exact(i: Array) -> Array:
     """The latent function is a Markov chain, so filter it on a grid."""
-    f = np.linspace(-10, 10, 501) * math.sqrt(_MARKOV_VARIANCE)
-    rho = math.exp(-_MARKOV_SPACING / _MARKOV_LENGTHSCALE)
-    transition = np.exp(-((f[:, None] - rho * f) ** 2) / (2 * _MARKOV_VARIANCE * (1 - rho**2)))
-    belief, steps = np.exp(-(f**2) / (2 * _MARKOV_VARIANCE)), []
-    for label in _markov_labels(i):
-        belief = belief / belief.sum() * ndtr(label * f)
-        steps.append(math.log(belief.sum()))
-        belief = transition @ belief
-    return np.cumsum(steps)
+    return np.cumsum([math.log(chance) for chance, _ in _markov_filter(markov_labels(i))])
+
+
+def markov_predictions(size: int) -> Array:
+    """The posterior probability of a positive label halfway between each two points of markov_probit."""
+    labels, half_step = markov_labels(np.arange(1.0, size + 1)), _markov_transition(MARKOV_SPACING / 2)
+    from_left, from_right = (np.array([law for _, law in _markov_filter(y)]) for y in (labels, labels[::-1]))
+    laws = (from_left[:-1] @ half_step.T) * (from_right[-2::-1] @ half_step.T)
+    laws *= np.exp(_GRID**2 / (2 * MARKOV_VARIANCE))  # each side has counted the prior
+    return laws @ ndtr(_GRID) / laws.sum(axis=1)
 
 
 PROBLEMS = {

@@ -103,25 +103,35 @@ class Proposal:
         return (self.group((samples + index) // count, rng) for index in range(count))
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
-        logs, unevenness = np.array([group[:2] for group in self.groups(samples, rng)]).T
+        return self.summarise(np.array([group[:2] for group in self.groups(samples, rng)]), samples)
+
+    def summarise(self, groups: Array, samples: int) -> Estimate:
+        """From each group's log probability and unevenness, a row each."""
+        logs, unevenness = groups.T
         if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
             return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
-        ratios = np.exp(logs - logs.max())
-        error = math.inf
-        if len(logs) > 1:
-            # Widened by Student's t, so that two standard errors cover as often as they would for a normal.
-            widening = stdtrit(len(logs) - 1, 0.97725) / 2
-            error = widening * ratios.std(ddof=1) / ratios.mean() / math.sqrt(len(logs))
+        log_probability, error = pool(logs)
         doubt = ""
         if self.sensitivity > _MOST_SENSITIVITY:
             doubt = "cov is so nearly singular that the answer depends on its rounding"
         elif error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
             doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
-        log_probability = min(float(logs.max()) + math.log(ratios.mean()), 0.0)
         return Estimate(log_probability, math.hypot(error, self.rounding), samples=samples, message=doubt)
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
         return effort.spend(lambda n: self.estimate(n, rng), sample_total(effort, len(self.order)), spent)
+
+
+def pool(logs: Array) -> tuple[float, float]:
+    """The log of the mean of independent unbiased estimates, and its standard error.
+
+    The error is widened by Student's t, so that two of them cover as often as they would for a normal.
+    """
+    ratios, error = np.exp(logs - logs.max()), math.inf
+    if len(logs) > 1:
+        widening = stdtrit(len(logs) - 1, 0.97725) / 2
+        error = float(widening * ratios.std(ddof=1) / ratios.mean() / math.sqrt(len(logs)))
+    return min(float(logs.max()) + math.log(ratios.mean()), 0.0), error
 
 
 def _twist(prior: Array, precision: Array) -> tuple[Array, float]:

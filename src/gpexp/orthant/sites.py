@@ -41,13 +41,15 @@ class Sites:
         return np.maximum(strength * self.precision, np.minimum(self.precision, self.two_sided_precision))
 
 
-def fit_sites(box: Box, tolerance: float, fixed_variance: Array | None = None) -> Sites:
+def fit_sites(
+    box: Box, tolerance: float, fixed_variance: Array | None = None, start: Sites | None = None
+) -> Sites:
     """Iterate until no marginal is off by `tolerance`, in mean or spread, relative to its own spread.
 
     Updating all sites at once can run away when the covariance is nearly singular. Then the fit starts
     again with independent noise on every variable, and follows the fixed point as the noise is removed.
     """
-    sites = _iterate(box, tolerance, fixed_variance, None)
+    sites = _iterate(box, tolerance, fixed_variance, start)
     if sites.converged:
         return sites
     reached = None
@@ -74,7 +76,7 @@ def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Si
     variance = box.correlation.diagonal() if fixed_variance is None else fixed_variance
     if start and (update := _condition(box, start.precision, start.shift, fixed_variance)):
         precision, shift, (slope, variance, log_determinant) = start.precision, start.shift, update
-    damping, previous = 0.5 if start else 1.0, np.zeros(2 * size)
+    damping, previous = 0.7 if start else 1.0, np.zeros(2 * size)
     for _ in range(_MOST_ITERATIONS):
         mean, sd = box.correlation @ slope, np.sqrt(variance)
         log_mass, offset, ratio = truncated(box.lower, box.upper, box.width, mean - slope * variance, sd)

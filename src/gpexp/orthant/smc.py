@@ -19,6 +19,7 @@ from gpexp.orthant.sites import Sites, fit_sites
 
 STRENGTHS = (1.0, 0.6, 0.3)
 NEARLY_EXACT = 1e-3  # a variance below which no other proposal is worth its set-up
+LIGHT_TAILED = 0.02  # above it, a pilot is too noisy to rule out a proposal that it has not tried
 _PILOT_PARTICLES = 512
 _LEAST_PILOT_PARTICLES = 32
 _REPLICATES = 8
@@ -30,6 +31,10 @@ class Candidate:
     strength: float
     variance: float  # predicted for log P, times the number of samples
     is_factored: bool = False
+
+    def risk(self) -> float:
+        """A short run misses the tail of full-strength weights, so they must win clearly."""
+        return self.variance * (2 if self.strength == 1 else 1)
 
 
 class Pilot:
@@ -72,7 +77,7 @@ def fit_for_sampling(box: Box) -> Sites:
 
 
 def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
-    """Weaken the sites for as long as that helps."""
+    """The best of the strengths."""
     ordered = Ordered(box, by_site_strength(box, sites.precision))
 
     def twisted(strength: float) -> Proposal:
@@ -82,11 +87,7 @@ def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
         return Candidate(twisted(0.5), 0.5, math.inf)
     best = pilot.judge(twisted(STRENGTHS[0]), STRENGTHS[0])
     for strength in STRENGTHS[1:]:
-        if best.variance < NEARLY_EXACT:
+        if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED):
             break
-        weaker = pilot.judge(twisted(strength), strength)
-        # A short run misses the tail of full-strength weights, so they must win clearly.
-        if weaker.variance > best.variance * (2 if best.strength == 1 else 1):
-            break
-        best = weaker
+        best = min(best, pilot.judge(twisted(strength), strength), key=Candidate.risk)
     return best
