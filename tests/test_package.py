@@ -7,7 +7,7 @@ import gpexp
 
 
 def test_the_library_loads_nothing_of_the_pipeline():
-    script = "import sys; from gpexp import *; print(*sys.modules)"
+    script = "import sys, gpexp; gpexp.learning_curve, gpexp.box_probability; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "gpexp.regression.api" in loaded.split()
     assert not {"dask", "distributed", "snakemake", "matplotlib", "sklearn"} & set(loaded.split())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
+    from gpexp.classification.estimator import GPClassifier
     from gpexp.io.results import open_results
     from gpexp.kernels import RBF, Matern
     from gpexp.orthant.api import (
@@ -24,6 +25,7 @@ __version__ = "0.1.0"
 __all__ = [
     "RBF",
     "AccuracyWarning",
+    "GPClassifier",
     "Matern",
     "bayes_errors",
     "box_probability",
@@ -37,6 +39,7 @@ __all__ = [
 
 _HOMES = {
     "checks": ["AccuracyWarning"],
+    "classification.estimator": ["GPClassifier"],
     "io.results": ["open_results"],
     "kernels": ["RBF", "Matern"],
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],

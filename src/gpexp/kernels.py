@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -17,6 +18,8 @@ from gpexp.checks import Array, points, positive
 LEAST_EXPONENT = -100.0
 _LARGE_ORDER = 30.0
 
+Lengthscale = Any  # a number, or a sequence of them, which is kept as a tuple
+
 
 def floored_exp(exponent: Array, floor: float = LEAST_EXPONENT) -> Array:
     """exp(max(exponent, floor)), in place."""
@@ -24,14 +27,18 @@ def floored_exp(exponent: Array, floor: float = LEAST_EXPONENT) -> Array:
 
 
 class Stationary(ABC):
-    """variance · correlation(r²), where r is the distance in lengthscales."""
+    """variance · correlation(r²), where r is the distance in lengthscales (one, or one per input)."""
 
-    lengthscale: float
+    lengthscale: Lengthscale
     variance: float
 
     def __post_init__(self) -> None:
         for parameter in fields(self):  # type: ignore[arg-type]
-            object.__setattr__(self, parameter.name, positive(parameter.name, getattr(self, parameter.name)))
+            name, value = parameter.name, getattr(self, parameter.name)
+            if name == "lengthscale" and np.ndim(value) == 1 and len(value):
+                object.__setattr__(self, name, tuple(positive("each lengthscale", entry) for entry in value))
+            else:
+                object.__setattr__(self, name, positive(name, value))
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
         """The covariances between the rows of X and those of Y (by default, of X)."""
@@ -39,24 +46,35 @@ class Stationary(ABC):
         right = left if Y is None else points("Y", Y)
         if left.shape[1] != right.shape[1]:
             raise ValueError(f"X has {left.shape[1]} columns but Y has {right.shape[1]}")
+        check_inputs(self, left.shape[1])
         return self.variance * correlations(self, left, right)
 
     @abstractmethod
     def _correlation(self, r_squared: Array) -> Array: ...
 
 
+def check_inputs(kernel: Stationary, dimension: int) -> None:
+    if isinstance(kernel.lengthscale, tuple) and len(kernel.lengthscale) != dimension:
+        raise ValueError(f"kernel has {len(kernel.lengthscale)} lengthscales for {dimension} inputs")
+
+
+def squared_distances(kernel: Stationary, left: Array, right: Array) -> Array:
+    """In lengthscales. The origin is moved first, so that scaling does not round a large offset."""
+    return cdist(
+        (left - right[0]) / kernel.lengthscale, (right - right[0]) / kernel.lengthscale, "sqeuclidean"
+    )
+
+
 def correlations(kernel: Stationary, left: Array, right: Array) -> Array:
     """The kernel at unit variance, between points that are already checked."""
-    r_squared = cdist(left, right, "sqeuclidean")
-    r_squared *= kernel.lengthscale**-2
-    return kernel._correlation(r_squared)
+    return kernel._correlation(squared_distances(kernel, left, right))
 
 
 @dataclass(frozen=True)
 class RBF(Stationary):
     """variance · exp(−r²/2), where r is the distance in lengthscales."""
 
-    lengthscale: float = 1.0
+    lengthscale: Lengthscale = 1.0
     variance: float = field(default=1.0, kw_only=True)
 
     def _correlation(self, r_squared: Array) -> Array:
@@ -71,7 +89,7 @@ class Matern(Stationary):
     """
 
     nu: float
-    lengthscale: float = field(default=1.0, kw_only=True)
+    lengthscale: Lengthscale = field(default=1.0, kw_only=True)
     variance: float = field(default=1.0, kw_only=True)
 
     def _correlation(self, r_squared: Array) -> Array:

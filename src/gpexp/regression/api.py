@@ -77,6 +77,8 @@ def learning_curve(
 def _check_model(kernel: Any, noise_variance: Any, dimension: Any) -> tuple[float, int]:
     if not isinstance(kernel, Stationary):
         raise TypeError(f"kernel must be a gpexp.RBF or a gpexp.Matern, not {kernel!r}")
+    if isinstance(kernel.lengthscale, tuple):
+        raise ValueError("kernel must have a single lengthscale; only GPClassifier takes one per input")
     dimension = 1 if dimension is None else checks.whole("dimension", dimension, most=MOST_DIMENSIONS)
     return checks.positive("noise_variance", noise_variance), dimension
 
