@@ -67,5 +67,44 @@ orthant:
     estimator: [monte_carlo, integ, genz, tilting, smc, auto, ep, joe, series]
     samples: [1024, 4096, 16384]
 
+# The classifier: gpexp run classifier. Benchmark sets need the package's `data` extra.
+ground_truth:
+  # Each method's probabilities and evidence on markov_probit, where both are known exactly.
+  markov_probit:
+    target: classifier
+    dimension: 200              # training points
+    estimator: [integ, auto, smc, ep, joe, mcmc, laplace]
+    samples: [1024, 8192, 65536]
+    trials: 20
+
+evidence:
+  # The marginal likelihood under the kernel beta * exp(-alpha * d^2), on standardised features.
+  crabs:
+    target: classifier
+    dataset: crabs
+    estimator: [auto, ep, laplace]
+    alpha: [1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3]
+    beta: [0.1, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6]
+
+classification:
+  # Table 1 of Kuss & Rasmussen (2005), and the exact posterior beside it.
+  kuss_rasmussen:
+    target: classifier
+    dataset: [ionosphere, wisconsin, pima, crabs]
+    classifier: [gp_laplace, gp_ep, gp]
+    fit_intercept: false
+    folds: 10
+
+  # 12 classifiers on 22 sets; the longest study: gpexp run comparison
+  comparison:
+    target: comparison
+    dataset: [appendicitis, birthwt, bupa, cm1, cowles, crabs, german, haberman, hepatitis, ionosphere,
+              mammographic, mroz, oj, pc1, penguins, pima, saheart, spectf, swisslabor, titanic, wdbc, wisconsin]
+    # To add your own, list its name above and say where it is:
+    # files: {my_data: {path: data/my_data.csv, target: outcome}}
+    classifier: [gp, logistic, lda, qda, naive_bayes, knn, svm, tree, random_forest, extra_trees,
+                 gradient_boosting, mlp]
+    folds: 5
+
 dask:
   scheduler: local              # or the address of a running scheduler, such as tcp://127.0.0.1:8786

@@ -27,3 +27,13 @@ orthant:
     estimator: [integ, auto, ep, series]
     samples: 1024
     trials: 10
+
+ground_truth:
+  markov_probit: {dimension: 30, estimator: [auto, ep], samples: 512, trials: 2}
+
+evidence:
+  wdbc: {dataset: wdbc, estimator: ep, alpha: [0.01, 0.1], beta: [1, 10]}
+
+classification:
+  comparison: {dataset: wdbc, classifier: [gp_ep, lda, naive_bayes], folds: 2}
+  kuss_rasmussen: {dataset: wdbc, classifier: gp_ep, folds: 2}

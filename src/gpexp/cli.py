@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from gpexp import __version__
@@ -38,10 +39,8 @@ def _attach_values(arguments: Sequence[str]) -> list[str]:
 
 
 def _dispatch(options: argparse.Namespace, others: list[str]) -> int:
-    if options.command == "orthant":
-        from gpexp.commands import orthant
-
-        return orthant.run(options)
+    if options.command in ("orthant", "classify"):
+        return import_module(f"gpexp.commands.{options.command}").run(options)
 
     from gpexp.experiments import launch
 
@@ -93,9 +92,26 @@ def _parser() -> argparse.ArgumentParser:
         "--samples", type=float, metavar="M", help="how many to spend; with --rtol, the budget"
     )
     orthant.add_argument("--rtol", type=float, metavar="E", help="the standard error of log P to reach")
-    orthant.add_argument("--seed", type=int, default=0, help="default: 0")
-    orthant.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help=". or , where a file is ambiguous"
-    )
     orthant.add_argument("--json", action="store_true", help="print the result's fields as JSON")
+
+    classify = commands.add_parser(
+        "classify",
+        help="fit a Gaussian-process classifier to a table",
+        description="Write class probabilities, their Monte Carlo errors and 95% credible intervals.",
+        allow_abbrev=False,
+    )
+    classify.add_argument("train", type=Path, metavar="TRAIN.csv")
+    classify.add_argument("--target", required=True, metavar="COLUMN", help="the column of labels")
+    classify.add_argument("--predict", type=Path, metavar="TEST.csv", help="default: the training rows")
+    classify.add_argument("--output", type=Path, metavar="F", help="default: standard output")
+    classify.add_argument(
+        "--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out"
+    )
+    classify.add_argument("--method", default="auto", help="auto, smc, integ, mcmc, ep, laplace or joe")
+
+    for command in (orthant, classify):
+        command.add_argument("--seed", type=int, default=0, help="default: 0")
+        command.add_argument(
+            "--decimal", choices=[".", ","], metavar="MARK", help=". or , if a file is ambiguous"
+        )
     return parser

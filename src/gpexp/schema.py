@@ -36,6 +36,21 @@ LONG_NAMES = {
     "mse": "mean squared error of log P over the trials that did not fail",
     "predicted_mse": "mean squared error of log P by the formulas of Atiya (2011)",
     "failure_rate": "share of trials that gave no estimate",
+    "dataset": "data set",
+    "classifier": "classifier",
+    "fold": "cross-validation fold",
+    "rows": "number of rows",
+    "features": "number of features",
+    "test_rows": "number of rows in the fold",
+    "error_rate": "share of the fold's rows that are misclassified",
+    "log_loss": "mean negative log probability of the true label, in nats",
+    "information": "entropy of the training labels less the log loss, in bits",
+    "probability_error": "mean absolute error of the predicted probabilities",
+    "log_evidence": "log marginal likelihood",
+    "log_evidence_error": "reported standard error of the log marginal likelihood",
+    "exact_log_evidence": "exact log marginal likelihood",
+    "alpha": "alpha of the kernel beta exp(-alpha d^2), on standardised features",
+    "beta": "beta of the kernel beta exp(-alpha d^2)",
 }
 
 

@@ -135,12 +135,12 @@ def test_one_worker_gives_the_numbers_of_two_under_plain_snakemake(finished, tmp
 def test_only_new_cells_are_computed_and_no_study_is_stale(copy):
     write_config(copy, CONFIG.replace("[1e-1, 1]", "[1.0, 0.5, 0.1]"))
     output = run(copy, *STUDIES)
-    assert [jobs(output, rule) for rule in ("learning_curve_cell", "orthant_cell", "gather")] == [4, 0, 1]
+    assert [jobs(output, rule) for rule in ("learning_curves_cell", "orthant_cell", "gather")] == [4, 0, 1]
 
     shutil.rmtree(copy / ".snakemake")
     write_config(copy, CONFIG.replace("[1e-1, 1]", "0.5").replace("  trials:\n", "  renamed:\n"))
     output = run(copy, STUDIES[0], "results/orthant/renamed.nc")
-    assert [jobs(output, rule) for rule in ("learning_curve_cell", "orthant_cell", "gather")] == [0, 0, 2]
+    assert [jobs(output, rule) for rule in ("learning_curves_cell", "orthant_cell", "gather")] == [0, 0, 2]
     assert list(gpexp.open_results(copy / STUDIES[0]).noise_variance) == [0.5]
 
 
@@ -157,7 +157,7 @@ def test_an_edit_reruns_what_depends_on_it(tmp_path):
         source = tree / "src" / "gpexp" / module
         source.write_text(f"{source.read_text()}\n{line}\n")
         output = run(tree, "--dry-run", env=env)
-        return [output.count(f"rule {rule}:") for rule in ("learning_curve_cell", "orthant_cell", "summary")]
+        return [output.count(f"rule {rule}:") for rule in ("learning_curves_cell", "orthant_cell", "summary")]
 
     assert after_appending("kernels.py", "# a comment") == [0, 0, 0]
     assert after_appending("orthant/monte_carlo.py", "UNUSED = 1") == [0, 0, 0]
@@ -184,3 +184,25 @@ def test_the_wheel_runs_every_rule_outside_the_checkout(tmp_path):
     assert all((work / path).stat().st_size for path in Plan(config.load([quick]).studies).outputs())
     for figure in PUBLISHED:
         assert (work / "results" / "figures" / f"{figure}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_users_table_joins_a_study_and_is_followed_by_its_contents(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=60)}).assign(kind=lambda rows: np.where(rows.x > 0, "a", "b"))
+    frame.to_csv(tmp_path / "my data.csv", sep=";", decimal=",", index=False)
+    files = "{mine: {path: my data.csv, target: kind}}"
+    write_config(
+        tmp_path,
+        f"classification: {{own: {{dataset: [mine, crabs], files: {files}, classifier: lda, folds: 3}}}}",
+    )
+    study = "results/classification/own.nc"
+    run(tmp_path, study)
+    results = gpexp.open_results(tmp_path / study)
+    assert list(results.rows) == [60, 200]
+    assert results.error_rate.sel(dataset="mine").mean() < 0.15
+
+    frame.to_csv(tmp_path / "my data.csv", index=False)
+    assert "Nothing to be done" in run(tmp_path, study)
+    frame[:50].to_csv(tmp_path / "my data.csv", index=False)
+    assert jobs(run(tmp_path, study), "classification_cell") == 1
+    assert list(gpexp.open_results(tmp_path / study).rows) == [50, 200]

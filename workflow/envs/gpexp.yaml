@@ -9,6 +9,7 @@ dependencies:
   - netcdf4
   - numba
   - numpy
+  - scikit-learn
   - scipy
   - threadpoolctl
   - xarray

@@ -1,4 +1,4 @@
-from gpexp.plots.catalogue import PUBLISHED
+from gpexp.plots.catalogue import PUBLISHED, PUBLISHED_TABLES
 
 
 rule summary:
@@ -13,7 +13,7 @@ rule summary:
     log:
         "results/logs/figures/{kind}_{study}.log",
     wildcard_constraints:
-        kind="learning_curves|orthant",
+        kind="|".join(KINDS),
     conda:
         "../envs/gpexp.yaml"
     shell:
@@ -26,13 +26,29 @@ rule published_figure:
         study=RUN.plan.study_behind,
         code="results/recipes/plots.json",
     output:
-        png="results/figures/{figure}.png",
-        pdf="results/figures/{figure}.pdf",
+        png="results/figures/{name}.png",
+        pdf="results/figures/{name}.pdf",
     log:
-        "results/logs/figures/{figure}.log",
+        "results/logs/figures/{name}.log",
     wildcard_constraints:
-        figure="|".join(PUBLISHED),
+        name="|".join(PUBLISHED),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} draw {wildcards.figure:q} {input.study:q} {output:q}'
+        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} draw {wildcards.name:q} {input.study:q} {output:q}'
+
+
+rule published_table:
+    input:
+        study=RUN.plan.study_behind,
+        code="results/recipes/plots.json",
+    output:
+        csv="results/tables/{name}.csv",
+    log:
+        "results/logs/tables/{name}.log",
+    wildcard_constraints:
+        name="|".join(PUBLISHED_TABLES),
+    conda:
+        "../envs/gpexp.yaml"
+    shell:
+        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} tabulate {wildcards.name:q} {input.study:q} {output:q}'

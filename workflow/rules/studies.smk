@@ -8,7 +8,7 @@ rule gather:
     log:
         "results/logs/{kind}/{study}.log",
     wildcard_constraints:
-        kind="learning_curves|orthant",
+        kind="|".join(KINDS),
         study="[^/]+",
     conda:
         "../envs/gpexp.yaml"

@@ -1,7 +1,7 @@
 # Each description completes the sentence "… must be", which is how errors are reported.
 # On an axis, a single value stands for a list of one.
 $schema: https://json-schema.org/draft/2020-12/schema
-description: a mapping with learning_curves or orthant studies
+description: a mapping from kinds of study, such as learning_curves, to studies
 type: object
 additionalProperties: false
 properties:
@@ -58,7 +58,7 @@ properties:
           description: a name of letters, digits and underscores that no rule has
           type: string
           pattern: ^[A-Za-z][A-Za-z0-9_]*$(?!\n)
-          not: {enum: [all, gather, summary, published_figure, learning_curve_cell, orthant_cell, train_series]}
+          not: {pattern: "^(all|gather|summary|published_figure|published_table|train_series|.*_cell)$"}
   orthant:
     description: a mapping from study names to their settings
     type: object
@@ -86,6 +86,91 @@ properties:
         seed: *seed
         trials: *repeats
         target: *target
+  classification:
+    description: a mapping from study names to their settings
+    type: object
+    propertyNames: {$ref: "#/$defs/study_name"}
+    additionalProperties:
+      description: a mapping of settings
+      type: object
+      additionalProperties: false
+      required: [dataset, classifier]
+      properties:
+        dataset: &dataset
+          <<: *axis
+          items: &dataset_name
+            description: a name of up to 40 letters, digits and underscores
+            type: string
+            pattern: ^[A-Za-z0-9_]{1,40}$(?!\n)
+        files: &files
+          description: a mapping from names of data sets to their path and target
+          type: object
+          propertyNames: *dataset_name
+          additionalProperties:
+            description: a mapping with a path and a target
+            type: object
+            additionalProperties: false
+            required: [path, target]
+            properties:
+              path: {description: the path of a table, type: string}
+              target: {description: the name of the column of labels, type: string}
+              ignore: {<<: *axis, items: {description: the name of a column, type: string}}
+              decimal: {enum: [".", ","]}
+        classifier:
+          <<: *axis
+          items:
+            enum: [gp, gp_ep, gp_laplace, gp_joe, logistic, lda, qda, naive_bayes, knn, svm, tree,
+                   random_forest, extra_trees, gradient_boosting, mlp]
+        fit_intercept: {description: true or false, type: boolean, default: true}
+        seed: *seed
+        folds: {description: a whole number from 2 to 100, default: 10, type: integer, minimum: 2, maximum: 100}
+        target: *target
+  ground_truth:
+    description: a mapping from study names to their settings
+    type: object
+    propertyNames: {$ref: "#/$defs/study_name"}
+    additionalProperties:
+      description: a mapping of settings
+      type: object
+      additionalProperties: false
+      required: [dimension, estimator, samples]
+      properties:
+        dimension:
+          <<: *axis
+          items: {description: a whole number from 30 to 5000, type: integer, minimum: 30, maximum: 5000}
+        estimator:
+          <<: *axis
+          items:
+            enum: [auto, smc, integ, mcmc, ep, laplace, joe]
+        samples:
+          <<: *axis
+          items: {description: a whole number from 64 to 1e7, type: integer, minimum: 64, maximum: 10000000}
+        seed: *seed
+        trials: *repeats
+        target: *target
+  evidence:
+    description: a mapping from study names to their settings
+    type: object
+    propertyNames: {$ref: "#/$defs/study_name"}
+    additionalProperties:
+      description: a mapping of settings
+      type: object
+      additionalProperties: false
+      required: [dataset, estimator, alpha, beta]
+      properties:
+        dataset: *dataset
+        files: *files
+        estimator:
+          <<: *axis
+          items:
+            enum: [auto, smc, ep, laplace, joe]
+        alpha: &parameter
+          <<: *axis
+          items: {description: a number from 1e-9 to 1e9, type: number, minimum: 1.0e-9, maximum: 1.0e+9}
+        beta: *parameter
+        seed: *seed
+        trials: {<<: *repeats, default: 1}
+        target: *target
   dask:
     description: a mapping of settings
     type: object
@@ -105,3 +190,6 @@ $defs:
   study_name:
     description: "up to 60 letters, digits, spaces and the signs _ . + -, starting with a letter or digit"
     pattern: ^\w([\w .+-]{0,58}[\w+-])?$(?!\n)
+  benchmark_sets:
+    enum: [appendicitis, birthwt, bupa, cm1, cowles, crabs, german, haberman, hepatitis, ionosphere,
+           mammographic, mroz, oj, pc1, penguins, pima, saheart, spectf, swisslabor, titanic, wdbc, wisconsin]

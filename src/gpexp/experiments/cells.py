@@ -27,6 +27,7 @@ class Kind:
     counts: tuple[str, ...]  # whole numbers that are the same across a study
     repeat: str
     tasks: str
+    inner: tuple[str, ...] = ()  # a dimension within each cell, whose values `once` returns
     lazy_imports: Callable[[Values], tuple[str, ...]] = lambda values: ()
 
     @property
@@ -43,6 +44,7 @@ LEARNING_CURVES = Kind(
     counts=("n", "draws"),
     repeat="draw",
     tasks="gpexp.experiments.curve_tasks",
+    inner=("n",),
 )
 ORTHANT = Kind(
     "orthant",
@@ -52,7 +54,30 @@ ORTHANT = Kind(
     tasks="gpexp.experiments.orthant_tasks",
     lazy_imports=lambda values: (module_of(values["estimator"]),),
 )
-KINDS = {kind.name: kind for kind in (LEARNING_CURVES, ORTHANT)}
+CLASSIFICATION = Kind(
+    "classification",
+    axes={"dataset": str, "classifier": str, "seed": int},
+    counts=("folds",),
+    repeat="fold",
+    tasks="gpexp.experiments.classification_tasks",
+    lazy_imports=lambda values: ("gpexp.classification.estimator",) * values["classifier"].startswith("gp"),
+)
+GROUND_TRUTH = Kind(
+    "ground_truth",
+    axes={"dimension": int, "estimator": str, "samples": int, "seed": int},
+    counts=("trials",),
+    repeat="trial",
+    tasks="gpexp.experiments.truth_tasks",
+)
+EVIDENCE = Kind(
+    "evidence",
+    axes={"dataset": str, "estimator": str, "alpha": float, "seed": int},
+    counts=("trials",),
+    repeat="trial",
+    tasks="gpexp.experiments.evidence_tasks",
+    inner=("beta",),
+)
+KINDS = {kind.name: kind for kind in (LEARNING_CURVES, ORTHANT, CLASSIFICATION, GROUND_TRUTH, EVIDENCE)}
 
 
 @dataclass(frozen=True)
@@ -116,6 +141,13 @@ class Study:
     def cells(self) -> list[Cell]:
         """In the order of `numpy.ndindex(shape)`."""
         grid = product(*(self.settings[axis] for axis in self.kind.axes))
-        return [
-            Cell(self.kind, {**self.settings, **dict(zip(self.kind.axes, at, strict=True))}) for at in grid
-        ]
+        return [self._cell(dict(zip(self.kind.axes, at, strict=True))) for at in grid]
+
+    def _cell(self, point: Values) -> Cell:
+        """Without the settings that concern only other cells, so that changing those leaves it alone."""
+        values = {**self.settings, **point}
+        if file := values.pop("files", {}).get(values.get("dataset")):
+            values["file"] = file
+        if not values.get("classifier", "gp").startswith("gp"):
+            del values["fit_intercept"]
+        return Cell(self.kind, values)

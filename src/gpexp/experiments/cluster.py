@@ -23,7 +23,8 @@ _SETTINGS = {
 
 @asynccontextmanager
 async def connect(scheduler: str, workers: int, timeout: float, scratch: Path) -> AsyncIterator[Client]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are reported through the cells
+    for name in ("asyncio", "distributed", "tornado"):  # failures are reported through the cells
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     async with AsyncExitStack() as resources:
         if scheduler == "local":
             resources.enter_context(dask.config.set(_SETTINGS | {"temporary-directory": str(scratch)}))

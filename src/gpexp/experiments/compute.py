@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,10 @@ async def _run_tasks(client: Client, cell: Cell, report: Callable[[str], None]) 
     threads = sum((await client.nthreads()).values())
     size = math.ceil(cell.repeats / max(_TASKS, threads))
     parts = [range(start, min(start + size, cell.repeats)) for start in range(0, cell.repeats, size)]
-    arguments = cell.modules, fingerprint(*cell.modules), cell.values
+    values = dict(cell.values)
+    if "file" in values:
+        values["data"] = import_module("gpexp.experiments.user_data").read(values["file"])[:2]
+    arguments = cell.modules, fingerprint(*cell.modules), values
     futures = [client.submit(run_task, *arguments, part, pure=False) for part in (None, *parts)]
     progress = asyncio.create_task(_show_progress(cell, dict(zip(futures[1:], parts, strict=True)), report))
     try:
@@ -71,7 +75,7 @@ def _write(cell: Cell, once: Share, repeats: list[Share]) -> None:
     rows = [row for share in repeats for row in share.results]
     with netcdf.create(Path(cell.path), attributes) as file:
         file.coordinate(cell.kind.repeat, np.arange(cell.repeats))
-        inner = ("n",) if "n" in constants else ()
+        inner = cell.kind.inner
         for name in inner:
             file.coordinate(name, constants.pop(name))
         for name, values in constants.items():

@@ -2,10 +2,12 @@
 
 import difflib
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +57,7 @@ def check(raw: Mapping[str, Any]) -> Config:
         for name, study in settings.get(kind.name, {}).items()
     ]
     if not studies:
-        raise ValueError(f"there is no study; add one under {' or '.join(KINDS)}")
+        raise ValueError(f"there is no study; add one under any of {', '.join(KINDS)}")
     if len({study.path.casefold() for study in studies}) < len(studies):
         raise ValueError("two study names differ only in case, and would share a file on some systems")
     if (cells := sum(math.prod(study.shape) for study in studies)) > MOST_CELLS:
@@ -111,6 +113,8 @@ def _normalise(value: Any, schema: Any) -> Any:
         return defaults | given
     if expected == "array":
         return [_normalise(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
+    if expected == "boolean" and isinstance(value, str):
+        return {"true": True, "yes": True, "false": False, "no": False}.get(value.lower(), value)
     if expected in ("number", "integer") and type(value) in (str, int, float):
         return _number(str(value), whole=expected == "integer")
     return value
@@ -167,5 +171,22 @@ def _study(kind: Kind, name: str, settings: dict[str, Any]) -> Study:
             raise ValueError(
                 f"{place}: integ holds samples × dimension numbers, at most {MOST_INTEG_POINTS:,}"
             )
+    if "dataset" in settings:
+        _check_datasets(place, settings)
     target = settings.pop("target", None)
     return Study(kind, name, settings, target)
+
+
+def _check_datasets(place: str, settings: dict[str, Any]) -> None:
+    """Users' files are read now, so that their faults show at once and their contents name their cells."""
+    files, known = settings.get("files", {}), _schema()["$defs"]["benchmark_sets"]["enum"]
+    for name in settings["dataset"]:
+        if name not in files and name not in known:
+            raise ValueError(f"{place}.dataset: {name!r} is unknown; {_suggest(name, [*files, *known])}")
+    for entry in files.values():
+        _, labels, entry["checksum"] = import_module("gpexp.experiments.user_data").read(entry)
+        counts, needed = Counter(labels.tolist()), max(settings.get("folds", 1), 5)
+        if len(counts) < 2 or min(counts.values()) < needed:
+            raise ValueError(
+                f"{place}: {entry['path']} needs two or more classes, each of {needed} rows or more"
+            )

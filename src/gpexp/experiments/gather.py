@@ -9,8 +9,8 @@ from gpexp.experiments.cells import KINDS, ORTHANT, Study
 from gpexp.io import netcdf
 from gpexp.schema import FORMAT
 
-# How many of the leading axes a variable depends on, where not all. The seed is the last of five.
-_DEPTH = {"exact_log_probability": 2}
+# How many of the leading axes a variable depends on, where not all. The seed is always the last.
+_DEPTH = {"exact_log_probability": 2, "exact_log_evidence": 1, "rows": 1, "features": 1}
 
 
 def gather(recipe: Path, output: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from gpexp.experiments.cells import RECIPES, Study
 from gpexp.experiments.fingerprint import digest, fingerprint
 from gpexp.io.atomic import write_if_changed
-from gpexp.plots.catalogue import PUBLISHED
+from gpexp.plots.catalogue import PUBLISHED, PUBLISHED_TABLES
 
 
 class Plan:
@@ -21,7 +21,11 @@ class Plan:
         for (kind, name), study in self.studies.items():
             if study.target == target:
                 published = [figure for figure, entry in PUBLISHED.items() if entry.study == (kind, name)]
-                files += [study.path, f"results/tables/{kind}_{name}.csv"]
+                tables = [table for table, entry in PUBLISHED_TABLES.items() if entry.study == (kind, name)]
+                files += [
+                    study.path,
+                    *(f"results/tables/{table}.csv" for table in (f"{kind}_{name}", *tables)),
+                ]
                 for figure in (f"{kind}_{name}", *published):
                     files += [f"results/figures/{figure}.png", f"results/figures/{figure}.pdf"]
                 if "series" in study.settings.get("estimator", ()):
@@ -34,7 +38,7 @@ class Plan:
         return [cell.path for cell in study.cells]
 
     def study_behind(self, wildcards: Any) -> str:
-        return "results/{}/{}.nc".format(*PUBLISHED[wildcards.figure].study)
+        return "results/{}/{}.nc".format(*(PUBLISHED | PUBLISHED_TABLES)[wildcards.name].study)
 
     def write_recipes(self) -> None:
         """Put on disk what each study and figure is made from.

@@ -1,5 +1,6 @@
 """A square matrix or a vector from a user's file: .npy, or text with or without names."""
 
+import re
 import statistics
 from collections.abc import Callable
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from gpexp.checks import Array, real_array
-from gpexp.io.tables import AmbiguityError, Row, Table, is_number, read_tables
+from gpexp.io.tables import AmbiguityError, Row, Table, is_missing, is_number, naming, read_tables
 
-_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "-", "?"}
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error value
 
 
 def read_matrix(path: Path, most: int, decimal: str | None = None) -> Array:
@@ -23,7 +24,7 @@ def read_vector(path: Path, size: int, decimal: str | None = None) -> Array:
 
 
 def _read(path: Path, most: int, interpret: Callable[[Table], Array]) -> Array:
-    try:
+    with naming(path):
         if path.suffix.lower() == ".npy":
             return _read_npy(path, most)
         tables = read_tables(path)
@@ -43,10 +44,6 @@ def _read(path: Path, most: int, interpret: Callable[[Table], Array]) -> Array:
         if any(not np.array_equal(readings[0], other) for other in readings[1:]):
             raise ValueError("it gives different numbers with different separators; save it as plain CSV")
         return readings[0]
-    except OSError as error:
-        raise OSError(f"{path}: {error.strerror}") from None
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 def _read_npy(path: Path, most: int) -> Array:
@@ -60,7 +57,7 @@ def _read_npy(path: Path, most: int) -> Array:
 
 
 def _is_text(cell: str) -> bool:
-    return not is_number(cell) and cell.lower() not in _MISSING
+    return not is_number(cell) and not is_missing(cell)
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -71,7 +68,7 @@ def _counts_up(cells: list[str]) -> bool:
 def _body(table: Table) -> tuple[Row | None, list[Row]]:
     """The line just above the numbers, if there is one, and the lines of numbers. Titles and notes go."""
 
-    rows = table.rows
+    rows = [row for row in table.rows if not _COMMENT.match(row.cells[0])]
     width = statistics.median_high([len(row.cells) for row in rows] or [0])
 
     def is_data(index: int) -> bool:

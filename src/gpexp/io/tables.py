@@ -3,7 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +17,6 @@ from gpexp.checks import Array
 MOST_BYTES = 128 * 10**6
 DECIMAL_MARKS = (".", ",")
 
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error value
 _SPECIAL = r"[+-]?(?:inf|infinity)"
 _EXPONENT = r"(?:[ed][+-]?\d+)?"
 _NUMBER = {
@@ -27,7 +28,9 @@ _TO_PYTHON = {
     ".": str.maketrans("dD", "ee", ", '"),
     ",": str.maketrans("dD,", "ee.", ". '"),
 }
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ", "\ufeff\u200b\x1a")
+_INVISIBLE = str.maketrans("", "", "\ufeff\u200b\x1a")
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ")
+_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "?"}
 
 
 class Row(NamedTuple):
@@ -43,7 +46,7 @@ class Table(NamedTuple):
 
     def numbers(self, rows: Sequence[Row], decimal: str | None = None) -> Array:
         """The cells of these rows, with one decimal mark for all of them."""
-        cells = [(row.line, cell) for row in rows for cell in row.cells]
+        cells = [(row.line, tidy(cell)) for row in rows for cell in row.cells]
         faults = {
             mark: next((entry for entry in cells if not _PATTERNS[mark].fullmatch(entry[1])), None)
             for mark in ([decimal] if decimal else DECIMAL_MARKS)
@@ -71,14 +74,34 @@ class AmbiguityError(ValueError):
     """The file can be read in more than one way."""
 
 
+def tidy(cell: str) -> str:
+    """With plain minus signs and spaces, and each accented letter as one character."""
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY)
+
+
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())
+    return any(pattern.fullmatch(tidy(cell)) for pattern in _PATTERNS.values())
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name before whatever goes wrong in reading it."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"{path}: {error.strerror}") from None
+    except (TypeError, ValueError, csv.Error) as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def read_tables(path: Path) -> list[Table]:
     """The file split at each separator that it may use, the likeliest first.
 
-    Blank rows, columns that are blank throughout, and lines that start with # are left out.
+    Blank rows, and columns that are blank throughout, are left out.
     """
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ValueError(f"it has {size / 1e6:,.0f} MB, and the limit for text is {MOST_BYTES / 1e6:.0f} MB")
@@ -86,10 +109,10 @@ def read_tables(path: Path) -> list[Table]:
     decoded = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
     ).best()
-    text = str(decoded).translate(_TYPOGRAPHY)
+    text = str(decoded).translate(_INVISIBLE)
     if decoded is None or "\0" in text:
         raise ValueError("it is not a text file; save it as CSV")
-    lines = ["" if _COMMENT.match(line) else line for line in io.StringIO(text, newline=None)]
+    lines = list(io.StringIO(text, newline=None))
     separators = [separator for separator in "\t;|," if any(separator in line for line in lines)]
     return [_split(lines, separator) for separator in [*separators, " "]]
 

@@ -1,11 +1,11 @@
-"""The published figures. Each is drawn when the config has a study of the name that it reads."""
+"""The published figures and tables. Each is made when the config has a study of the name that it reads."""
 
 from typing import NamedTuple
 
 
 class Entry(NamedTuple):
     study: tuple[str, str]
-    drawing: str  # named, not imported, so that planning a run does not load matplotlib
+    maker: str  # named, not imported, so that planning a run does not load matplotlib
 
 
 PUBLISHED = {
@@ -21,4 +21,9 @@ PUBLISHED = {
     "estimators_coverage": Entry(("orthant", "estimators"), "orthant.coverage_table"),
     "example_20": Entry(("orthant", "example_20"), "orthant.example"),
     "identity_100": Entry(("orthant", "identity_100"), "orthant.example"),
+    "critical_differences": Entry(("classification", "comparison"), "classification.critical_differences"),
+}
+PUBLISHED_TABLES = {
+    "ranks": Entry(("classification", "comparison"), "classification.rank_table"),
+    "kuss_rasmussen": Entry(("classification", "kuss_rasmussen"), "classification.beside_kuss_rasmussen"),
 }

@@ -2,6 +2,8 @@
 
 from string import ascii_lowercase
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -10,6 +12,7 @@ from gpexp.plots import style
 from gpexp.plots.statistics import DRAWS, over_draws
 from gpexp.plots.style import key
 
+_MOST_SIZES = 30
 SIZE_LABEL = "training points $n$"
 
 
@@ -58,3 +61,22 @@ def summary(results: xr.Dataset) -> Figure:
     keys = [key("generalization error"), key("bound", linestyle="-."), key("training error", linestyle="--")]
     style.legend(figure, [*keys, *style.colour_keys(results, "noise_variance")])
     return figure
+
+
+def table(results: xr.Dataset) -> pd.DataFrame:
+    """Each error's mean and two intervals, and the bounds; a long curve at 1, 2, 5, 10, … and its end."""
+    sizes = results.n.values
+    if len(sizes) > _MOST_SIZES:
+        round_sizes = np.isin(sizes, np.outer([1, 2, 5], 10 ** np.arange(9)))
+        results = results.isel(n=round_sizes | (sizes == sizes[-1]))
+    columns: dict[str, xr.DataArray] = {}
+    for name in ("training", "generalization", "entropic"):
+        summary = over_draws(results[f"{name}_error"])
+        columns |= {f"{name}_{part}": values for part, values in summary._asdict().items()}
+    for name in ("training_upper_bound", "generalization_lower_bound", "entropic_upper_bound"):
+        columns[name] = results[name]
+    columns["generalization_over_bound"] = columns["generalization_mean"] / results.generalization_lower_bound
+    columns["largest_integration_error"] = results.integration_error.max(DRAWS)
+    columns["discretization_error"] = results.discretization_error
+    order = ["kernel", "lengthscale", "dimension", "noise_variance", "n"]
+    return xr.Dataset(columns).to_dataframe(order).reset_index()

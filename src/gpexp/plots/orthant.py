@@ -1,24 +1,20 @@
 """Errors of the orthant estimators."""
 
 import math
-from collections.abc import Iterator
-from itertools import cycle, islice
-from typing import Any
+from itertools import islice
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from gpexp.orthant.methods import METHODS
 from gpexp.plots import style
 from gpexp.plots.statistics import TRIALS, coverage
 from gpexp.plots.style import key
 
 _AXIS_LABELS = {"samples": "samples", "dimension": "dimension $N$"}
-_MARKERS = "os^vDP*Xh"
 _MOST_COLUMNS = 6
 _ROUNDING = 1e-16  # an MSE below it is that of an exact answer, which a logarithmic axis cannot show
 _SLIDES_EXACT, _SLIDES_ESTIMATE = -16.8587, -16.8902
@@ -39,7 +35,7 @@ def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
     grid = figure.subplots(2, len(columns), squeeze=False, sharex=True, sharey="row", height_ratios=(3, 1))
     for (upper, lower), column in zip(grid.T, columns, strict=True):
         upper.set(xscale="log", yscale="log", title=style.label(column, ["problem", other]))
-        for cell, look in by_estimator(column):
+        for cell, look in style.by_estimator(column):
             x = cell[along]
             upper.plot(x, cell.predicted_mse.clip(max=1e30), color=look["color"], linestyle="--", linewidth=1)
             upper.plot(x, cell.mse, linestyle="none" if cell.predicted_mse.notnull().any() else "-", **look)
@@ -60,7 +56,7 @@ def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
         key("over those that did not fail", linestyle="none", marker="o", markerfacecolor="white"),
         key("the slides' formula", linestyle="--", linewidth=1),
     ]
-    style.legend(figure, [*estimator_keys(results), *keys], columns=min(5, 1 + len(columns)))
+    style.legend(figure, [*style.estimator_keys(results), *keys], columns=min(5, 1 + len(columns)))
     return figure
 
 
@@ -68,7 +64,7 @@ def mse_against_time(results: xr.Dataset) -> Figure:
     """Lower left is better. Each line joins an estimator's sample counts."""
     figure, panels = style.panels(results, ["dimension", "problem"], columns=3, size=(3.2, 2.8), sharey=True)
     for ax, panel in panels:
-        for cell, look in by_estimator(panel):
+        for cell, look in style.by_estimator(panel):
             seconds, mse = cell.cpu_seconds.mean(TRIALS), cell.mse.clip(min=1e-13)
             if (cell.status == "approximate").all():
                 seconds, mse = seconds.mean(), mse.mean()
@@ -78,7 +74,7 @@ def mse_against_time(results: xr.Dataset) -> Figure:
         ax.xaxis.set_minor_formatter(NullFormatter())
     style.label_edges(figure, "CPU seconds a trial", "MSE of log $P$ (at least $10^{-13}$)")
     partial = key("some trials failed", linestyle="none", marker="o", markerfacecolor="white")
-    style.legend(figure, [*estimator_keys(results), partial], columns=5)
+    style.legend(figure, [*style.estimator_keys(results), partial], columns=5)
     return figure
 
 
@@ -103,7 +99,7 @@ def coverage_table(results: xr.Dataset) -> Figure:
                 ha="center",
                 va="center",
             )
-    names = [style.label(cell, ["estimator"]) for cell, _ in by_estimator(results)]
+    names = [style.label(cell, ["estimator"]) for cell, _ in style.by_estimator(results)]
     ax.set_xticks(range(len(names)), names)
     ax.set_yticks(range(len(rows)), [style.label(row, ["problem", "dimension"]) for row in rows])
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -124,7 +120,7 @@ def example(results: xr.Dataset) -> Figure:
             _explain_failure(ax, cell)
             continue
         margins = 2 * cell.standard_error.values.ravel()
-        colour = _look(cell.estimator.item())["color"]
+        colour = style.look_of(cell.estimator.item())["color"]
         ax.errorbar(1 + np.arange(len(estimates)), estimates, margins, fmt="o", ms=2, lw=0.5, color=colour)
         ax.axhline(exact, color="black")
         if cell.estimator == "integ" and abs(exact - _SLIDES_EXACT) < 1e-4:
@@ -153,7 +149,7 @@ def summary(results: xr.Dataset) -> Figure:
     rmse = np.sqrt(results.mse.values[results.mse.values > _ROUNDING])
     limits = (rmse.min() / 4, rmse.max() * 10) if rmse.size else (0.1, 10)
     for ax, panel in panels:
-        for row, (cell, look) in enumerate(by_estimator(panel)):
+        for row, (cell, look) in enumerate(style.by_estimator(panel)):
             x, reported = cell[along].values, np.sqrt((cell.standard_error**2).mean(TRIALS))
             ax.plot(x, np.sqrt(cell.mse), **look)
             ax.plot(x, reported, color=look["color"], linestyle=":", marker="_", markersize=9)
@@ -166,19 +162,20 @@ def summary(results: xr.Dataset) -> Figure:
         key("reported standard error", linestyle=":", marker="_", markersize=9),
         key("some or all trials failed", linestyle="none", marker="x"),
     ]
-    style.legend(figure, [*estimator_keys(results), *keys], columns=4 if len(panels) > 2 else 2)
+    style.legend(figure, [*style.estimator_keys(results), *keys], columns=4 if len(panels) > 2 else 2)
     return figure
 
 
-def _look(estimator: str) -> dict[str, Any]:
-    """An estimator looks the same in every figure."""
-    looks = zip(METHODS, cycle(style.COLOURS), cycle(_MARKERS))
-    return next({"color": colour, "marker": marker} for name, colour, marker in looks if name == estimator)
-
-
-def by_estimator(results: xr.Dataset) -> Iterator[tuple[xr.Dataset, dict[str, Any]]]:
-    return ((cell, _look(cell.estimator.item())) for cell in style.selections(results, ["estimator"]))
-
-
-def estimator_keys(results: xr.Dataset) -> list[Line2D]:
-    return [key(style.label(cell, ["estimator"]), **look) for cell, look in by_estimator(results)]
+def table(results: xr.Dataset) -> pd.DataFrame:
+    columns = {
+        "exact_log_probability": results.exact_log_probability,
+        "mean_log_probability": results.log_probability.mean(TRIALS),
+        "failure_rate": results.failure_rate,
+        "mse": results.mse,
+        "predicted_mse": results.predicted_mse,
+        "rmse": np.sqrt(results.mse),
+        "rms_standard_error": np.sqrt((results.standard_error**2).mean(TRIALS)),
+        "coverage": coverage(results),
+        "mean_cpu_seconds": results.cpu_seconds.mean(TRIALS),
+    }
+    return xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"]).reset_index()

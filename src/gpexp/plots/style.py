@@ -13,6 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from gpexp.orthant.methods import METHODS
+
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -32,14 +34,24 @@ MOST_PANELS = 24
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999", "#882255"]
 _SYMBOLS = {"lengthscale": "λ", "dimension": "D", "noise_variance": "σ²"}
 _NAMES = {
-    "rbf": "RBF",
     "monte_carlo": "plain Monte Carlo",
-    "integ": "INTEG",
-    "smc": "SMC",
-    "ep": "EP",
-    "genz": "Genz",
-    "joe": "Joe",
+    "gp_ep": "GP by EP",
+    "gp_laplace": "GP by Laplace",
+    "gp_joe": "GP by Joe",
+    "naive_bayes": "naive Bayes",
+    "knn": "k-NN",
+    **{
+        word: word.upper() for word in ("rbf", "integ", "smc", "ep", "mcmc", "gp", "lda", "qda", "svm", "mlp")
+    },
+    **{word: word.title() for word in ("genz", "joe", "laplace")},
 }
+# The classifier's own two methods never share a figure with the two whose looks they take.
+_LOOKS = dict(zip(METHODS, zip(COLOURS, "os^vDP*Xh", strict=True), strict=True))
+_LOOKS |= {"mcmc": _LOOKS["monte_carlo"], "laplace": _LOOKS["tilting"]}
+
+
+def name(key: str) -> str:
+    return _NAMES.get(key, key.replace("bessel", "Bessel order ").replace("_", " "))
 
 
 def colours(count: int) -> list[Any]:
@@ -54,7 +66,7 @@ def label(results: xr.Dataset, axes: Sequence[str]) -> str:
     for axis in axes:
         value = results[axis].item()
         if isinstance(value, str):
-            parts.append(_NAMES.get(value, value.replace("bessel", "Bessel order ").replace("_", " ")))
+            parts.append(value if axis == "dataset" else name(value))
         elif axis == "samples":
             parts.append(f"{value:,} samples")
         else:
@@ -113,3 +125,16 @@ def colour_keys(results: xr.Dataset, axis: str) -> list[Line2D]:
     pairs = zip(selections(results, [axis]), colours(results.sizes[axis]), strict=True)
     keys = [key(label(selection, [axis]), color=colour) for selection, colour in pairs]
     return keys[:: math.ceil(len(keys) / 12)]
+
+
+def look_of(estimator: str) -> dict[str, Any]:
+    """An estimator looks the same in every figure."""
+    return dict(zip(("color", "marker"), _LOOKS[estimator], strict=True))
+
+
+def by_estimator(results: xr.Dataset) -> Iterator[tuple[xr.Dataset, dict[str, Any]]]:
+    return ((cell, look_of(cell.estimator.item())) for cell in selections(results, ["estimator"]))
+
+
+def estimator_keys(results: xr.Dataset) -> list[Line2D]:
+    return [key(label(cell, ["estimator"]), **look) for cell, look in by_estimator(results)]

@@ -1,0 +1,68 @@
+"""What a worker computes for a ground-truth cell: one method on the markov_probit problem."""
+
+import math
+import time
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpexp.checks import AccuracyWarning, Array
+from gpexp.classification.estimator import GPClassifier
+from gpexp.kernels import Matern
+from gpexp.orthant import problems
+from gpexp.streams import trial_stream
+
+
+@cache
+def _exact(size: int) -> Array:
+    return problems.markov_predictions(size)
+
+
+def _fit(size: int, method: str, samples: int, rng: np.random.Generator) -> Any:
+    kernel = Matern(0.5, lengthscale=problems.MARKOV_LENGTHSCALE, variance=problems.MARKOV_VARIANCE)
+    i = np.arange(1.0, size + 1)
+    options: dict[str, Any] = {
+        "optimize": False,
+        "fit_intercept": False,
+        "samples": samples,
+        "random_state": rng,
+    }
+    model = GPClassifier(kernel, method=method, **options)
+    return model.fit(problems.MARKOV_SPACING * i[:, None], problems.markov_labels(i))
+
+
+@cache
+def _warm_up(method: str) -> None:
+    """Keeps the loading of compiled code out of the first trial's time."""
+    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+        _fit(30, method, 4096, np.random.default_rng(0))
+
+
+def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
+    size = cell["dimension"]
+    exact, midpoints = _exact(size), problems.MARKOV_SPACING * (np.arange(1, size)[:, None] + 0.5)
+    rng = trial_stream(seed=cell["seed"], dimension=size, trial=trial)
+    _warm_up(cell["estimator"])
+    start, error, evidence = time.thread_time(), math.nan, math.nan
+    with warnings.catch_warnings(record=True, action="always", category=AccuracyWarning) as doubts:
+        try:
+            model = _fit(size, cell["estimator"], cell["samples"], rng)
+            error = np.abs(model.predict_proba(midpoints)[:, 1] - exact).mean()
+            evidence, status = model.log_marginal_likelihood_value_, "doubtful" if doubts else "ok"
+        except ValueError:
+            if cell["estimator"] != "integ":  # which may lose all its points
+                raise
+            status = "failed"
+    return {
+        "probability_error": error,
+        "log_evidence": evidence,
+        "status": status,
+        "cpu_seconds": time.thread_time() - start,
+    }
+
+
+def once(cell: Mapping[str, Any]) -> dict[str, Any]:
+    return {"exact_log_evidence": problems.log_probabilities("markov_probit", cell["dimension"])[-1]}
