@@ -74,6 +74,7 @@ def test_labels_that_look_like_formulas_stay_text(classify):
         (CLEAN + ",red,no\n", [], "line 26: column 'size' has no value"),
         (CLEAN + "1.2.3,red,no\n", [], "line 26: '1.2.3' in column 'size' is not a number"),
         (CLEAN + "inf,red,no\n", [], "line 26: a feature is infinite"),
+        (FRAME.assign(share="12%").to_csv(), [], "column 'share' has values like '12%'"),
         (CLEAN + "1,red\n", [], "line 26 has 2 cells but the header has 3"),
         (CLEAN.replace("colour", "Size"), [], "2 columns are named 'size'"),
         (CLEAN, ["--ignore", "size", "--ignore", "colour"], "no feature column"),

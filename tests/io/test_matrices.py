@@ -45,6 +45,7 @@ def saved(tmp_path, content, name="m.csv"):
         FRAME.to_string(),
         YEARS.to_csv(),
         NAMED.to_csv(),
+        NAMED.set_axis(list("abc")).set_axis(list("abc"), axis=1).to_csv().replace("-", "−"),
         NAMED.to_csv(sep=";", decimal=",").encode("cp1252"),
         NAMED.to_csv(sep="\t").encode("utf-16"),
         '"","V1","V2","V3"\n"1",2,-0.5,0.25\n"2",-0.5,1,0\n"3",0.25,0,1500.5\n',

@@ -1,5 +1,7 @@
 """Labelled examples from a user's table: a header, a column of labels, and numeric or text features."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +13,14 @@ from gpexp.checks import Array
 from gpexp.io.tables import Row, Table, is_missing, is_number, naming, read_tables, tidy
 
 _MOST_CATEGORIES = 100
+_QUANTITY = re.compile(
+    r"[-+]?[$€£¥] ?-?[\d.,]+|[-+]?[\d.,]+ ?[$€£¥%]|[-+]?\d+[.,]\d+ ?[^\W\d]+|\d{4}-\d\d-\d\d"
+)
 
 
 def _key(text: str) -> str:
     """Case and spacing do not distinguish names or labels, nor does the spelling of a number."""
-    text = " ".join(tidy(text).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
     try:
         return repr(float(text.replace(",", ".")) + 0.0) if is_number(text) else text
     except ValueError:
@@ -99,6 +104,8 @@ def read_examples(
                 raise ValueError(f"column {name!r} has over {_MOST_CATEGORIES} different texts; leave it out")
             else:
                 columns[name] = categories
+                if categories:
+                    notes.append(f"column {name!r} is text, with {len(categories)} categories")
         if not columns:
             raise ValueError(f"it has no feature column beside {target!r}")
         encoding = Encoding(columns)
@@ -109,6 +116,10 @@ def _categories(name: str, cells: list[Row]) -> list[str] | None:
     """None for a column of numbers. One that is mostly numbers has a faulty cell, not categories."""
     texts = [row for row in cells if not is_number(row.cells[0])]
     if 2 * len(texts) >= len(cells):
+        if 2 * sum(bool(_QUANTITY.fullmatch(row.cells[0])) for row in texts) > len(texts):
+            raise ValueError(
+                f"column {name!r} has values like {texts[0].cells[0]!r}; make them plain numbers"
+            )
         return sorted({_key(row.cells[0]) for row in cells})
     if texts:
         raise ValueError(f"line {texts[0].line}: {texts[0].cells[0]!r} in column {name!r} is not a number")

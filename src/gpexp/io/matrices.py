@@ -73,8 +73,10 @@ def _body(table: Table) -> tuple[Row | None, list[Row]]:
 
     def is_data(index: int) -> bool:
         cells = rows[index].cells
-        texts, filled = sum(map(_is_text, cells)), sum(map(bool, cells))
-        return any(map(is_number, cells)) and (not texts or (texts <= max(2, width // 2) and filled >= width))
+        texts = sum(map(_is_text, cells))
+        return any(map(is_number, cells)) and (
+            not texts or (texts <= max(2, width // 2) and len(cells) >= width)
+        )
 
     if (first := next(filter(is_data, range(len(rows))), None)) is None:
         raise ValueError("it has no row of numbers")

@@ -1,5 +1,6 @@
 """The one reader of users' text tables: from a file to rows of cells, and from cells to numbers."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
 import numpy as np
 
 from gpexp.checks import Array
@@ -105,16 +105,22 @@ def read_tables(path: Path) -> list[Table]:
     """
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ValueError(f"it has {size / 1e6:,.0f} MB, and the limit for text is {MOST_BYTES / 1e6:.0f} MB")
-    content = path.read_bytes()
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    text = str(decoded).translate(_INVISIBLE)
-    if decoded is None or "\0" in text:
+    text = _decode(path.read_bytes()).translate(_INVISIBLE)
+    if "\0" in text:
         raise ValueError("it is not a text file; save it as CSV")
     lines = list(io.StringIO(text, newline=None))
     separators = [separator for separator in "\t;|," if any(separator in line for line in lines)]
     return [_split(lines, separator) for separator in [*separators, " "]]
+
+
+def _decode(content: bytes) -> str:
+    """The three encodings that spreadsheets save. Detectors misread files that are mostly digits."""
+    try:
+        return content.decode(
+            "utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+        )
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="backslashreplace")
 
 
 def _split(lines: list[str], separator: str) -> Table:
