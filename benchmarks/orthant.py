@@ -2,7 +2,7 @@
 
 python benchmarks/orthant.py [--sizes 20 100 500 1000] [--runs R]
 
-It takes about an hour. An RMSE under 1e-4 counts as 1e-4, and a failed run as an error of 10.
+It takes about half an hour. An RMSE under 1e-4 counts as 1e-4, and a failed run as an error of 10.
 """
 
 import argparse
@@ -22,10 +22,9 @@ from timing import matrix_product_seconds
 import gpexp
 from gpexp.orthant import problems
 
-POINTS = 2**16  # gpexp's default. Left alone, scipy would take up to 10⁶·N.
 BETAS = {"classifier, β = 1": 1, "classifier, β = 100": 100, "classifier, β = 10⁴": 1e4}
 PROBLEMS = [*(name for name in problems.PROBLEMS if name != "identity"), *BETAS]
-RUNS = {20: 40, 100: 40, 500: 12, 1000: 6}
+RUNS = {20: 40, 100: 40, 500: 8, 1000: 5}
 R_SCRIPT = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); sigma <- matrix(readBin(given[1], "double", n * n), n)
 algorithm <- mvtnorm::GenzBretz(maxpts = as.integer(given[4]), abseps = 0)
@@ -53,9 +52,14 @@ def problem(name: str, size: int) -> tuple[np.ndarray, float]:
         X = rng.standard_normal((size, 2))
         y = np.sign(np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.standard_normal(size))
         cov = np.eye(size) + np.outer(y, y) * gpexp.RBF(variance=BETAS[name])(X)
-        return cov, gpexp.orthant_probability(cov, samples=8 * POINTS, seed=rng).log_probability
+        return cov, gpexp.orthant_probability(cov, samples=2**19, seed=rng).log_probability
     order = rng.permutation(size)
     return problems.covariance(name, size)[np.ix_(order, order)], problems.log_probabilities(name, size)[-1]
+
+
+def peer_points(cov: np.ndarray) -> int:
+    """Left alone, scipy would take up to 10⁶·N."""
+    return 2**16 if len(cov) <= 100 else 2**14
 
 
 def in_python(estimate: Callable[[int], float], runs: int) -> np.ndarray:
@@ -69,7 +73,7 @@ def in_python(estimate: Callable[[int], float], runs: int) -> np.ndarray:
 def in_r(cov: np.ndarray, runs: int) -> np.ndarray:
     with tempfile.NamedTemporaryFile() as file:
         cov.tofile(file.name)
-        command = ["Rscript", "-e", R_SCRIPT, file.name, str(len(cov)), str(runs), str(POINTS)]
+        command = ["Rscript", "-e", R_SCRIPT, file.name, str(len(cov)), str(runs), str(peer_points(cov))]
         return np.loadtxt(subprocess.check_output(command, text=True).splitlines(), ndmin=2)
 
 
@@ -83,7 +87,7 @@ def score(cov: np.ndarray, exact: float, runs: int, with_r: bool) -> dict[str, S
         return lambda seed: gpexp.orthant_probability(cov, method=method, seed=seed).log_probability
 
     def scipy(seed: int) -> float:
-        return stats.multivariate_normal(cov=cov, seed=seed, maxpts=POINTS, abseps=0).logcdf(
+        return stats.multivariate_normal(cov=cov, seed=seed, maxpts=peer_points(cov), abseps=0).logcdf(
             np.zeros(len(cov))
         )
 

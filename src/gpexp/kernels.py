@@ -59,10 +59,12 @@ def check_inputs(kernel: Stationary, dimension: int) -> None:
 
 
 def squared_distances(kernel: Stationary, left: Array, right: Array) -> Array:
-    """In lengthscales. The origin is moved first, so that scaling does not round a large offset."""
-    return cdist(
-        (left - right[0]) / kernel.lengthscale, (right - right[0]) / kernel.lengthscale, "sqeuclidean"
-    )
+    """In lengthscales. Differences are taken before scaling, which would round points far from 0."""
+    if isinstance(kernel.lengthscale, tuple):
+        return cdist(left, right, "sqeuclidean", w=np.power(kernel.lengthscale, -2.0))
+    r_squared = cdist(left, right, "sqeuclidean")
+    r_squared *= kernel.lengthscale**-2
+    return r_squared
 
 
 def correlations(kernel: Stationary, left: Array, right: Array) -> Array:

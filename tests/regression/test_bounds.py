@@ -35,7 +35,9 @@ def test_against_nystrom_in_input_space(kernel, noise):
     assert bounds.entropic_upper_bound == pytest.approx(np.log1p(t * eigenvalues).sum() / 2, rel=0.01)
 
 
-@pytest.mark.parametrize(("dimension", "lengthscale"), [(1, 0.1), (2, 0.1), (3, 1), (10, 3), (100, 10)])
+@pytest.mark.parametrize(
+    ("dimension", "lengthscale"), [(1, 0.1), (2, 0.1), (3, 1), (10, 3), (100, 10), (400, 30)]
+)
 def test_a_very_smooth_matern_has_the_bounds_of_rbf(dimension, lengthscale):
     options = {"sizes": [1, 30, 1000], "noise_variance": 0.01, "dimension": dimension}
     numerical = gpexp.error_bounds(gpexp.Matern(1e5, lengthscale=lengthscale), **options)

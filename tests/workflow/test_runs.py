@@ -196,7 +196,7 @@ def test_a_users_table_joins_a_study_and_is_followed_by_its_contents(tmp_path):
         f"classification: {{own: {{dataset: [mine, crabs], files: {files}, classifier: lda, folds: 3}}}}",
     )
     study = "results/classification/own.nc"
-    run(tmp_path, study)
+    run(tmp_path.parent, study, "--directory", tmp_path.name)
     results = gpexp.open_results(tmp_path / study)
     assert list(results.rows) == [60, 200]
     assert results.error_rate.sel(dataset="mine").mean() < 0.15

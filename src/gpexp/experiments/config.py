@@ -30,8 +30,8 @@ class Config:
     timeout: float
 
 
-def default_file(directory: Path) -> Path:
-    return directory / USER_CONFIG if (directory / USER_CONFIG).exists() else DEFAULT_CONFIG
+def default_file() -> Path:
+    return USER_CONFIG if USER_CONFIG.exists() else DEFAULT_CONFIG
 
 
 def load(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:

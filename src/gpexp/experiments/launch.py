@@ -1,5 +1,6 @@
 """The work behind `gpexp run` and `gpexp init`."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -24,8 +25,11 @@ def run_snakemake(configfile: Path | None, directory: Path, cores: str, others: 
     """Check the config, then become Snakemake."""
     if cores != "all" and not (cores.isdigit() and int(cores) > 0):
         raise ValueError(f"--cores must be a positive whole number or 'all', not {cores!r}")
-    config.load([configfile or config.default_file(directory)])
-    arguments = ["--configfile", str(configfile.resolve())] if configfile else []
+    configfile = configfile and configfile.resolve()
+    directory.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(directory):  # the paths of users' data are relative to it
+        config.load([configfile or config.default_file()])
+    arguments = ["--configfile", str(configfile)] if configfile else []
     arguments += ["--cores", cores, "--directory", str(directory.resolve()), "--scheduler", "greedy"]
     # Outputs appear whole or not at all, so one that was being made when a run died is safe to redo.
     arguments += ["--rerun-incomplete", "--snakefile", str(SNAKEFILE)]

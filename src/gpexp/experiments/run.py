@@ -23,7 +23,7 @@ class Run:
     @classmethod
     def of(cls, workflow: Any) -> "Run":
         """A user's config replaces the default one; Snakemake's own loading would merge the two."""
-        files = [Path(file) for file in workflow.overwrite_configfiles] or [config.default_file(Path())]
+        files = [Path(file) for file in workflow.overwrite_configfiles] or [config.default_file()]
         try:
             run = cls(config.load(files, workflow.config_settings.config), workflow)
             run.plan.write_recipes()

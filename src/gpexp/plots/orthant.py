@@ -176,6 +176,5 @@ def table(results: xr.Dataset) -> pd.DataFrame:
         "rmse": np.sqrt(results.mse),
         "rms_standard_error": np.sqrt((results.standard_error**2).mean(TRIALS)),
         "coverage": coverage(results),
-        "mean_cpu_seconds": results.cpu_seconds.mean(TRIALS),
     }
     return xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"]).reset_index()

@@ -15,13 +15,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 from scipy.linalg import eigvalsh
-from scipy.special import betaln, expit, gammaln, hyp0f1, ive, roots_legendre
+from scipy.special import betaln, expit, gammaln, ive, roots_legendre
 
 from gpexp.checks import Array
 
 _BAND = 9.0  # exp(−Δ²/2) is below rounding beyond
 _WHOLE_DEGREES = 24
-_BIN = 0.01  # eigenvalues this close in logarithm are merged, which moves the bounds by under 1e-5
+_LARGE_ORDER = 100  # from here on, the expansion is good to 3e-6
+_BIN = 0.01  # eigenvalues this close in logarithm are merged
+MERGING_ERROR = _BIN**2 / 10  # by which that can move a bound, relative to its size
 
 
 def matern_levels(nu: float, lengthscale: float, dimension: int, fine: bool) -> tuple[Array, Array]:
@@ -106,14 +108,13 @@ def _degrees(dimension: int, highest: float) -> Iterator[tuple[float, float]]:
 
 
 def _log_scaled_bessel(order: float, z: Array) -> Array:
-    """log(I_order(z)) − z, also where that underflows."""
-    value = ive(order, z)
-    tiny = value < 1e-280
-    result = np.log(np.where(tiny, 1, value))
-    small = z[tiny]
-    series = np.log(hyp0f1(order + 1, small**2 / 4))
-    result[tiny] = order * np.log(small / 2) - gammaln(order + 1) + series - small
-    return result
+    """log(I_order(z)) − z. High orders underflow, and take Debye's expansion, scaled to be exact at z = 0."""
+    if order < _LARGE_ORDER:
+        return np.log(np.maximum(ive(order, z), 1e-300))
+    root = np.sqrt(1 + (z / order) ** 2)
+    first_term = (2 + 3 / root - 5 / root**3) / (24 * order)
+    series = order * (root - 1 - np.log((1 + root) / 2)) - np.log(root) / 2 + first_term
+    return order * np.log(z / 2) - gammaln(order + 1) + series - z
 
 
 def _phase_space_levels(law: _FrequencyLaw, cutoff: float) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from scipy.stats import nbinom
 
 from gpexp.checks import Array, Indices
 from gpexp.kernels import Matern, Stationary
-from gpexp.regression.matern_spectrum import matern_levels
+from gpexp.regression.matern_spectrum import MERGING_ERROR, matern_levels
 from gpexp.regression.rbf import geometric_spectrum
 
 _MOST_LEVELS = 10**7
@@ -55,7 +55,9 @@ def average_bounds(kernel: Stationary, sizes: Indices, noise_variance: float, di
     levels = spectrum(kernel, dimension)
     signal_to_noise = sizes * (kernel.variance / noise_variance)
     error, entropic = levels.sums(signal_to_noise)
-    change = np.abs(error - levels.coarser.sums(signal_to_noise)[0]) if levels.coarser else 0 * error
+    change = np.zeros_like(error)
+    if levels.coarser:
+        change = np.abs(error - levels.coarser.sums(signal_to_noise)[0]) + MERGING_ERROR * error
     return Bounds(kernel.variance * error, kernel.variance * error, entropic, kernel.variance * change)
 
 
