@@ -1,15 +1,19 @@
 """One process a run that holds the dask client, and the local cluster if there is one.
 
-Importing dask and connecting cost a job more than a second, which is more than most cells take. So cell
-jobs pass their paths to this process, over a socket in a directory that only their user can enter.
+Importing dask, or matplotlib and xarray, takes longer than most jobs. So jobs pass their actions to this
+process, over a socket in a directory that only their user can enter. Cells go to dask; what reads their
+files goes to a pool of local processes.
 """
 
 import asyncio
 import json
+import multiprocessing
 import os
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 
 from distributed import Client
@@ -19,13 +23,28 @@ from gpexp.experiments.cluster import connect
 from gpexp.experiments.compute import compute_cell
 from gpexp.experiments.job import DISPATCHER, SCHEDULER, TIMEOUT
 
+_ACTIONS = {
+    "gather": "gather",
+    "summarise": "figures",
+    "draw": "figures",
+    "tabulate": "figures",
+    "train_series": "series_job",
+}
+
+
+def _perform(action: str, *arguments: str) -> None:
+    getattr(import_module(f"gpexp.experiments.{_ACTIONS[action]}"), action)(*arguments)
+
 
 class _Dispatcher:
     def __init__(self, resources: AsyncExitStack, workers: int, scratch: Path) -> None:
         self.resources, self.workers, self.scratch = resources, workers, scratch
         self.timeout = float(os.environ[TIMEOUT])
         self.connecting: asyncio.Task[Client] | None = None
-        self.cells: set[asyncio.Task[None]] = set()
+        self.pool = resources.enter_context(
+            ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+        )
+        self.jobs: set[asyncio.Task[None]] = set()
 
     async def client(self) -> Client:
         """Made when the first cell asks, so that a run that only draws starts no cluster."""
@@ -40,18 +59,21 @@ class _Dispatcher:
 
         async def work() -> None:
             try:
-                client = await self.client()
-                await compute_cell(client, Cell.at(path), self.timeout, lambda text: say("progress", text))
+                if action == "cell":
+                    cell, client = Cell.at(Path(*arguments)), await self.client()
+                    await compute_cell(client, cell, self.timeout, lambda text: say("progress", text))
+                else:
+                    await asyncio.wrap_future(self.pool.submit(_perform, action, *arguments))
                 say("done", "")
             except Exception as error:  # whatever went wrong, the job must hear of it
                 say("failed", str(error) or repr(error))
 
-        path = Path((await reader.readline()).decode().strip())
-        self.cells.add(task := asyncio.create_task(work()))
+        action, *arguments = json.loads(await reader.readline())
+        self.jobs.add(task := asyncio.create_task(work()))
         with suppress(OSError, asyncio.CancelledError):
             await reader.read()  # the job hangs up when it has its answer, or when it is killed
         task.cancel()
-        self.cells.discard(task)
+        self.jobs.discard(task)
         writer.close()
 
 
@@ -62,7 +84,7 @@ async def _main(workers: int, socket: Path) -> None:
         print("listening", flush=True)
         await asyncio.to_thread(sys.stdin.buffer.read)
         server.close()
-        for task in dispatcher.cells:
+        for task in dispatcher.jobs:
             task.cancel()
         if dispatcher.connecting:
             await asyncio.wait([dispatcher.connecting])

@@ -13,13 +13,14 @@ from gpexp.schema import FORMAT
 _DEPTH = {"exact_log_probability": 2, "exact_log_evidence": 1, "rows": 1, "features": 1}
 
 
-def gather(recipe: Path, output: Path) -> None:
+def gather(recipe_file: str, output: str) -> None:
+    recipe = Path(recipe_file)
     study = Study(KINDS[recipe.parent.name], recipe.stem, json.loads(recipe.read_text())["settings"])
     axes = tuple(study.kind.axes)
     scores = _Scores(study.shape)
     versions: dict[str, set[str]] = {}
     attributes = {"gpexp_format": FORMAT, "study": study.name, "settings": json.dumps(study.settings)}
-    with netcdf.create(output, attributes) as file:
+    with netcdf.create(Path(output), attributes) as file:
         for axis in axes:
             file.coordinate(axis, study.settings[axis])
         for index, cell in zip(np.ndindex(study.shape), study.cells, strict=True):

@@ -32,7 +32,8 @@ def summary(results: xr.Dataset) -> Figure:
         if min(values.shape) > 1:
             surface: ScalarMappable = ax.contourf(x, y, values, -_DROPS, **colours)
         else:
-            surface = ax.scatter(*np.meshgrid(x, y), c=values, marker="s", **colours)
+            across, up = np.meshgrid(x, y)
+            surface = ax.scatter(across, up, c=values, marker="s", **colours)
         row, column = np.unravel_index(values.argmax(), values.shape)
         ax.plot(x[column], y[row], "x", color="red", markersize=7, clip_on=False)
         ax.set_title(f"{ax.get_title()}: highest {panel.log_evidence.max().item():.1f} (×)".lstrip(": "))

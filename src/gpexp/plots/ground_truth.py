@@ -52,5 +52,6 @@ def summary(results: xr.Dataset) -> Figure:
                 xlabel="CPU seconds to fit and predict",
             )
             ax.set(ylabel=title, title=f"{row.dimension.item()} training points")
+        axes[-1].set_ylim(-0.05, 1.05)
     style.legend(figure, style.estimator_keys(results), columns=7)
     return figure

@@ -84,7 +84,8 @@ def coverage_table(results: xr.Dataset) -> Figure:
     results = results.isel(samples=-1, estimator=has_bar.values if has_bar.any() else slice(None))
     rows = list(islice(style.selections(results, ["dimension", "problem"]), style.MOST_PANELS))
     figure = Figure(
-        figsize=(2.6 + 1.25 * results.sizes["estimator"], 1.2 + 0.36 * len(rows)), layout="constrained"
+        figsize=(max(2.6 + 1.25 * results.sizes["estimator"], 7), 1.2 + 0.36 * len(rows)),
+        layout="constrained",
     )
     ax = figure.subplots()
     shares = np.array([coverage(row) for row in rows])

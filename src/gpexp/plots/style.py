@@ -91,7 +91,7 @@ def panels(
     total = math.prod(results.sizes[axis] for axis in axes)
     shown = list(islice(selections(results, axes), MOST_PANELS))
     varying = [axis for axis in axes if results.sizes[axis] > 1]
-    columns = min(columns or (results.sizes[varying[-1]] if varying else 1), 4)
+    columns = min(columns or (results.sizes[varying[-1]] if varying else 1), 4, total)
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(max(size[0] * columns, 6.4), size[1] * rows + 1), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, sharey=sharey).ravel()
