@@ -24,7 +24,7 @@ from gpexp.orthant import problems
 
 BETAS = {"classifier, β = 1": 1, "classifier, β = 100": 100, "classifier, β = 10⁴": 1e4}
 PROBLEMS = [*(name for name in problems.PROBLEMS if name != "identity"), *BETAS]
-RUNS = {20: 40, 100: 40, 500: 8, 1000: 5}
+RUNS = {20: 40, 100: 40, 500: 8, 1000: 3}
 R_SCRIPT = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); sigma <- matrix(readBin(given[1], "double", n * n), n)
 algorithm <- mvtnorm::GenzBretz(maxpts = as.integer(given[4]), abseps = 0)

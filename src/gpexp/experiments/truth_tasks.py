@@ -47,10 +47,11 @@ def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
     rng = trial_stream(seed=cell["seed"], dimension=size, trial=trial)
     _warm_up(cell["estimator"])
     start, error, evidence = time.thread_time(), math.nan, math.nan
-    with warnings.catch_warnings(record=True, action="always", category=AccuracyWarning) as doubts:
+    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
         try:
             model = _fit(size, cell["estimator"], cell["samples"], rng)
             error = np.abs(model.predict_proba(midpoints)[:, 1] - exact).mean()
+            doubts = model._models[0].doubts  # recorded warnings could be another thread's
             evidence, status = model.log_marginal_likelihood_value_, "doubtful" if doubts else "ok"
         except ValueError:
             if cell["estimator"] != "integ":  # which may lose all its points

@@ -1,5 +1,6 @@
 """The one function that dask workers are sent. They return arrays and never touch a file."""
 
+import threading
 import time
 import warnings
 from collections.abc import Mapping
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from gpexp.experiments.fingerprint import fingerprint
 from gpexp.schema import provenance
+
+_SETTING_UP = threading.Lock()  # Python 3.11 cannot parse source in two threads at once
 
 
 class Share(NamedTuple):
@@ -24,9 +27,10 @@ class Share(NamedTuple):
 
 def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], repeats: range | None) -> Share:
     """Some of a cell's draws or trials; or, for None, the part that it computes once."""
-    if fingerprint(*modules) != code:
-        raise ValueError("a dask worker has other numerical code than this run; install the same gpexp on it")
-    tasks = _load(modules)
+    with _SETTING_UP:
+        if fingerprint(*modules) != code:
+            raise ValueError("a dask worker has other numerical code than this run; install the same gpexp")
+        tasks = _load(modules)
     start = time.thread_time()
     with warnings.catch_warnings(record=True) as caught:
         results = [tasks.once(values)] if repeats is None else [tasks.repeat(values, i) for i in repeats]

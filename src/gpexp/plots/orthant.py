@@ -56,7 +56,7 @@ def _mse_against(results: xr.Dataset, along: str, other: str) -> Figure:
         key("over those that did not fail", linestyle="none", marker="o", markerfacecolor="white"),
         key("the slides' formula", linestyle="--", linewidth=1),
     ]
-    style.legend(figure, [*style.estimator_keys(results), *keys], columns=min(5, 1 + len(columns)))
+    style.legend(figure, [*style.estimator_keys(results), *keys], columns=max(2, len(columns)))
     return figure
 
 
