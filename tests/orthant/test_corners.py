@@ -134,9 +134,10 @@ def test_log_p_near_minus_ten_thousand():
 def test_rank_two(size):
     """Each variable is a direction in a plane, and the orthant is the wedge that faces them all."""
     angles = np.random.default_rng(0).permutation(np.linspace(0, 2.5, size))
-    estimate = gpexp.orthant_probability(np.cos(angles[:, None] - angles), seed=0)
-    exact = math.log((math.pi - 2.5) / (2 * math.pi))
-    assert abs(estimate.log_probability - exact) <= 4 * estimate.standard_error + 1e-7 < 0.02
+    runs = [gpexp.orthant_probability(np.cos(angles[:, None] - angles), seed=seed) for seed in range(4)]
+    logs, bars = np.array([(run.log_probability, run.standard_error) for run in runs]).T
+    error, bar = logs.mean() - math.log((math.pi - 2.5) / (2 * math.pi)), np.linalg.norm(bars) / len(runs)
+    assert abs(error) <= 4 * bar + 1e-7 < 0.01
 
 
 def test_copies_of_a_variable_share_their_limits():
