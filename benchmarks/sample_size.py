@@ -15,9 +15,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import gpexp
 from gpexp.regression.kernel_forms import SMOOTHNESSES
-from gpexp.regression.planning import approximate_size
+from gpexp.regression.planning.planning import approximate_size
 from gpexp.regression.problem import Problem
-from gpexp.regression.spectrum import spectrum
+from gpexp.regression.spectra.spectrum import spectrum
 
 BOX = gpexp.Uniform(0, 1)
 KNOWN = {

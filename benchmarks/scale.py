@@ -13,7 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from timing import matrix_product_seconds, seconds
 
 import gpexp
-from gpexp.regression import errors
+from gpexp.regression.errors import errors
 
 NOISE = 0.1
 NAMES = ["training_error", "generalization_error", "entropic_error"]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         learning_curve,
         pointwise_error,
     )
-    from gpexp.regression.sample_sizes import sample_size, sample_size_from_pilot
+    from gpexp.regression.planning.sample_sizes import sample_size, sample_size_from_pilot
 
 __version__ = "0.1.0"
 
@@ -70,7 +70,7 @@ _HOMES = {
         "learning_curve",
         "pointwise_error",
     ],
-    "regression.sample_sizes": ["sample_size", "sample_size_from_pilot"],
+    "regression.planning.sample_sizes": ["sample_size", "sample_size_from_pilot"],
 }
 
 

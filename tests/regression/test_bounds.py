@@ -4,7 +4,7 @@ from scipy import stats
 from support import kernel_of, reference, row_id
 
 import gpexp
-from gpexp.regression.spectrum import spectrum
+from gpexp.regression.spectra.spectrum import spectrum
 from gpexp.regression.weights import Gaussian
 
 

@@ -7,8 +7,8 @@ from sklearn.gaussian_process import kernels as peer
 from support import kernel_of, reference, row_id
 
 import gpexp
-from gpexp.regression import mixture, quadrature, rbf
-from gpexp.regression.posterior import Posterior
+from gpexp.regression.errors import mixture, quadrature, rbf
+from gpexp.regression.errors.posterior import Posterior
 from gpexp.regression.weights import Gaussian
 
 ERRORS = ["training_error", "generalization_error", "entropic_error"]

@@ -5,7 +5,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
-from gpexp.regression import pilot
+from gpexp.regression.planning import pilot
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import gpexp
-from gpexp.regression.spectrum import spectrum
+from gpexp.regression.spectra.spectrum import spectrum
 from gpexp.regression.weights import Gaussian
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gpexp
-from gpexp.regression import errors
+from gpexp.regression.errors import errors
 from gpexp.regression.problem import Problem
 
 NAMES = ["training_error", "generalization_error", "entropic_error", "entropic_loss"]

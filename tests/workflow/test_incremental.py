@@ -85,7 +85,7 @@ def test_an_edit_reruns_what_depends_on_it(copy, tmp_path):
         return counts(run(copy, "--dry-run", env=os.environ | {"PYTHONPATH": str(tree / "src")}))
 
     assert after_appending("kernels.py", "# a comment") == [0, 0, 0, 0]
-    assert after_appending("orthant/monte_carlo.py", "UNUSED = 1") == [0, 0, 0, 0]
+    assert after_appending("orthant/estimators/monte_carlo.py", "UNUSED = 1") == [0, 0, 0, 0]
     assert after_appending("plots/style.py", "UNUSED = 1") == [0, 0, 0, 2]
-    assert after_appending("orthant/integ.py", "UNUSED = 1") == [0, 1, 1, 2]
-    assert after_appending("regression/posterior.py", "UNUSED = 1") == [4, 1, 2, 2]
+    assert after_appending("orthant/estimators/integ.py", "UNUSED = 1") == [0, 1, 1, 2]
+    assert after_appending("regression/errors/posterior.py", "UNUSED = 1") == [4, 1, 2, 2]

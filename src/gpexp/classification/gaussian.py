@@ -11,8 +11,8 @@ from scipy.special import log_ndtr, ndtr
 
 from gpexp.checks import Array
 from gpexp.classification.model import Fit, Model, Prediction, normal_prediction
-from gpexp.orthant.normal import LOG_ROOT_2PI
-from gpexp.orthant.sites import Sites, fit_sites, site_factor
+from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
+from gpexp.orthant.sampling.sites import Sites, fit_sites, site_factor
 
 _MOST_NEWTON_STEPS = 200
 

@@ -10,8 +10,8 @@ from gpexp.checks import Array
 from gpexp.classification.gaussian import Laplace
 from gpexp.classification.model import Fit, Model
 from gpexp.classification.sampled import SampledPosterior
-from gpexp.orthant.compiled import compiled, fast_log
-from gpexp.orthant.normal import fast_tail
+from gpexp.orthant.compiled.jit import compiled, fast_log
+from gpexp.orthant.compiled.normal import fast_tail
 
 CHAINS = 8
 _THINNING = 8

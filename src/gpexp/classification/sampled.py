@@ -14,10 +14,10 @@ from scipy.special import logsumexp, ndtr
 
 from gpexp.checks import Array
 from gpexp.classification.model import Fit, Model, Prediction
-from gpexp.orthant.auto import best_proposal
-from gpexp.orthant.integ import GaussianPoints, reject_and_refill
-from gpexp.orthant.proposal import GROUPS, Proposal, pool
-from gpexp.orthant.smc import Pilot, best_twist, fit_for_sampling
+from gpexp.orthant.estimators.auto import best_proposal
+from gpexp.orthant.estimators.integ import GaussianPoints, reject_and_refill
+from gpexp.orthant.estimators.smc import Pilot, best_twist, fit_for_sampling
+from gpexp.orthant.sampling.proposal import GROUPS, Proposal, pool
 
 _QUANTILES = 512  # that stand for the particles when an interval is sought
 _BISECTIONS = 40

@@ -25,7 +25,10 @@ def complete(settings: dict[str, Any], values_per_size: int) -> None:
         return
 
     # Most configs are planned without these, which take a second to import.
-    tasks, errors = import_module("gpexp.experiments.curve_tasks"), import_module("gpexp.regression.errors")
+    tasks, errors = (
+        import_module("gpexp.experiments.curve_tasks"),
+        import_module("gpexp.regression.errors.errors"),
+    )
     cell = import_module("gpexp.experiments.user_data").with_data(settings)
     axes = ("kernel", "lengthscale", "noise_variance", "dimension")
     for point in product(*(settings.get(axis, [None]) for axis in axes)):

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpexp.checks import Indices
 from gpexp.distributions import Normal, Uniform, sampling_of
-from gpexp.regression.approximations import theory
-from gpexp.regression.errors import check_size, draw_errors
+from gpexp.regression.bounds.approximations import theory
+from gpexp.regression.errors.errors import check_size, draw_errors
 from gpexp.regression.kernel_forms import named_kernel
 from gpexp.regression.problem import Problem
 

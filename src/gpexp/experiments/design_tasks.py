@@ -9,8 +9,8 @@ from scipy.stats import qmc, truncnorm
 from gpexp.checks import Array
 from gpexp.distributions import Uniform
 from gpexp.experiments.curve_tasks import problem_of, sizes_of
-from gpexp.regression.errors import check_size, design_errors, pointwise_errors
-from gpexp.regression.loads import fixed_bounds
+from gpexp.regression.bounds.loads import fixed_bounds
+from gpexp.regression.errors.errors import check_size, design_errors, pointwise_errors
 from gpexp.streams import design_stream
 
 _EDGE, _PLACES = 3.0, 5

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gpexp.experiments import curve_tasks
 from gpexp.experiments.cells import CLASSIFICATION, DESIGNS, GROUND_TRUTH, LEARNING_CURVES, ORTHANT, Cell
 from gpexp.experiments.user_data import with_data
-from gpexp.regression import errors
+from gpexp.regression.errors import errors
 
 _OPERATIONS_A_SECOND = 1e10  # about a third of what one core does in a matrix product
 _SAFETY = 3

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from gpexp.io.atomic import replacing
-from gpexp.orthant import series_training
+from gpexp.orthant.estimators import series_training
 
 
 def train_series(coefficients_file: str, table: str) -> None:
-    """The first file is what the package ships as orthant/series.json."""
+    """The first file is what the package ships as orthant/estimators/series.json."""
     coefficients = series_training.train()
     with replacing(Path(coefficients_file)) as temporary:
         rounded = [float(f"{value:.9g}") for value in coefficients]

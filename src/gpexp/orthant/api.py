@@ -15,7 +15,7 @@ from gpexp.orthant.box import Box, Question, check_limits, check_question
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.methods import estimator, module_of
-from gpexp.orthant.sequential import SampledPoints, Sampler
+from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 
 Seed = int | np.random.Generator | None
 
@@ -105,7 +105,7 @@ def truncated_normal(
     draws = np.tile(question.mean, (size, 1))
     if len(question.box) and size:
         varies = question.scale > 0
-        draws[:, varies] += question.scale[varies] * import_module(module_of("draws")).draw(
+        draws[:, varies] += question.scale[varies] * import_module("gpexp.orthant.sampling.draws").draw(
             question.box, size, rng
         )
     return np.clip(draws, question.lower, question.upper, out=draws)

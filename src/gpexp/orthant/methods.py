@@ -12,7 +12,7 @@ METHODS = ("monte_carlo", "integ", "auto", "smc", "tilting", "genz", "ep", "joe"
 
 
 def module_of(method: str) -> str:
-    return f"gpexp.orthant.{method}"
+    return f"gpexp.orthant.estimators.{method}"
 
 
 def estimator(method: str) -> Callable[..., Any]:

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Uniform
-from gpexp.regression.approximations import approximations, theory
-from gpexp.regression.bounds import average_bounds
-from gpexp.regression.errors import Errors, check_size, design_errors, draw_errors, pointwise_errors
+from gpexp.regression.bounds.approximations import approximations, theory
+from gpexp.regression.bounds.bounds import average_bounds
+from gpexp.regression.bounds.loads import fixed_bounds
+from gpexp.regression.errors.errors import Errors, check_size, design_errors, draw_errors, pointwise_errors
 from gpexp.regression.labels import description, labelled
-from gpexp.regression.loads import fixed_bounds
 from gpexp.regression.problem import Problem
 
 

@@ -1,0 +1,45 @@
+"""The commands that drive the pipeline: init, run, report and prune."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def run(options: argparse.Namespace) -> int:
+    return getattr(import_module("gpexp.experiments.launch"), options.command)(options)
+
+
+def add_parsers(commands: Any) -> None:
+    init = commands.add_parser("init", help="write a commented config/config.yaml")
+    init.add_argument("directory", type=Path, nargs="?", default=Path(), metavar="DIR")
+    run = commands.add_parser(
+        "run",
+        help="run the pipeline",
+        usage="gpexp run [TARGET ...] [--configfile F] [--cores N] [--profile P] [Snakemake options]",
+        description="Compute the studies of a config into ./results. Other arguments go to Snakemake.",
+        allow_abbrev=False,
+    )
+    report = commands.add_parser(
+        "report",
+        help="run the pipeline, and write one HTML file of its results",
+        description="It shows the default target, and any other that has been run.",
+        allow_abbrev=False,
+    )
+    report.add_argument("--output", type=Path, metavar="F.html", help="default: results/report.html")
+    usual = "default: config/config.yaml if there is one, else the published experiments"
+    for command in (run, report):
+        command.add_argument("--configfile", type=Path, metavar="F", help=usual)
+        command.add_argument("--cores", "-c", metavar="N", help="cells and workers at once; default: all")
+        command.add_argument(
+            "--profile", metavar="P", help="laptop, slurm, dask, or a Snakemake profile of yours"
+        )
+    prune = commands.add_parser("prune", help="list the cells that no study uses", allow_abbrev=False)
+    prune.add_argument("--delete", action="store_true", help="and remove them")
+    prune.add_argument(
+        "--configfile", type=Path, action="append", default=[], metavar="F", help=f"may be repeated; {usual}"
+    )
+    for command in (run, report, prune):
+        command.add_argument(
+            "--directory", "-d", type=Path, default=Path(), metavar="DIR", help="work here instead"
+        )

@@ -1,0 +1,1 @@
+"""The estimators of a box probability, one to a module."""

@@ -1,0 +1,58 @@
+"""The order in which a sampler meets the variables: the most constrained first."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gpexp.checks import Array, Indices
+from gpexp.orthant.box import Box
+from gpexp.orthant.compiled.jit import compiled
+from gpexp.orthant.compiled.normal import log_mass, truncated
+from gpexp.orthant.sampling.sites import site_factor
+
+
+def by_site_strength(box: Box, precision: Array) -> Indices:
+    """Next is the variable whose site supplies the largest share of its precision, given those before.
+
+    Those shares are the pivots of I − B⁻¹, so LAPACK's pivoted Cholesky finds the order.
+    """
+    shares = lapack.dpotri(site_factor(box, precision)[0], lower=True, overwrite_c=True)[0]
+    shares *= -1
+    shares.flat[:: len(box) + 1] += 1
+    return lapack.dpstrf(shares, lower=True, overwrite_a=True)[1].astype(np.int64) - 1
+
+
+def by_least_mass(box: Box) -> Indices:
+    """Next is the variable least likely to be within its limits, with those before at their means.
+
+    This is the order of Gibson, Glasbey & Elston (1994).
+    """
+    return _by_least_mass(box.correlation, box.lower, box.upper, box.width)
+
+
+@compiled
+def _by_least_mass(correlation: Array, lower: Array, upper: Array, width: Array) -> Indices:
+    size = len(lower)
+    order, factor = np.arange(size), np.zeros((size, size))
+    mean, variance = np.zeros(size), np.ones(size)
+    for k in range(size):
+        best, least = k, math.inf
+        for place in range(k, size):
+            i = order[place]
+            sd = math.sqrt(max(variance[i], 1e-14))
+            mass = log_mass((lower[i] - mean[i]) / sd, (upper[i] - mean[i]) / sd, width[i] / sd)
+            if mass < least:
+                best, least = place, mass
+        order[k], order[best] = order[best], order[k]
+        chosen = order[k]
+        if variance[chosen] < 1e-10:  # fixed by those before, so it tells nothing new
+            continue
+        sd, one = math.sqrt(variance[chosen]), slice(chosen, chosen + 1)
+        expected = truncated(lower[one], upper[one], width[one], mean[one], np.full(1, sd))[1, 0]
+        for i in order[k + 1 :]:
+            known = np.dot(factor[i, :k], factor[chosen, :k]) if k else 0.0
+            factor[i, k] = (correlation[chosen, i] - known) / sd
+            mean[i] += factor[i, k] * expected
+            variance[i] -= factor[i, k] ** 2
+    return order

@@ -1,0 +1,152 @@
+"""A sequential proposal, twisted by Gaussian sites, and the estimate from independent groups of particles.
+
+The sites make a Gaussian q with a known normaliser. Each variable is drawn from q given the earlier ones,
+with its own site swapped for its true constraint (Lindsten, Helske & Vihola 2018). The estimate of P is
+unbiased for any sites and any order: they decide only the variance.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.special import stdtrit
+
+from gpexp.checks import Array, Indices
+from gpexp.orthant.box import Box
+from gpexp.orthant.compiled import sobol, sweep
+from gpexp.orthant.effort import Effort
+from gpexp.orthant.estimate import Estimate
+
+GROUPS = 16
+_MOST_HELD = 2**24  # variables × particles in one group
+_ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
+_LARGEST_TRUSTED_ERROR = 0.15
+_FEWEST_EFFECTIVE = 200
+_HOPELESS = 100.0  # in log P
+_MOST_SENSITIVITY = 1e12  # of log P to the diagonal of the correlation matrix
+
+
+def sample_total(effort: Effort, size: int) -> int:
+    """By default 65,536 samples, fewer past 1000 variables; under `rtol`, a budget that falls with size."""
+    default = 2 ** min(16, max(12, 26 - (size - 1).bit_length()))
+    return effort.total(default, budget=max(4 * default, 2 ** (29 - (size - 1).bit_length())))
+
+
+class Ordered:
+    """A box's variables in the order of sampling, with the Cholesky factor of their correlations."""
+
+    def __init__(self, box: Box, order: Indices) -> None:
+        box = box.select(order)
+        self.order, self.lower, self.upper, self.width = order, box.lower, box.upper, box.width
+        self.factor = box.factor()
+
+
+class Group(NamedTuple):
+    log_probability: float
+    unevenness: float  # the squared coefficient of variation of the weights
+    innovations: Array
+    log_weights: Array
+
+
+class Proposal:
+    """`slope` and `precision` are those of `Sites`, in the box's own order."""
+
+    def __init__(self, box: Ordered, slope: Array, precision: Array, *, resample: bool) -> None:
+        self.order, self.resample_below = box.order, 0.5 if resample else 0.0
+        slope, precision = slope[box.order], precision[box.order]
+        pull = box.factor.T @ slope
+        self.centre = box.factor @ pull
+        self.factor, log_determinant = _twist(box.factor, precision)
+
+        # With v = centre + m + s·ε, dividing q by the site leaves ε the precision 1 − τs².
+        s = self.factor.diagonal()
+        if (precision * s**2).max() >= 1:
+            raise FloatingPointError("the sites are too strong for double precision")
+        spread = 1 / np.sqrt(1 - precision * s**2)
+        scale = s * spread  # the standard deviation of v without its site
+        self.steps = np.empty((len(s), 9))
+        self.steps[:, sweep.LOW] = (box.lower - self.centre) / scale + slope * scale
+        self.steps[:, sweep.HIGH] = (box.upper - self.centre) / scale + slope * scale
+        self.steps[:, sweep.WIDTH] = box.width / scale
+        self.steps[:, sweep.SHIFT] = spread**2 / scale
+        self.steps[:, sweep.OFFSET] = -slope * scale * spread
+        self.steps[:, sweep.DRIFT] = precision * scale * spread
+        self.steps[:, sweep.SPREAD] = spread
+        self.steps[:, sweep.LINEAR] = -slope * spread**2
+        self.steps[:, sweep.SQUARE] = precision * spread**2 / 2
+        own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
+        self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
+        self.sensitivity = float(slope @ slope + precision @ spread**-2)
+        self.rounding = _ERROR_PER_VARIABLE * len(s) + 1e-15 * self.sensitivity + 1e-10 * float(pull @ pull)
+
+    def group(self, particles: int, rng: np.random.Generator) -> Group:
+        size = len(self.order)
+        keys = rng.integers(2**32, size=(size, sobol.KEYS + 1), dtype=np.uint32)
+        innovations, log_weights = np.empty((size, particles)), np.empty(particles)
+        log_estimate, unevenness = sweep.sweep(
+            self.factor,
+            self.steps,
+            sobol.directions(size),
+            keys,
+            self.resample_below,
+            innovations,
+            log_weights,
+        )
+        return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights)
+
+    def groups(self, samples: int, rng: np.random.Generator, count: int = GROUPS) -> Iterator[Group]:
+        """At least `count` of them, as nearly equal as can be."""
+        largest = min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.order)).bit_length() - 1)
+        count = min(max(count, math.ceil(samples / largest)), samples)
+        return (self.group((samples + index) // count, rng) for index in range(count))
+
+    def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
+        return self.summarise(np.array([group[:2] for group in self.groups(samples, rng)]), samples)
+
+    def summarise(self, groups: Array, samples: int) -> Estimate:
+        """From each group's log probability and unevenness, a row each."""
+        logs, unevenness = groups.T
+        if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
+            return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
+        log_probability, error = pool(logs)
+        doubt = ""
+        if self.sensitivity > _MOST_SENSITIVITY:
+            doubt = "cov is so nearly singular that the answer depends on its rounding"
+        elif error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
+            doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
+        return Estimate(log_probability, math.hypot(error, self.rounding), samples=samples, message=doubt)
+
+    def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
+        return effort.spend(lambda n: self.estimate(n, rng), sample_total(effort, len(self.order)), spent)
+
+
+def pool(logs: Array) -> tuple[float, float]:
+    """The log of the mean of independent unbiased estimates, and its standard error.
+
+    The error is widened by Student's t, so that two of them cover as often as they would for a normal.
+    """
+    ratios, error = np.exp(logs - logs.max()), math.inf
+    if len(logs) > 1:
+        widening = stdtrit(len(logs) - 1, 0.97725) / 2
+        error = float(widening * ratios.std(ddof=1) / ratios.mean() / math.sqrt(len(logs)))
+    return min(float(logs.max()) + math.log(ratios.mean()), 0.0), error
+
+
+def _twist(prior: Array, precision: Array) -> tuple[Array, float]:
+    """The lower Cholesky factor of (Σ⁻¹ + diag τ)⁻¹, in row order, and log |I + Σ diag τ|.
+
+    With Σ = LLᵀ and I + LᵀτL = UUᵀ for upper triangular U, the factor is LU⁻ᵀ. Nothing is subtracted and
+    Σ is never inverted, so strong sites and nearly singular covariances both keep their accuracy.
+    """
+    if not precision.any():
+        return np.ascontiguousarray(prior), 0.0
+    matrix = lapack.dlauum(prior * np.sqrt(precision)[:, None], lower=True, overwrite_c=True)[0]
+    matrix.flat[:: len(matrix) + 1] += 1
+    matrix, failed_at = lapack.dpotrf(matrix[::-1, ::-1], lower=False)
+    if failed_at:
+        raise FloatingPointError("the sites are too strong for double precision")
+    matrix = np.asfortranarray(matrix[::-1, ::-1])  # Uᵀ
+    factor = blas.dtrsm(1.0, matrix, prior.T, lower=True, trans_a=True).T
+    return factor, 2 * float(np.log(matrix.diagonal()).sum())

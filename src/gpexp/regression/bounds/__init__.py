@@ -1,0 +1,1 @@
+"""Bounds and approximations of learning curves, from a spectrum."""

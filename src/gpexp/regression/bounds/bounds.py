@@ -1,0 +1,59 @@
+"""Proved bounds on the mean errors of random designs (eqs. 14–17, and an upper bound on eq. 8)."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gpexp.checks import AccuracyWarning, Array, Indices
+from gpexp.regression.bounds.loads import shifted_loads
+from gpexp.regression.problem import Problem
+from gpexp.regression.spectra.spectrum import spectrum
+
+_DOUBTFUL = 0.25
+
+
+def average_bounds(problem: Problem, sizes: Indices) -> dict[str, Array]:
+    """The upper bound on the generalization error is there only for independent draws from the weight."""
+    bounds = _shifted(problem, sizes) if problem.is_shifted else _following(problem, sizes)
+    doubt = np.max(bounds["discretization_error"] / bounds["generalization_lower_bound"])
+    if doubt > _DOUBTFUL and not problem.is_shifted:
+        warnings.warn(
+            f"the bounds may be off by {doubt:.0%}, since they rest on eigenvalues that are extrapolated; "
+            "see discretization_error",
+            AccuracyWarning,
+            stacklevel=3,
+        )
+    scale = problem.kernel.variance
+    return {name: values * (1 if "entropic" in name else scale) for name, values in bounds.items()}
+
+
+def _following(problem: Problem, sizes: Indices) -> dict[str, Array]:
+    levels, t = spectrum(problem.shape, problem.weight), sizes / problem.noise
+    error = levels.error(t)
+    bounds = {
+        "training_upper_bound": error,
+        "generalization_lower_bound": error,
+        "entropic_upper_bound": levels.entropy(t),
+        "discretization_error": levels.uncertainty(t),
+    }
+    if problem.is_plain:
+        # Each weight estimated on its own; docs/methods.md has the proof.
+        def unlearnt(n: Array, eigenvalues: Array) -> Any:
+            rest = 1 - np.minimum(eigenvalues, 1) + problem.noise
+            return rest / (rest + n * eigenvalues)
+
+        bounds["generalization_upper_bound"] = levels.mean(unlearnt, sizes.astype(float))
+    return bounds
+
+
+def _shifted(problem: Problem, sizes: Indices) -> dict[str, Array]:
+    """Eqs. 14–16 are eqs. 11–13 with n·uₖ in the place of Vₖₖ."""
+    fine, coarse = (loads.repeated_bounds(sizes, problem.noise) for loads in shifted_loads(problem))
+    training, generalization, entropic, slack = fine
+    return {
+        "training_upper_bound": training,
+        "generalization_lower_bound": generalization,
+        "entropic_upper_bound": entropic,
+        "discretization_error": slack + np.abs(fine - coarse)[:2].max(axis=0),
+    }

@@ -1,0 +1,1 @@
+"""The exact errors of one design."""

@@ -1,0 +1,173 @@
+"""The Bayes errors of one design, and the one place that picks how they are computed."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
+from gpexp.distributions import LatinHypercube
+from gpexp.kernels import RBF
+from gpexp.regression.errors import mixture, quadrature, rbf, weight_space
+from gpexp.regression.errors.posterior import Integral, Posterior, remaining
+from gpexp.regression.problem import Problem
+from gpexp.regression.spectra.product import ProductBasis, has_product_basis
+from gpexp.regression.weights import Box, Cloud, Gaussian
+
+MOST_HYPERCUBES = 300  # sizes of one curve
+_ALWAYS_KERNEL_SPACE, _MOST_SECOND_TRIES = 1000, 10_000  # points
+
+Route = Callable[[Posterior, Any, float], Integral]
+
+
+class Errors(NamedTuple):
+    """One value for each size of the training set."""
+
+    training_error: Array
+    generalization_error: Array
+    entropic_error: Array
+    entropic_loss: Array
+    entropic_loss_approximation: Array
+    integration_error: Array
+
+
+def check_size(problem: Problem, sizes: Indices) -> None:
+    """Refuse what cannot be computed, before anything large is allocated."""
+    problem.require_noise()
+    check_hypercubes(problem, len(sizes))
+    require_memory(f"n = {sizes[-1]:,} training points", _least_cost(problem, sizes)[1])
+
+
+def check_hypercubes(problem: Problem, count: int) -> None:
+    if isinstance(problem.sampling, LatinHypercube) and count > MOST_HYPERCUBES:
+        raise ValueError(f"each size needs its own Latin hypercube; list at most {MOST_HYPERCUBES} sizes")
+
+
+def _kernel_space_floats(n: int, dimension: int) -> float:
+    return n * (n + 4 * dimension + 4000)
+
+
+def _least_cost(problem: Problem, sizes: Indices) -> tuple[float, float]:
+    n = float(sizes[-1])
+    if basis := next(_cheaper_bases(problem, sizes), None):
+        count = len(basis.orders)
+        return weight_space.operations(count, sizes), 4 * n * problem.dimension + 4 * count * (count + 4096)
+    return n**3, _kernel_space_floats(int(n), problem.dimension)
+
+
+def cost(problem: Problem, sizes: Indices, nodes: float | None = None) -> tuple[float, float]:
+    """Roughly the operations and the doubles that one draw takes, were it integrated on so many nodes."""
+    weight, operations = problem.weight, 0.0
+    for group in nested_sizes(problem, sizes):
+        n, (work, floats) = float(group[-1]), _least_cost(problem, group)
+        if prefers_weight_space(problem, group):
+            operations += work + 25_000 * n
+            continue
+        usual = (
+            len(weight.points)
+            if isinstance(weight, Cloud)
+            else (5 * n + 16_000) * (not isinstance(problem.shape, RBF))
+        )
+        count = usual if nodes is None else nodes
+        operations += work + count * n * (n + 1000) + 250 * n**2
+    return operations, floats
+
+
+def prefers_weight_space(problem: Problem, sizes: Indices) -> bool:
+    return any(_cheaper_bases(problem, sizes))
+
+
+def pointwise_errors(problem: Problem, X: Array, at: Array, sizes: Indices) -> Array:
+    """Eq. 6, for each size (rows) and each point (columns)."""
+    problem.require_noise()
+    require_memory(
+        f"n = {sizes[-1]:,} training points", _kernel_space_floats(int(sizes[-1]), problem.dimension)
+    )
+    require_memory(f"{len(at):,} points at {len(sizes):,} sizes", 2 * len(at) * len(sizes))
+    posterior = Posterior(problem.kernel, X[: sizes[-1]], problem.noise)
+    pieces = np.array_split(at, 1 + len(at) // 512)
+    variances = [remaining(posterior.variance_gains(piece))[:, sizes - 1] for piece in pieces]
+    return problem.kernel.variance * np.maximum(np.vstack(variances).T, 0)
+
+
+def design_errors(problem: Problem, X: Array, sizes: Indices) -> Errors:
+    """The errors after the first so many rows of X. The sizes ascend."""
+    X, (tolerance, routes) = problem.frame.inward(X[: sizes[-1]]), _plan(problem)
+    best = None
+    for basis in islice((basis for basis in _cheaper_bases(problem, sizes) if basis.reaches(X)), 0, 6, 2):
+        if isinstance(problem.weight, Box):  # its eigenfunctions are themselves only as good as rounding
+            tolerance = max(tolerance, 256 * EPSILON * len(X) / problem.noise)
+        best = weight_space.curve(basis, X, sizes, problem.noise)
+        if best.relative_error <= tolerance:
+            break
+    if not best or (best.relative_error > tolerance and len(X) <= _MOST_SECOND_TRIES):
+        far = ", some of them far outside the inputs," * prefers_weight_space(problem, sizes)
+        require_memory(f"n = {len(X):,} training points{far}", _kernel_space_floats(*X.shape))
+        posterior = Posterior(problem.shape, X, problem.noise)
+        best = posterior.curve(_integrate(posterior, problem, tolerance, routes), sizes)
+    if best.relative_error > tolerance:
+        warnings.warn(
+            f"the generalization error may be off by {best.relative_error:.1e} (relative), more than the "
+            f"usual {tolerance:.1e}; see integration_error",
+            AccuracyWarning,
+            stacklevel=3,
+        )
+    scale, surprise = problem.kernel.variance, best.step_variance / problem.noise
+    return Errors(
+        scale * best.training_error,
+        scale * best.generalization_error,
+        best.entropic_error,
+        0.5 * np.log1p(surprise),
+        0.5 * surprise,
+        scale * best.integration_error,
+    )
+
+
+def nested_sizes(problem: Problem, sizes: Indices) -> list[Indices]:
+    """The sizes, in groups that share one design."""
+    return list(sizes[:, None]) if isinstance(problem.sampling, LatinHypercube) else [sizes]
+
+
+def draw_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) -> Errors:
+    """The errors of one random design."""
+    parts = [
+        design_errors(problem, problem.design(int(group[-1]), seed=seed, draw=draw), group)
+        for group in nested_sizes(problem, sizes)
+    ]
+    return Errors(*np.hstack(parts))
+
+
+def _cheaper_bases(problem: Problem, sizes: Indices) -> Iterator[ProductBasis]:
+    """Those on which weight space takes less work than kernel space."""
+    n = int(sizes[-1])
+    if n > _ALWAYS_KERNEL_SPACE and has_product_basis(problem.shape, problem.weight):
+        for basis in weight_space.bases(problem.weight, n, problem.noise, _plan(problem)[0]):
+            if weight_space.operations(len(basis.orders), sizes) > float(n) ** 3:
+                return
+            yield basis
+
+
+def _plan(problem: Problem) -> tuple[float, list[Route]]:
+    """The relative accuracy that the manual promises, and the routes to it from cheapest to most robust."""
+    weight, closed_form = problem.weight, 1e-8 * max(1, 0.01 / problem.noise) ** (2 / 3)
+    if isinstance(weight, Cloud):
+        return closed_form, [quadrature.by_points]
+    sampling: Route = quadrature.by_panels if problem.dimension == 1 else quadrature.by_sobol_points
+    if isinstance(problem.shape, RBF):
+        first: Route = rbf.by_normal_overlap if isinstance(weight, Gaussian) else rbf.by_uniform_overlap
+        return closed_form, [first, rbf.by_eigenfunctions if has_product_basis(RBF(), weight) else sampling]
+    tolerance = 1e-5 if problem.dimension == 1 else 5e-3
+    if isinstance(weight, Gaussian) and weight.is_round:
+        return tolerance, [mixture.by_scale_mixture, sampling]
+    return tolerance, [sampling]
+
+
+def _integrate(posterior: Posterior, problem: Problem, tolerance: float, routes: list[Route]) -> Integral:
+    attempts = []
+    for route in routes:
+        attempts.append(route(posterior, problem.weight, tolerance))
+        if attempts[-1].relative_error <= tolerance:
+            break
+    return min(attempts, key=lambda attempt: attempt.relative_error)

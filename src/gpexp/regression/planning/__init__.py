@@ -1,0 +1,1 @@
+"""How much data is needed: sample sizes and pilots."""

@@ -1,0 +1,63 @@
+"""Cheap, unbiased looks at the mean generalization error, for planning.
+
+Each random design is judged on test points of its own, so that their error averages out with the designs'.
+"""
+
+import numpy as np
+from scipy.linalg import blas
+
+from gpexp.checks import Array, Indices
+from gpexp.kernels import correlations
+from gpexp.regression.errors import errors
+from gpexp.regression.errors.posterior import Posterior, row_blocks
+from gpexp.regression.errors.quadrature import summed_variance
+from gpexp.regression.problem import Problem
+from gpexp.regression.weights import nodes_of
+from gpexp.streams import node_stream
+
+_NODES = 512
+
+
+def operations(problem: Problem, sizes: Indices) -> float:
+    """Roughly what one draw costs; the constant stands for Python."""
+    return errors.cost(problem, sizes, _NODES)[0] + 4e7 * len(errors.nested_sizes(problem, sizes))
+
+
+def sampled_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) -> Array:
+    """Relative to the kernel's variance."""
+    if errors.prefers_weight_space(problem, sizes):
+        return (
+            errors.draw_errors(problem, sizes, seed=seed, draw=draw).generalization_error
+            / problem.kernel.variance
+        )
+    nodes, parts = nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw)), []
+    for group in errors.nested_sizes(problem, sizes):
+        X = problem.frame.inward(problem.design(int(group[-1]), seed=seed, draw=draw))
+        parts.append(summed_variance(Posterior(problem.shape, X, problem.noise), nodes)[group - 1])
+    return np.concatenate(parts)
+
+
+def mismatched_errors(model: Problem, truths: list[Problem], n: int, *, seed: int) -> Array:
+    """The mean squared error of the model's predictions from n points, were each other kernel the truth.
+
+    With the model's weights a(x) = (K + σ²I)⁻¹k(x), it is k′(0) − 2aᵀk′(x) + aᵀ(K′ + σ′²I)a.
+    """
+    totals, draws = np.zeros(len(truths)), int(np.clip(3e7 / (n + _NODES) ** 2, 2, 100))
+    for draw in range(draws):
+        X = model.design(n, seed=seed, draw=draw)
+        points, masses = nodes_of(model.weight, _NODES, node_stream(seed=seed, draw=draw))
+        posterior = Posterior(model.shape, model.frame.inward(X), model.noise)
+        weights = blas.dtrmm(
+            1.0, posterior.whitener, correlations(model.shape, points, posterior.X).T, lower=True
+        )
+        weights = blas.dtrmm(1.0, posterior.whitener, weights, lower=True, trans_a=True)
+        weights, points = np.ascontiguousarray(weights), model.frame.outward(points)
+        for index, truth in enumerate(truths):
+            spread = truth.noise * weights
+            for rows in row_blocks(n):  # a block below the diagonal stands for its mirror image too
+                block = correlations(truth.kernel, X[rows], X[: rows.stop])
+                block[:, : rows.start] *= 2
+                spread[rows] += block @ weights[: rows.stop]
+            excess = np.einsum("ij,ij->j", weights, spread - 2 * correlations(truth.kernel, X, points))
+            totals[index] += truth.kernel.variance * max(1 + excess @ masses, 0)
+    return totals / draws
