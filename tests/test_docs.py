@@ -1,5 +1,6 @@
 """The manual's examples, run among the files that they name."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -44,6 +45,16 @@ def _files(tmp_path, monkeypatch):
 @pages_with("python")
 def test_the_examples_run(page):
     exec("\n".join(blocks(page, "python")), {})
+
+
+@pages_with("pycon")
+def test_the_examples_print_what_they_show(page):
+    test = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page.name, str(page), 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS).run(
+        test
+    )
+    assert tried
+    assert not failed
 
 
 def test_the_examples_of_gpexp_curve_run(tmp_path):
