@@ -15,8 +15,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import gpexp
 from gpexp.regression.kernel_forms import SMOOTHNESSES
-from gpexp.regression.planning.planning import approximate_size
-from gpexp.regression.problem import Problem
+from gpexp.regression.planning.crossing import approximate_size
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
 
 BOX = gpexp.Uniform(0, 1)
@@ -72,7 +72,7 @@ def plug_in(X: np.ndarray, y: np.ndarray, truth: gpexp.RBF | gpexp.Matern, targe
 
 
 def approximate(kernel: object, noise: float | None, target: float) -> float:
-    problem = Problem.of(kernel, noise)
+    problem = RegressionProblem.of(kernel, noise)
     return approximate_size(
         spectrum(problem.shape, problem.weight), problem.noise, target / problem.kernel.variance
     )

@@ -20,7 +20,23 @@ LARGEST_SEED = 2**63 - 1  # netCDF attributes and coordinates hold signed 64-bit
 
 
 class AccuracyWarning(UserWarning):
-    """A result is less accurate than documented, or its error bar cannot be trusted."""
+    """A result is less accurate than documented, or its error bar cannot be trusted.
+
+    The result is still returned. The message says what is in doubt, and where to find its size.
+
+    Examples
+    --------
+    To stop at such a result, turn the warning into an error:
+
+    >>> import warnings
+    >>> import numpy as np
+    >>> import gpexp
+    >>> X = np.random.default_rng(0).normal(size=500)
+    >>> with warnings.catch_warnings(action="error", category=gpexp.AccuracyWarning):
+    ...     gpexp.bayes_errors(gpexp.RBF(1e6), X, noise_variance=1e-10)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    gpexp.checks.AccuracyWarning: the generalization error may be off by ...; see integration_error
+    """
 
 
 def positive(name: str, value: Any) -> float:

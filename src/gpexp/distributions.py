@@ -1,5 +1,7 @@
 """Laws of the inputs, and ways of drawing a training set from one."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,7 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from gpexp import checks
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
+from gpexp.input_names import Names, PointSet, agreed_names, names_along, positions
 from gpexp.streams import design_stream, hypercube_stream
 
 
@@ -18,23 +21,57 @@ class Law(ABC):
     """`dimension` is None where single numbers describe it, so that it suits any number of inputs."""
 
     dimension: int | None
+    names: Names = None
 
     @abstractmethod
     def transform(self, z: Array) -> Array:
         """Rows that are N(0, I) become rows that follow this law."""
 
+    def _arguments(self) -> dict[str, Array]:
+        """Those that build it again. Each has an entry for each input along all its axes."""
+        raise NotImplementedError
 
-def _per_input(name: str, values: ArrayLike, most_axes: int = 1) -> Array:
+    def _ordered_as(self, names: Names) -> Law:
+        """With its inputs in an order from `agreed_names`."""
+        if isinstance(order := positions(self.names, names), slice):
+            return self
+        law = type(self)(**{name: _taken(array, order) for name, array in self._arguments().items()})
+        law.names = names
+        return law
+
+    def _read(self, **arguments: ArrayLike) -> list[Array]:
+        """The arguments as arrays in one order. Also sets `dimension` and `names`."""
+        arrays, labels = {}, {}
+        for name, values in arguments.items():
+            arrays[name], labels[name] = _per_input(name, values, most_axes=2 if name == "cov" else 1)
+        self.names = agreed_names({name: labels[name] for name in arrays if arrays[name].ndim})
+        self.dimension = agreed_dimension({name: len(array) for name, array in arrays.items() if array.ndim})
+        return [_taken(arrays[name], positions(labels[name], self.names)) for name in arrays]
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={array.tolist()}" for name, array in self._arguments().items())
+        return f"{type(self).__name__}({listed})"
+
+
+def _per_input(name: str, values: ArrayLike, most_axes: int) -> tuple[Array, Names]:
     array = checks.real_array(name, values)
     if array.ndim > most_axes or array.size == 0:
         raise ValueError(f"{name} must be a number or have one entry for each input; it has {array.shape}")
+    rows = names_along(values, 0)
+    if array.ndim < 2:
+        return array, rows
+    if array.shape[0] != array.shape[1]:
+        raise ValueError(f"{name} must be square; it has shape {array.shape}")
+    names = agreed_names({f"the columns of {name}": names_along(values, 1), "its rows": rows})
+    return array[positions(rows, names)], names or rows
+
+
+def _taken(array: Array, order: Indices | slice) -> Array:
+    """Read-only, and in that order along every axis."""
+    if array.ndim and not isinstance(order, slice):
+        array = array[np.ix_(*[order] * array.ndim)]
     array.flags.writeable = False
     return array
-
-
-def _shared_length(**arrays: Array) -> int | None:
-    lengths = {name: len(array) for name, array in arrays.items() if array.ndim}
-    return agreed_dimension(lengths)
 
 
 def agreed_dimension(claims: dict[str, Any]) -> int | None:
@@ -47,13 +84,31 @@ def agreed_dimension(claims: dict[str, Any]) -> int | None:
 
 
 class Normal(Law):
-    """Normal inputs. `cov` is a matrix, a variance for each input, or one variance for all."""
+    """Inputs that follow a normal law.
+
+    Parameters
+    ----------
+    mean : float, or sequence of D floats
+        One mean for all inputs, or one for each.
+    cov : float, sequence of D floats, or (D, D) array
+        One variance for all inputs, a variance for each, or their covariance matrix, which may be singular.
+
+    Notes
+    -----
+    A Series or a data frame is matched by name with the other argument, and with the inputs of the problem.
+    Where single numbers describe the law, it suits any number of inputs.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> inputs = gpexp.Normal([20, 5], [[9, 2], [2, 1]])
+    >>> errors = gpexp.bayes_errors(gpexp.RBF(3), [[20, 5]], noise_variance=0.1, inputs=inputs)
+    >>> round(errors.generalization_error.item(), 3)
+    0.512
+    """
 
     def __init__(self, mean: ArrayLike = 0.0, cov: ArrayLike = 1.0) -> None:
-        self.mean, self.cov = _per_input("mean", mean), _per_input("cov", cov, most_axes=2)
-        self.dimension = _shared_length(mean=self.mean, cov=self.cov)
-        if self.cov.ndim == 2 and self.cov.shape[0] != self.cov.shape[1]:
-            raise ValueError(f"cov must be square; it has shape {self.cov.shape}")
+        self.mean, self.cov = self._read(mean=mean, cov=cov)
         variances = self.cov.diagonal() if self.cov.ndim == 2 else self.cov
         if (variances < 0).any():
             raise ValueError(f"cov has a negative variance, {variances.min():g}")
@@ -62,10 +117,47 @@ class Normal(Law):
             self._mixing = _correlation_root(self.cov, self._deviations)
 
     def transform(self, z: Array) -> Array:
+        """Turn standard normal draws into draws from this law.
+
+        Parameters
+        ----------
+        z : (n, D) array
+            Rows that follow N(0, I).
+
+        Returns
+        -------
+        (n, D) array
+            Rows that follow this law.
+
+        Examples
+        --------
+        >>> import numpy as np
+        round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        >>> import gpexp
+        import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        >>> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+        import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        """
         return self.mean + self._deviations * (z if self._mixing is None else z @ self._mixing)
 
-    def __repr__(self) -> str:
-        return f"Normal(mean={self.mean.tolist()}, cov={self.cov.tolist()})"
+    def _arguments(self) -> dict[str, Array]:
+        return {"mean": self.mean, "cov": self.cov}
 
 
 def _correlation_root(cov: Array, deviations: Array) -> Array:
@@ -84,46 +176,202 @@ def _correlation_root(cov: Array, deviations: Array) -> Array:
 
 
 class Uniform(Law):
-    """Inputs spread evenly over a box. Each limit is one number for all inputs, or one for each."""
+    """Inputs spread evenly over a box.
+
+    Parameters
+    ----------
+    low, high : float, or sequence of D floats
+        The limits: one for all inputs, or one for each. A Series is matched by name with the other limit,
+        and with the inputs of the problem.
+
+    Examples
+    --------
+    >>> import gpexp
+    gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    >>> inputs = gpexp.Uniform([0, 0], [1, 4])
+    import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    >>> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+    inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    >>> round(errors.generalization_error.item(), 3)
+    errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+      -> inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    
+    0.63
+    """
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
-        self.low, self.high = _per_input("low", low), _per_input("high", high)
-        self.dimension = _shared_length(low=self.low, high=self.high)
+        self.low, self.high = self._read(low=low, high=high)
         if (self.low >= self.high).any():
             raise ValueError(
                 f"low must be below high, but they are {self.low.tolist()} and {self.high.tolist()}"
             )
 
     def transform(self, z: Array) -> Array:
+        """Turn standard normal draws into draws from this law.
+
+        Parameters
+        ----------
+        z : (n, D) array
+            Rows that follow N(0, I).
+
+        Returns
+        -------
+        (n, D) array
+            Rows that follow this law.
+
+        Examples
+        --------
+        >>> import numpy as np
+        round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        >>> import gpexp
+        import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        >>> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+        import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        """
         return self.low + (self.high - self.low) * ndtr(z)
 
-    def __repr__(self) -> str:
-        return f"Uniform(low={self.low.tolist()}, high={self.high.tolist()})"
+    def _arguments(self) -> dict[str, Array]:
+        return {"low": self.low, "high": self.high}
 
 
-class Points(Law):
+class Empirical(Law):
     """The user's own points, each as likely as any other."""
 
-    def __init__(self, rows: Array) -> None:
-        self.rows, self.dimension = rows, rows.shape[1]
+    def __init__(self, rows: Array, names: Names = None) -> None:
+        self.rows, self.names, self.dimension = rows, names, rows.shape[1]
+
+    def _ordered_as(self, names: Names) -> Law:
+        return Empirical(PointSet(self.rows, self.names).ordered_as(names), names)
 
     def transform(self, z: Array) -> Array:
         return self.rows[np.minimum(ndtr(z[:, 0]) * len(self.rows), len(self.rows) - 1).astype(int)]
 
     def __repr__(self) -> str:
         return f"{len(self.rows)} points"
-
-
-def as_law(name: str, value: Any) -> Law:
-    if isinstance(value, Law):
-        return value
-    if isinstance(value, Sampling):
-        raise TypeError(f"{name} must be a law or points; {type(value).__name__} is for training_inputs")
-    if isinstance(value, str) or not hasattr(value, "__len__"):
-        raise TypeError(
-            f"{name} must be a gpexp.Normal, a gpexp.Uniform or an array of points, not {value!r}"
-        )
-    return Points(checks.points(name, value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,9 +387,89 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Autoregressive(Sampling):
-    """Training inputs that drift: each has the law `marginal`, by default that of the test inputs.
+    """Training inputs that drift, so that each lies near the one before; for `training_inputs`.
 
-    Their normal scores form a stationary AR(1) sequence with this correlation between neighbours.
+    Their normal scores form a stationary AR(1) sequence.
+
+    Parameters
+    ----------
+    correlation : float
+        Between the normal scores of neighbours in the sequence. It lies strictly between −1 and 1.
+    marginal : Normal, Uniform or (m, D) array, optional
+        The law of each single input. By default, that of the test inputs.
+
+    Examples
+    --------
+    Inputs that drift slowly teach less than independent ones:
+
+    >>> import gpexp
+    gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+     array([[0.5, 2. ]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.63
+     -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+      -> inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    
+    0.63
+    
+    
+    
+    array([[0.5, 2. ]])
+    
+    >>> for training in (None, gpexp.Autoregressive(0.95)):
+    ...     curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+    ...     print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+    import gpexp
+      -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+     array([[0.5, 2. ]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.63
+     -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+      -> inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    
+    0.63
+    
+    
+    
+    array([[0.5, 2. ]])
+    
+    
+    0.04
+    0.22
     """
 
     correlation: float
@@ -151,6 +479,200 @@ class Autoregressive(Sampling):
             raise ValueError(f"correlation must lie between -1 and 1, not {self.correlation}")
 
     def normal_scores(self, n: int, *, seed: int, dimension: int, draw: int) -> Array:
+        """One training set, before it is brought to the marginal law.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        seed, dimension, draw : int
+            As in `learning_curve`. Together they fix the random stream.
+
+        Returns
+        -------
+        (n, dimension) array
+            Each row follows N(0, I).
+
+        Examples
+        --------
+        >>> import numpy as np
+        for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        >>> import gpexp
+        import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        >>> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+        import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        >>> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+        z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        
+        0.8
+        """
         from scipy.signal import lfilter  # slow to import, and needed nowhere else
 
         shocks = super().normal_scores(n, seed=seed, dimension=dimension, draw=draw)
@@ -160,12 +682,404 @@ class Autoregressive(Sampling):
 
 @dataclass(frozen=True)
 class LatinHypercube(Sampling):
-    """Training inputs with one point in each of n equally likely slices of every axis.
+    """Training inputs with one point in each of n equally likely slices of every axis; for `training_inputs`.
 
-    Each has the law `marginal`, by default that of the test inputs. Every size gets a design of its own.
+    Every size gets a design of its own, so a curve may list at most 300 sizes.
+
+    Parameters
+    ----------
+    marginal : Normal, Uniform or (m, D) array, optional
+        The law of each single input. By default, that of the test inputs.
+
+    Examples
+    --------
+    Inputs that are spread out teach more than independent ones:
+
+    >>> import gpexp
+    print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+     0.8
+     -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+      -> import gpexp
+      -> import numpy as np
+      -> for training in (None, gpexp.Autoregressive(0.95)):
+        curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+        print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+     0.05
+    0.29
+     -> import gpexp
+      -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+     array([[0.5, 2. ]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.63
+     -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+      -> inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    
+    0.63
+    
+    
+    
+    array([[0.5, 2. ]])
+    
+    
+    0.04
+    0.22
+    
+    
+    
+    
+    0.8
+    
+    >>> for training in (None, gpexp.LatinHypercube()):
+    ...     curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, training_inputs=training)
+    ...     print(f"{curve.generalization_error.sel(n=5).mean():.2f}")
+    import gpexp
+      -> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+     0.8
+     -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+      -> import gpexp
+      -> import numpy as np
+      -> for training in (None, gpexp.Autoregressive(0.95)):
+        curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+        print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+     0.05
+    0.29
+     -> import gpexp
+      -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+     array([[0.5, 2. ]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.63
+     -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+      -> inputs = gpexp.Uniform([0, 0], [1, 4])
+      -> import gpexp
+      -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+     array([[11., 12.]])
+     -> import gpexp
+      -> import numpy as np
+      -> round(errors.generalization_error.item(), 3)
+     0.508
+     -> 0.512
+    
+    
+    
+    array([[11., 12.]])
+    
+    
+    
+    
+    0.63
+    
+    
+    
+    array([[0.5, 2. ]])
+    
+    
+    0.04
+    0.22
+    
+    
+    
+    
+    0.8
+    
+    
+    0.17
+    0.11
     """
 
     def normal_scores(self, n: int, *, seed: int, dimension: int, draw: int) -> Array:
+        """One training set, before it is brought to the marginal law.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        seed, dimension, draw : int
+            As in `learning_curve`. Together they fix the random stream.
+
+        Returns
+        -------
+        (n, dimension) array
+            Each row follows N(0, I).
+
+        Examples
+        --------
+        >>> import numpy as np
+        for training in (None, gpexp.LatinHypercube()):
+            curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=5).mean():.2f}")
+         0.19
+        0.11
+         -> import gpexp
+          -> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+         0.8
+         -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        
+        0.8
+        
+        
+        0.17
+        0.11
+        
+        >>> import gpexp
+        import numpy as np
+          -> for training in (None, gpexp.LatinHypercube()):
+            curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=5).mean():.2f}")
+         0.19
+        0.11
+         -> import gpexp
+          -> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+         0.8
+         -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        
+        0.8
+        
+        
+        0.17
+        0.11
+        
+        
+        >>> z = gpexp.LatinHypercube().normal_scores(10, seed=0, dimension=2, draw=0)
+        import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.LatinHypercube()):
+            curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=5).mean():.2f}")
+         0.19
+        0.11
+         -> import gpexp
+          -> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+         0.8
+         -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        
+        0.8
+        
+        
+        0.17
+        0.11
+        
+        
+        
+        >>> np.sum(z > 0, axis=0)
+        z = gpexp.LatinHypercube().normal_scores(10, seed=0, dimension=2, draw=0)
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.LatinHypercube()):
+            curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=5).mean():.2f}")
+         0.19
+        0.11
+         -> import gpexp
+          -> print(f"{np.corrcoef(z[1:], z[:-1])[0, 1]:.1f}")
+         0.8
+         -> z = gpexp.Autoregressive(0.8).normal_scores(10_000, seed=0, dimension=1, draw=0)[:, 0]
+          -> import gpexp
+          -> import numpy as np
+          -> for training in (None, gpexp.Autoregressive(0.95)):
+            curve = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=0.1, training_inputs=training)
+            print(f"{curve.generalization_error.sel(n=20).mean():.2f}")
+         0.05
+        0.29
+         -> import gpexp
+          -> gpexp.Uniform(0, [1, 4]).transform(np.zeros((1, 2)))
+         array([[0.5, 2. ]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.63
+         -> errors = gpexp.bayes_errors(gpexp.RBF(), [[0.5, 2]], noise_variance=0.1, inputs=inputs)
+          -> inputs = gpexp.Uniform([0, 0], [1, 4])
+          -> import gpexp
+          -> gpexp.Normal(10, [1, 4]).transform(np.ones((1, 2)))
+         array([[11., 12.]])
+         -> import gpexp
+          -> import numpy as np
+          -> round(errors.generalization_error.item(), 3)
+         0.508
+         -> 0.512
+        
+        
+        
+        array([[11., 12.]])
+        
+        
+        
+        
+        0.63
+        
+        
+        
+        array([[0.5, 2. ]])
+        
+        
+        0.04
+        0.22
+        
+        
+        
+        
+        0.8
+        
+        
+        0.17
+        0.11
+        
+        
+        
+        
+        array([5, 5])
+        """
         rng = hypercube_stream(seed=seed, dimension=dimension, draw=draw, n=n)
         slices = rng.permuted(np.tile(np.arange(n), (dimension, 1)), axis=1).T
         return ndtri(np.clip((slices + rng.random((n, dimension))) / n, 1e-16, 1 - 1e-16))

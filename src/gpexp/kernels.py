@@ -1,4 +1,6 @@
-"""Stationary covariance functions."""
+"""Stationary covariance functions. A new one is a frozen dataclass here with a `_correlation`."""
+
+from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
@@ -12,7 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from scipy.special import kve
 
-from gpexp.checks import Array, points, positive
+from gpexp.checks import Array, positive
+from gpexp.input_names import Names, PointSet, agreed_names, names_along, positions
 
 # Smaller exponents change no result, and the subnormal numbers they lead to slow BLAS tenfold.
 LEAST_EXPONENT = -100.0
@@ -26,6 +29,31 @@ def floored_exp(exponent: Array, floor: float = LEAST_EXPONENT) -> Array:
     return np.exp(np.maximum(exponent, floor, out=exponent), out=exponent)
 
 
+class NamedScales(tuple[float, ...]):
+    """Lengthscales that remember which input each belongs to."""
+
+    names: Names = None
+
+    @classmethod
+    def of(cls, values: Any, names: Names) -> tuple[float, ...]:
+        if names is None:
+            return tuple(values)
+        scales = cls(values)
+        scales.names = names
+        return scales
+
+    def __eq__(self, other: object) -> bool:
+        return getattr(other, "names", self.names) == self.names and tuple(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    def __repr__(self) -> str:
+        return repr(dict(zip(self.names or (), self, strict=True)))
+
+
 class Stationary(ABC):
     """variance · correlation(r²), where r is the distance in lengthscales (one, or one per input)."""
 
@@ -36,21 +64,53 @@ class Stationary(ABC):
         for parameter in fields(self):  # type: ignore[arg-type]
             name, value = parameter.name, getattr(self, parameter.name)
             if name == "lengthscale" and np.ndim(value) == 1 and len(value):
-                object.__setattr__(self, name, tuple(positive("each lengthscale", entry) for entry in value))
+                names = value.names if isinstance(value, NamedScales) else names_along(value, 0)
+                scales = [positive("each lengthscale", entry) for entry in np.asarray(value, dtype=object)]
+                object.__setattr__(self, name, NamedScales.of(scales, names))
             else:
                 object.__setattr__(self, name, positive(name, value))
 
-    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
-        """The covariances between the rows of X and those of Y (by default, of X)."""
-        left = points("X", X)
-        right = left if Y is None else points("Y", Y)
-        if left.shape[1] != right.shape[1]:
-            raise ValueError(f"X has {left.shape[1]} columns but Y has {right.shape[1]}")
-        check_inputs(self, left.shape[1])
-        return self.variance * correlations(self, left, right)
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
+        """The covariances between the rows of X and those of Y.
+
+        Parameters
+        ----------
+        X : (m, D) array or data frame
+            One point a row. A flat array is a list of points on a line.
+        Y : (n, D) array or data frame, optional
+            By default, X. Named columns are matched with those of X, and with named lengthscales.
+
+        Returns
+        -------
+        (m, n) array
+            The covariance of each pair.
+
+        Examples
+        --------
+        >>> import gpexp
+        >>> gpexp.RBF(variance=2)([0, 1], [0, 1, 2]).round(3)
+        array([[2.   , 1.213, 0.271],
+               [1.213, 2.   , 1.213]])
+        """
+        left = PointSet.of("X", X)
+        right = left if Y is None else PointSet.of("Y", Y)
+        own = lengthscale_names(self)
+        names = agreed_names({"X": left.names, "Y": right.names, "the kernel's lengthscales": own})
+        if left.dimension != right.dimension:
+            raise ValueError(f"X has {left.dimension} columns but Y has {right.dimension}")
+        check_inputs(self, left.dimension)
+        # A subclass may not be rebuilt with other lengthscales, so the points take the kernel's order.
+        order = positions(names, own)
+        return self.variance * correlations(
+            self, *(each.ordered_as(names)[:, order] for each in (left, right))
+        )
 
     @abstractmethod
     def _correlation(self, r_squared: Array) -> Array: ...
+
+
+def lengthscale_names(kernel: Stationary) -> Names:
+    return getattr(kernel.lengthscale, "names", None)
 
 
 def check_inputs(kernel: Stationary, dimension: int) -> None:
@@ -74,7 +134,23 @@ def correlations(kernel: Stationary, left: Array, right: Array) -> Array:
 
 @dataclass(frozen=True)
 class RBF(Stationary):
-    """variance · exp(−r²/2), where r is the distance in lengthscales."""
+    """The kernel of infinitely smooth functions: variance · exp(−r²/2), at a distance of r lengthscales.
+
+    Parameters
+    ----------
+    lengthscale : float, or sequence of D floats
+        The distance over which the function changes: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The variance of the function at any point, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> kernel = gpexp.RBF([1, 10], variance=4)
+    >>> kernel([[0, 0]], [[0, 0], [1, 0], [0, 1]]).round(2)
+    array([[4.  , 2.43, 3.98]])
+    """
 
     lengthscale: Lengthscale = 1.0
     variance: float = field(default=1.0, kw_only=True)
@@ -85,9 +161,27 @@ class RBF(Stationary):
 
 @dataclass(frozen=True)
 class Matern(Stationary):
-    """variance · 2¹⁻ᵛ/Γ(ν) · zᵛ K_ν(z), where z is √(2ν) times the distance in lengthscales.
+    """The kernel of functions with a limited number of derivatives.
 
-    This is scikit-learn's convention. The modified-Bessel kernel of order r has ν = r − ½.
+    It is variance · 2¹⁻ᵛ/Γ(ν) · zᵛ K_ν(z), where z is √(2ν) times the distance in lengthscales. This is
+    scikit-learn's convention. The modified-Bessel kernel of order r has ν = r − ½.
+
+    Parameters
+    ----------
+    nu : float
+        The smoothness ν > 0. Functions are as rough as Brownian motion at 0.5, have one derivative at 1.5
+        and two at 2.5, and approach those of `RBF` as ν grows. Half-integers are the fastest.
+    lengthscale : float, or sequence of D floats
+        The distance over which the function changes: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The variance of the function at any point, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> gpexp.Matern(0.5, lengthscale=2)([0], [0, 2, 4]).round(3)
+    array([[1.   , 0.368, 0.135]])
     """
 
     nu: float

@@ -8,7 +8,7 @@ from support import kernel_of, reference, row_id
 
 import gpexp
 from gpexp.regression.errors import mixture, quadrature, rbf
-from gpexp.regression.errors.posterior import Posterior
+from gpexp.regression.errors.posterior import NestedPosterior
 from gpexp.regression.weights import Gaussian
 
 ERRORS = ["training_error", "generalization_error", "entropic_error"]
@@ -34,7 +34,7 @@ def test_reference_values(row):
 
 
 def standard_form(shape, lengthscale, X, noise):
-    return Posterior(shape, X / lengthscale, noise), Gaussian((1 / lengthscale,) * X.shape[1])
+    return NestedPosterior(shape, X / lengthscale, noise), Gaussian((1 / lengthscale,) * X.shape[1])
 
 
 def in_weight_space(x, lengthscale, noise, terms):

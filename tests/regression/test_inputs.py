@@ -8,7 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 
 MEAN, COV = np.array([3.0, -200.0]), np.array([[1.0, 30.0], [30.0, 1600.0]])
 LOW, HIGH = np.array([1.0, -260.0]), np.array([4.0, -150.0])
@@ -101,7 +101,7 @@ def test_units_do_not_matter():
 
 
 def designs(n, draws, inputs, training):
-    problem = Problem.of(gpexp.RBF(), 1, None, inputs, training)
+    problem = RegressionProblem.of(gpexp.RBF(), 1, None, inputs, training)
     return np.array([problem.design(n, seed=0, draw=draw) for draw in range(draws)])
 
 

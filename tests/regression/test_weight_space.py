@@ -3,7 +3,7 @@ import pytest
 
 import gpexp
 from gpexp.regression.errors import errors
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 
 NAMES = ["training_error", "generalization_error", "entropic_error", "entropic_loss"]
 
@@ -20,11 +20,11 @@ NAMES = ["training_error", "generalization_error", "entropic_error", "entropic_l
     ],
 )
 def test_it_is_chosen_and_agrees_with_the_cholesky_route(lengthscale, inputs, noise, sizes, monkeypatch):
-    problem, sizes = Problem.of(gpexp.RBF(lengthscale), noise, inputs=inputs), np.array(sizes)
+    problem, sizes = RegressionProblem.of(gpexp.RBF(lengthscale), noise, inputs=inputs), np.array(sizes)
     assert errors.prefers_weight_space(problem, sizes)
     X = problem.design(sizes[-1], seed=0, draw=0)
     with monkeypatch.context() as patch:
-        patch.delattr(errors, "Posterior")
+        patch.delattr(errors, "NestedPosterior")
         fast = errors.design_errors(problem, X, sizes)
     monkeypatch.setattr(errors, "_ALWAYS_KERNEL_SPACE", np.inf)
     slow = errors.design_errors(problem, X, sizes)

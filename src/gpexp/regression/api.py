@@ -1,8 +1,6 @@
-"""The public functions for errors and bounds: they check their arguments and label the results.
+"""The public functions for errors and bounds: they check their arguments and label the results."""
 
-In all of them `kernel` may be scikit-learn's, whose white noise then stands for `noise_variance`. `inputs` is
-the weight p(x): a `Normal`, a `Uniform` or an array of points, and N(0, I) by default.
-"""
+from __future__ import annotations
 
 from typing import Any
 
@@ -13,12 +11,14 @@ from numpy.typing import ArrayLike
 from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Uniform
+from gpexp.input_names import PointSet
 from gpexp.regression.bounds.approximations import approximations, theory
-from gpexp.regression.bounds.bounds import average_bounds
+from gpexp.regression.bounds.averages import average_bounds
 from gpexp.regression.bounds.loads import fixed_bounds
 from gpexp.regression.errors.errors import Errors, check_size, design_errors, draw_errors, pointwise_errors
 from gpexp.regression.labels import description, labelled
-from gpexp.regression.problem import Problem
+from gpexp.regression.law_forms import as_law
+from gpexp.regression.problem import RegressionProblem
 
 
 def bayes_errors(
@@ -29,16 +29,47 @@ def bayes_errors(
     inputs: Any = None,
     sizes: ArrayLike | None = None,
 ) -> xr.Dataset:
-    """The exact errors after the first n rows of X, for every n or for `sizes`.
+    """The exact errors of Gaussian-process regression on your design, after each of its rows.
 
-    Returns `training_error`, `generalization_error` and `entropic_error` (eqs. 7, 8 and 10 of Opper &
-    Vivarelli 1998) over `n`; the n-th point's `entropic_loss` and `entropic_loss_approximation` (eq. 9);
-    and `integration_error`, which estimates the absolute error of the generalization error.
+    They are averages over functions drawn from the kernel and over the noise, so no y is needed.
+
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    X : (n, D) array or data frame
+        The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
+        by name with the other arguments.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    sizes : int or sequence of ints, optional
+        The numbers of leading rows of X to report on. By default, all from 1 to n.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `n`, with equation numbers from Opper & Vivarelli (1998):
+
+        - `generalization_error`: the mean squared error of the predicted function over `inputs` (eq. 8);
+        - `integration_error`: an estimate of the absolute numerical error of that;
+        - `training_error`: the same mean over the training inputs (eq. 7);
+        - `entropic_error`: the information gained about the function, in nats (eq. 10);
+        - `entropic_loss` and `entropic_loss_approximation`: the n-th point's part of it (eq. 9).
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> errors = gpexp.bayes_errors(gpexp.RBF(), [0, -1, 1], noise_variance=0.1)
+    >>> errors.generalization_error.values.round(3)
+    array([0.475, 0.301, 0.152])
     """
-    X, sizes = _check_design(X, sizes)
-    problem = Problem.of(kernel, noise_variance, inputs=inputs, X=X.shape[1])
+    design, sizes = _check_design(X, sizes)
+    problem = RegressionProblem.of(kernel, noise_variance, inputs=inputs, X=design)
     check_size(problem, sizes)
-    return _over_sizes(design_errors(problem, X, sizes)._asdict(), sizes, problem)
+    return _over_sizes(design_errors(problem, design.rows, sizes)._asdict(), sizes, problem)
 
 
 def pointwise_error(
@@ -49,16 +80,61 @@ def pointwise_error(
     noise_variance: float | None = None,
     sizes: ArrayLike | None = None,
 ) -> xr.Dataset:
-    """The Bayes error at each row of `at`, after the first n rows of X (eq. 6).
+    """The mean squared error of the predicted function at chosen points, after each row of your design.
 
-    Returns `pointwise_error` over (`n`, `point`). It does not depend on the law of the inputs.
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    X : (n, D) array or data frame
+        The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
+        by name with the other arguments.
+    at : (m, D) array or data frame
+        The points at which the error is wanted.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    sizes : int or sequence of ints, optional
+        The numbers of leading rows of X to report on. By default, all from 1 to n.
+
+    Returns
+    -------
+    xarray.Dataset
+        `pointwise_error` over (`n`, `point`): the posterior variance, without the noise (eq. 6 of Opper &
+        Vivarelli 1998).
+
+    Examples
+    --------
+    >>> import gpexp
+    errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    >>> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+    import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    >>> errors.pointwise_error.sel(n=2).values.round(3)
+    errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
     """
-    (X, sizes), at = _check_design(X, sizes), checks.points("at", at)
-    problem = Problem.of(kernel, noise_variance, X=X.shape[1], at=at.shape[1])
+    (design, sizes), places = _check_design(X, sizes), PointSet.of("at", at)
+    problem = RegressionProblem.of(kernel, noise_variance, X=design, at=places)
+    at = places.ordered_as(problem.names)
     variables = {
         "n": (("n",), sizes),
         "point": (("point",), np.arange(len(at))),
-        "pointwise_error": (("n", "point"), pointwise_errors(problem, X, at, sizes)),
+        "pointwise_error": (("n", "point"), pointwise_errors(problem, design.rows, at, sizes)),
     }
     return labelled(variables, kernel=repr(problem.kernel), noise_variance=problem.noise_variance)
 
@@ -72,18 +148,91 @@ def design_bounds(
     region: Uniform | None = None,
     sizes: ArrayLike | None = None,
 ) -> xr.Dataset:
-    """Bounds on the errors of the first n rows of X (eqs. 11–13).
+    """Proved bounds on the errors of your design, and on those of every design in a box.
 
-    `design_training_upper_bound`, `design_generalization_lower_bound` and `design_entropic_upper_bound` use
-    this design's Vₖₖ. The three that start with `region_` hold for every design within `region`: a
-    `Uniform` that names a box, by default the smallest that holds X.
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    X : (n, D) array or data frame
+        The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
+        by name with the other arguments.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    region : Uniform, optional
+        Names the box, which must hold X. By default, the smallest that does.
+    sizes : int or sequence of ints, optional
+        The numbers of leading rows of X to report on. By default, all from 1 to n.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `n` (eqs. 11–13 of Opper & Vivarelli 1998):
+
+        - `design_training_upper_bound`, `design_generalization_lower_bound` and
+          `design_entropic_upper_bound`, for the first n rows of X;
+        - the same three with `region_` for `design_`, for any n points within `region`;
+        - `discretization_error`: an estimate of the absolute numerical error of the first two.
+
+    Examples
+    --------
+    >>> import gpexp
+    errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    >>> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+    import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    >>> round(bounds.design_generalization_lower_bound.item(), 3)
+    bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
     """
-    X, sizes = _check_design(X, sizes)
+    design, sizes = _check_design(X, sizes)
     if not isinstance(region, Uniform | None):
         raise TypeError(f"region must be a gpexp.Uniform(low, high), not {region!r}")
-    columns = {"X": X.shape[1], "region": region.dimension if region else None}
-    problem = Problem.of(kernel, noise_variance, inputs=inputs, **columns)
-    return _over_sizes(fixed_bounds(problem, X, sizes, region), sizes, problem)
+    regions = {} if region is None else {"region": as_law("region", region)}
+    problem = RegressionProblem.of(kernel, noise_variance, inputs=inputs, X=design, **regions)
+    box: Any = regions["region"]._ordered_as(problem.names) if regions else None
+    return _over_sizes(fixed_bounds(problem, design.rows, sizes, box), sizes, problem)
 
 
 def error_bounds(
@@ -95,13 +244,107 @@ def error_bounds(
     inputs: Any = None,
     training_inputs: Any = None,
 ) -> xr.Dataset:
-    """Proved bounds on the mean errors of random training sets, at each of the sizes (eqs. 14–17 and 19).
+    """Proved bounds on the mean errors of random training sets, without simulating any.
 
-    Returns `training_upper_bound`, `generalization_lower_bound` and `entropic_upper_bound` over `n`, and
-    `discretization_error`, which estimates the absolute error of the first two. If the training inputs are
-    independent draws from `inputs`, as by default, there is a `generalization_upper_bound` too.
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    sizes : int or sequence of ints
+        The numbers of training points.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    dimension : int, optional
+        The number of inputs, where no other argument implies it. By default, 1.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
+        Where training sets come from. By default they are independent draws from `inputs`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `n` (eqs. 14–17 and 19 of Opper & Vivarelli 1998):
+
+        - `training_upper_bound`, `generalization_lower_bound` and `entropic_upper_bound`;
+        - `discretization_error`: an estimate of the absolute numerical error of the first two;
+        - `generalization_upper_bound`, only if the training inputs are independent draws from `inputs`.
+
+    Examples
+    --------
+    >>> import gpexp
+    round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    >>> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+    import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    >>> bounds.generalization_lower_bound.values.round(4)
+    bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
     """
-    problem = Problem.of(kernel, noise_variance, dimension, inputs, training_inputs)
+    problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs, training_inputs)
     sizes = _check_sizes(sizes, least=0)
     return _over_sizes(average_bounds(problem, sizes), sizes, problem)
 
@@ -114,12 +357,128 @@ def error_approximations(
     dimension: int | None = None,
     inputs: Any = None,
 ) -> xr.Dataset:
-    """Approximations to the mean generalization error of independent draws from `inputs`; not bounds.
+    """Two approximations to the mean generalization error of independent draws from `inputs`.
 
-    Returns the `lower_continuous_approximation` and `upper_continuous_approximation` of Sollich & Halees
-    (2002) over `n`.
+    They are usually much closer than the bounds, but nothing is proved of them.
+
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    sizes : int or sequence of ints
+        The numbers of training points.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    dimension : int, optional
+        The number of inputs, where no other argument implies it. By default, 1.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `n`: `lower_continuous_approximation` and `upper_continuous_approximation` (Sollich & Halees
+        2002).
+
+    Examples
+    --------
+    >>> import gpexp
+    bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    >>> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
+    import gpexp
+      -> bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    
+    >>> found.to_dataarray().values.ravel().round(4)
+    found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
+      -> import gpexp
+      -> bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    
+    
+    array([0.0076, 0.0091])
     """
-    problem = Problem.of(kernel, noise_variance, dimension, inputs)
+    problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs)
     sizes = _check_sizes(sizes, least=0)
     return _over_sizes(approximations(problem, sizes), sizes, problem)
 
@@ -136,13 +495,161 @@ def learning_curve(
     draws: int = 100,
     seed: int = 0,
 ) -> xr.Dataset:
-    """The errors of `draws` random training sets over (`draw`, `n`), with their bounds and approximations.
+    """The exact errors of random training sets as they grow, with bounds and approximations of their mean.
 
-    Every size up to n is reported unless `sizes` lists some. Training sets come from `training_inputs`:
-    what `inputs` takes, or an `Autoregressive` or a `LatinHypercube`; by default, from `inputs`. A draw
-    depends on (seed, dimension, draw) alone, so kernels and noise levels are compared on the same designs.
+    A training set depends on (seed, dimension, draw) alone, so kernels and noise levels are compared on the
+    same designs.
+
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    n : int
+        The largest number of training points.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    dimension : int, optional
+        The number of inputs, where no other argument implies it. By default, 1.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
+        Where training sets come from. By default they are independent draws from `inputs`.
+    sizes : int or sequence of ints, optional
+        The numbers of training points to report on. By default, all from 1 to n.
+    draws : int
+        The number of training sets.
+    seed : int
+        Fixes the random numbers, and so the answer.
+
+    Returns
+    -------
+    xarray.Dataset
+        The variables of `bayes_errors` over (`draw`, `n`), and those of `error_bounds` over `n`. For
+        independent draws from `inputs`, those of `error_approximations` too.
+
+    Examples
+    --------
+    >>> import gpexp
+    found.to_dataarray().values.ravel().round(4)
+     array([0.0077, 0.0094])
+     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
+      -> import gpexp
+      -> bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    
+    
+    array([0.0076, 0.0091])
+    
+    >>> curve = gpexp.learning_curve(gpexp.RBF(), 50, noise_variance=0.1, sizes=[5, 50])
+    import gpexp
+      -> found.to_dataarray().values.ravel().round(4)
+     array([0.0077, 0.0094])
+     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
+      -> import gpexp
+      -> bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    
+    
+    array([0.0076, 0.0091])
+    
+    
+    >>> curve.generalization_error.mean("draw").values.round(2)
+    curve = gpexp.learning_curve(gpexp.RBF(), 50, noise_variance=0.1, sizes=[5, 50])
+      -> import gpexp
+      -> found.to_dataarray().values.ravel().round(4)
+     array([0.0077, 0.0094])
+     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
+      -> import gpexp
+      -> bounds.generalization_lower_bound.values.round(4)
+     array([0.0478, 0.001 ])
+     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
+      -> import gpexp
+      -> round(bounds.design_generalization_lower_bound.item(), 3)
+     0.108
+     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
+      -> import gpexp
+      -> errors.pointwise_error.sel(n=2).values.round(3)
+     array([0.087, 0.087, 0.978])
+     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
+      -> import gpexp
+      -> errors.generalization_error.values.round(3)
+     array([0.475, 0.3  , 0.135])
+     -> array([0.475, 0.301, 0.152])
+    
+    
+    
+    array([0.087, 0.087, 0.978])
+    
+    
+    
+    0.136
+    
+    
+    
+    array([0.0479, 0.001 ])
+    
+    
+    
+    array([0.0076, 0.0091])
+    
+    
+    
+    array([0.17, 0.02])
     """
-    problem = Problem.of(kernel, noise_variance, dimension, inputs, training_inputs)
+    problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs, training_inputs)
     n, draws = checks.whole("n", n), checks.whole("draws", draws)
     seed = checks.whole("seed", seed, least=0)
     listed = None if sizes is None else _check_sizes(sizes, most=n)
@@ -161,7 +668,7 @@ def learning_curve(
 
 def predicted_curve(sizes: ArrayLike, **model: Any) -> xr.Dataset:
     """Bounds and approximations together, for `gpexp curve`."""
-    problem, sizes = Problem.of(**model), _check_sizes(sizes)
+    problem, sizes = RegressionProblem.of(**model), _check_sizes(sizes)
     return _over_sizes(theory(problem, sizes), sizes, problem)
 
 
@@ -173,11 +680,12 @@ def _check_sizes(sizes: ArrayLike, **limits: int) -> Indices:
     return np.unique([checks.whole("each of sizes", size, **limits) for size in values.tolist()])
 
 
-def _check_design(X: ArrayLike, sizes: ArrayLike | None) -> tuple[Array, Indices]:
-    X = checks.points("X", X)
-    return X, np.arange(1, len(X) + 1) if sizes is None else _check_sizes(sizes, most=len(X))
+def _check_design(X: ArrayLike, sizes: ArrayLike | None) -> tuple[PointSet, Indices]:
+    design = PointSet.of("X", X)
+    n = len(design.rows)
+    return design, np.arange(1, n + 1) if sizes is None else _check_sizes(sizes, most=n)
 
 
-def _over_sizes(variables: dict[str, Array], sizes: Indices, problem: Problem) -> xr.Dataset:
+def _over_sizes(variables: dict[str, Array], sizes: Indices, problem: RegressionProblem) -> xr.Dataset:
     columns = {name: (("n",), values) for name, values in {"n": sizes, **variables}.items()}
     return labelled(columns, **description(problem))

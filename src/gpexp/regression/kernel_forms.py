@@ -1,4 +1,7 @@
-"""Kernels as users have them: by name, or fitted by scikit-learn."""
+"""Kernels as users have them: by name, subclassed, or fitted by scikit-learn.
+
+No subclass gets past this module, so the shortcuts that later code takes on a kernel's type are safe.
+"""
 
 import math
 import re
@@ -8,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from gpexp.input_names import names_along
 from gpexp.kernels import RBF, Matern, Stationary
+from gpexp.regression.subclassed_kernels import without_subclass
 
 SMOOTHNESSES = ("bessel1", "bessel2", "bessel3", "rbf")  # the ones that are compared side by side
 
@@ -28,18 +33,22 @@ def named_kernel(name: str, lengthscale: Any = 1.0, variance: float = 1.0) -> St
 def as_kernel(kernel: Any) -> tuple[Stationary, float | None]:
     """The covariance of the function, and the variance of any white noise that came with it."""
     if isinstance(kernel, Stationary):
-        return kernel, None
+        return without_subclass(kernel), None
     terms = _operands(kernel, "Sum")
     signals = [term for term in terms if not _is(term, "WhiteKernel")]
     factors = _operands(signals[0], "Product") if len(signals) == 1 else []
     shapes = [factor for factor in factors if not _is(factor, "ConstantKernel")]
     if len(shapes) != 1 or not (_is(shapes[0], "RBF") or _is(shapes[0], "Matern")):
         hint = "; pass its kernel_" if hasattr(kernel, "kernel_") else ""
+        if any(_has_own_formula(part) for part in (*terms, *factors)):
+            hint = "; a subclass with a formula of its own is none of these"
         raise TypeError(
             "kernel must be a gpexp.RBF or a gpexp.Matern, or scikit-learn's RBF or Matern times a constant "
             f"plus white noise, not {kernel!r}{hint}"
         )
-    nu, lengthscale = getattr(shapes[0], "nu", math.inf), np.squeeze(shapes[0].length_scale)
+    nu, lengthscale = shapes[0].nu if _is(shapes[0], "Matern") else math.inf, shapes[0].length_scale
+    if not (names_along(lengthscale, 0) and np.size(lengthscale) > 1):
+        lengthscale = np.squeeze(lengthscale)
     variance = math.prod(factor.constant_value for factor in factors if factor is not shapes[0])
     shape = RBF() if nu == math.inf else Matern(nu)
     noises = [term.noise_level for term in terms if term is not signals[0]]
@@ -47,8 +56,21 @@ def as_kernel(kernel: Any) -> tuple[Stationary, float | None]:
 
 
 def _is(kernel: Any, name: str) -> bool:
-    """By name, since importing scikit-learn takes a second. A subclass may have another formula."""
-    return (type(kernel).__module__, type(kernel).__name__) == ("sklearn.gaussian_process.kernels", name)
+    """Whether that class of scikit-learn's computes it. By name, since importing them takes a second."""
+    return not _has_own_formula(kernel) and any(each.__name__ == name for each in _origins(kernel)[:1])
+
+
+def _origins(kernel: Any) -> list[type]:
+    return [each for each in type(kernel).__mro__ if each.__module__ == "sklearn.gaussian_process.kernels"]
+
+
+def _has_own_formula(kernel: Any) -> bool:
+    return any(
+        getattr(type(kernel), method, None) is not getattr(origin, method, None)
+        for origin in _origins(kernel)[:1]
+        for method in ("__call__", "diag")
+        if hasattr(origin, "diag")
+    )
 
 
 def _operands(kernel: Any, operation: str) -> list[Any]:

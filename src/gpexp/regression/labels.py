@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 from gpexp.schema import LONG_NAMES, provenance
 
 _LONGEST_DESCRIPTION = 2000
@@ -18,7 +18,7 @@ def labelled(variables: Mapping[str, tuple[tuple[str, ...], ArrayLike]], **attri
     return xr.Dataset(named, attrs=provenance() | attributes)
 
 
-def description(problem: Problem) -> dict[str, Any]:
+def description(problem: RegressionProblem) -> dict[str, Any]:
     attributes = {"kernel": repr(problem.kernel), "inputs": repr(problem.inputs)[:_LONGEST_DESCRIPTION]}
     if not problem.is_plain:
         attributes["training_inputs"] = repr(problem.sampling)[:_LONGEST_DESCRIPTION]

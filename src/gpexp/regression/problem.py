@@ -9,9 +9,12 @@ import numpy as np
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.distributions import Law, Normal, Points, Sampling, agreed_dimension, as_law
-from gpexp.kernels import Stationary
+from gpexp.distributions import Empirical, Law, Normal, Sampling, agreed_dimension
+from gpexp.input_names import Names, PointSet, agreed_names, positions
+from gpexp.kernels import NamedScales, Stationary, lengthscale_names
 from gpexp.regression.kernel_forms import as_kernel
+from gpexp.regression.law_forms import as_law, as_sampling
+from gpexp.regression.subclassed_kernels import check_subclass
 from gpexp.regression.weights import Frame, Weight, standardise
 
 MOST_DIMENSIONS = 1000
@@ -19,12 +22,13 @@ LEAST_NOISE = 1e-10  # relative to the kernel's variance; below it, rounding in 
 
 
 @dataclass(frozen=True)
-class Problem:
+class RegressionProblem:
     kernel: Stationary
     noise_variance: float
     dimension: int
     inputs: Law
     sampling: Sampling  # whose marginal is `inputs` itself when the two are the same law
+    names: Names = None  # of the inputs, in the order that everything above has
 
     @classmethod
     def of(
@@ -34,24 +38,28 @@ class Problem:
         dimension: Any = None,
         inputs: Any = None,
         training_inputs: Any = None,
-        **columns: int | None,
-    ) -> "Problem":
-        """From a public function's arguments. `columns` are the widths of any arrays among them."""
-        kernel, white_noise = as_kernel(kernel)
-        inputs = Normal() if inputs is None else as_law("inputs", inputs)
-        sampling = (
-            training_inputs if isinstance(training_inputs, Sampling) else Sampling(marginal=training_inputs)
-        )
-        marginal = inputs if sampling.marginal is None else as_law("training_inputs", sampling.marginal)
-        claims = {
-            "dimension": None if dimension is None else checks.whole("dimension", dimension),
-            "the kernel's lengthscales": len(kernel.lengthscale) if np.ndim(kernel.lengthscale) else None,
-            "inputs": inputs.dimension,
-            "training_inputs": None if marginal is inputs else marginal.dimension,
-        }
-        dimension = checks.whole("dimension", agreed_dimension(claims | columns) or 1, most=MOST_DIMENSIONS)
+        X: PointSet | None = None,
+        **others: PointSet | Law,
+    ) -> "RegressionProblem":
+        """From a public function's arguments. The inputs take the order of X, or else that of `inputs`."""
+        plain, white_noise = as_kernel(kernel)
+        sampling = as_sampling(training_inputs)
+        parts: dict[str, Any] = {} if X is None else {"X": X}
+        parts["inputs"] = Normal() if inputs is None else as_law("inputs", inputs)
+        if sampling.marginal is not None:
+            parts["training_inputs"] = as_law("training_inputs", sampling.marginal)
+        dimension, names = _layout(dimension, plain, parts | others)
+
+        inputs = parts["inputs"]._ordered_as(names)
+        marginal = parts["training_inputs"]._ordered_as(names) if "training_inputs" in parts else inputs
         sampling = replace(sampling, marginal=inputs if _same(marginal, inputs, dimension) else marginal)
-        return cls(kernel, _noise(noise_variance, white_noise, kernel.variance), dimension, inputs, sampling)
+        if isinstance(kernel, Stationary) and plain is not kernel:
+            places = [_places(part, names, dimension) for part in (parts | others).values()]
+            check_subclass(
+                kernel, plain, [each[:, positions(names, lengthscale_names(plain))] for each in places]
+            )
+        noise_variance = _noise(noise_variance, white_noise, plain.variance)
+        return cls(_ordered(plain, names), noise_variance, dimension, inputs, sampling, names)
 
     @property
     def noise(self) -> float:
@@ -96,10 +104,39 @@ class Problem:
             raise _too_little_noise(self.noise_variance, self.kernel.variance)
 
 
+Problem = RegressionProblem
+
+
+def _layout(dimension: Any, kernel: Stationary, parts: dict[str, Any]) -> tuple[int, Names]:
+    """The number of inputs and their order, on which all arguments must agree."""
+    claims = {name: (part.dimension, part.names) for name, part in parts.items() if part.dimension}
+    if isinstance(kernel.lengthscale, tuple):
+        claims["the kernel's lengthscales"] = len(kernel.lengthscale), lengthscale_names(kernel)
+    names = agreed_names({name: claim[1] for name, claim in claims.items()})
+    given = None if dimension is None else checks.whole("dimension", dimension)
+    count = agreed_dimension({"dimension": given} | {name: claim[0] for name, claim in claims.items()})
+    return checks.whole("dimension", count or 1, most=MOST_DIMENSIONS), names
+
+
+def _ordered(kernel: Stationary, names: Names) -> Stationary:
+    if isinstance(order := positions(lengthscale_names(kernel), names), slice):
+        return kernel
+    scales = NamedScales.of(np.take(kernel.lengthscale, order), names)
+    return replace(kernel, lengthscale=scales)  # type: ignore[type-var]
+
+
+def _places(part: PointSet | Law, names: Names, dimension: int) -> Array:
+    """Where the kernel will be used: at these points, or wherever this law reaches."""
+    if isinstance(part, PointSet | Empirical):
+        return PointSet(part.rows, part.names).ordered_as(names)
+    z = np.random.default_rng(0).standard_normal((512, dimension))
+    return part._ordered_as(names).transform(np.vstack([z, 3 * z]))
+
+
 def _same(left: Law, right: Law, dimension: int) -> bool:
     if left is right or type(left) is not type(right):
         return left is right
-    if isinstance(left, Points) and isinstance(right, Points):
+    if isinstance(left, Empirical) and isinstance(right, Empirical):
         return np.array_equal(left.rows, right.rows)
     probes = np.vstack([np.zeros(dimension), np.eye(dimension)])
     return np.array_equal(left.transform(probes), right.transform(probes))

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from gpexp.checks import Array, Indices
-from gpexp.distributions import Law, Normal, Points, Uniform
+from gpexp.distributions import Empirical, Law, Normal, Uniform
 
 
 class Nodes(NamedTuple):
@@ -40,7 +40,7 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Box:
+class Cuboid:
     widths: tuple[float, ...]  # from the centre to each face
 
     def place(self, unit: Array) -> Nodes:
@@ -68,7 +68,7 @@ class Cloud:
         return Nodes(self.points[chosen], counts / count)
 
 
-Weight = Gaussian | Box | Cloud
+Weight = Gaussian | Cuboid | Cloud
 
 
 def unit_points(dimension: int, count: int, rng: np.random.Generator | None = None) -> Array:
@@ -104,8 +104,8 @@ class Frame(NamedTuple):
 def standardise(law: Law, lengthscales: Array) -> tuple[Frame, Weight]:
     if isinstance(law, Uniform):
         half = (law.high - law.low) / 2
-        return Frame(law.low + half, lengthscales), Box(tuple((half / lengthscales).tolist()))
-    if isinstance(law, Points):
+        return Frame(law.low + half, lengthscales), Cuboid(tuple((half / lengthscales).tolist()))
+    if isinstance(law, Empirical):
         frame = Frame(law.rows.mean(axis=0), lengthscales)
         return frame, Cloud(frame.inward(law.rows))
     assert isinstance(law, Normal)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from gpexp.checks import Array, Indices
-from gpexp.regression.bounds.bounds import average_bounds
-from gpexp.regression.problem import Problem
+from gpexp.regression.bounds.averages import average_bounds
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 
 _STEP = 0.1  # in log t
@@ -22,7 +22,7 @@ def continuous_sizes(levels: Spectrum, noise: float, t: Array) -> tuple[Array, A
     return t * (noise + levels.error(t)), t * noise + 2 * levels.entropy(t)
 
 
-def approximations(problem: Problem, sizes: Indices) -> dict[str, Array]:
+def approximations(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     levels, noise, n = spectrum(problem.shape, problem.weight), problem.noise, np.maximum(sizes, 1)
     first, last = math.log(n[0] / (1 + noise)), math.log(n[-1] / noise)
     log_t = _STEP * np.arange(math.floor(first / _STEP) - 8, math.ceil(last / _STEP) + 9)
@@ -36,6 +36,6 @@ def approximations(problem: Problem, sizes: Indices) -> dict[str, Array]:
     return results
 
 
-def theory(problem: Problem, sizes: Indices) -> dict[str, Array]:
+def theory(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     """Everything that is known of a learning curve without simulating it."""
     return average_bounds(problem, sizes) | (approximations(problem, sizes) if problem.is_plain else {})

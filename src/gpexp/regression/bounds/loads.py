@@ -15,9 +15,9 @@ import numpy as np
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.distributions import Uniform
 from gpexp.kernels import Stationary
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
-from gpexp.regression.spectra.product import ProductBasis, growing_bases, has_product_basis
+from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases, has_product_basis
 from gpexp.regression.weights import Weight, nodes_of, standardise, unit_points
 
 Basis = ProductBasis | Nystrom
@@ -56,7 +56,7 @@ def _nystrom(shape: Stationary, weight: Weight, effort: int) -> Nystrom:
     return Nystrom(shape, weight, block_size(weight, effort), functions=True)
 
 
-def _bases(problem: Problem, X: Array) -> list[Basis]:
+def _bases(problem: RegressionProblem, X: Array) -> list[Basis]:
     """One that serves these points, and a cruder one if it is not exact."""
     if not has_product_basis(problem.shape, problem.weight):
         effort = 1024 if problem.dimension == 1 else 512
@@ -80,7 +80,7 @@ def _rest(squares: Array) -> Array:
     return np.maximum(1 - squares.sum(axis=0), 0) + _ROUNDING
 
 
-def shifted_loads(problem: Problem) -> list[Loads]:
+def shifted_loads(problem: RegressionProblem) -> list[Loads]:
     """λₖuₖ, the mean load of one training point: by the finest means, and by cruder ones."""
     frame, law = standardise(problem.sampling.marginal, np.ones(problem.dimension))
     most = 2**14 if has_product_basis(problem.shape, problem.weight) else 2**12
@@ -96,7 +96,9 @@ def shifted_loads(problem: Problem) -> list[Loads]:
     return found
 
 
-def fixed_bounds(problem: Problem, X: Array, sizes: Indices, region: Uniform | None) -> dict[str, Array]:
+def fixed_bounds(
+    problem: RegressionProblem, X: Array, sizes: Indices, region: Uniform | None
+) -> dict[str, Array]:
     """With Vₖₖ, and with n times the supremum of φₖ² over the region: by default, the box that holds X."""
     low, high = (region.low, region.high) if region else (X.min(axis=0), X.max(axis=0))
     if (outside := ((low > X) | (high < X)).any(axis=1)).any():
@@ -119,7 +121,7 @@ def fixed_bounds(problem: Problem, X: Array, sizes: Indices, region: Uniform | N
     return bounds | {"discretization_error": scale * (fine[0, 3] + change)}
 
 
-def _probes(low: Array, high: Array, problem: Problem) -> Array:
+def _probes(low: Array, high: Array, problem: RegressionProblem) -> Array:
     """Points that fill a box, with its faces and its corners."""
     dimension = problem.dimension
     unit = np.clip(1.1 * unit_points(dimension, 4096) - 0.05, 0, 1)

@@ -9,17 +9,17 @@ import numpy as np
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import LatinHypercube
-from gpexp.kernels import RBF
+from gpexp.kernels import RBF, Matern
 from gpexp.regression.errors import mixture, quadrature, rbf, weight_space
-from gpexp.regression.errors.posterior import Integral, Posterior, remaining
-from gpexp.regression.problem import Problem
-from gpexp.regression.spectra.product import ProductBasis, has_product_basis
-from gpexp.regression.weights import Box, Cloud, Gaussian
+from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
+from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian
 
 MOST_HYPERCUBES = 300  # sizes of one curve
 _ALWAYS_KERNEL_SPACE, _MOST_SECOND_TRIES = 1000, 10_000  # points
 
-Route = Callable[[Posterior, Any, float], Integral]
+Route = Callable[[NestedPosterior, Any, float], Integral]
 
 
 class Errors(NamedTuple):
@@ -33,14 +33,14 @@ class Errors(NamedTuple):
     integration_error: Array
 
 
-def check_size(problem: Problem, sizes: Indices) -> None:
+def check_size(problem: RegressionProblem, sizes: Indices) -> None:
     """Refuse what cannot be computed, before anything large is allocated."""
     problem.require_noise()
     check_hypercubes(problem, len(sizes))
     require_memory(f"n = {sizes[-1]:,} training points", _least_cost(problem, sizes)[1])
 
 
-def check_hypercubes(problem: Problem, count: int) -> None:
+def check_hypercubes(problem: RegressionProblem, count: int) -> None:
     if isinstance(problem.sampling, LatinHypercube) and count > MOST_HYPERCUBES:
         raise ValueError(f"each size needs its own Latin hypercube; list at most {MOST_HYPERCUBES} sizes")
 
@@ -49,7 +49,11 @@ def _kernel_space_floats(n: int, dimension: int) -> float:
     return n * (n + 4 * dimension + 4000)
 
 
-def _least_cost(problem: Problem, sizes: Indices) -> tuple[float, float]:
+def _require_kernel_space(n: int, dimension: int, remark: str = "") -> None:
+    require_memory(f"n = {n:,} training points{remark}", _kernel_space_floats(n, dimension))
+
+
+def _least_cost(problem: RegressionProblem, sizes: Indices) -> tuple[float, float]:
     n = float(sizes[-1])
     if basis := next(_cheaper_bases(problem, sizes), None):
         count = len(basis.orders)
@@ -57,7 +61,7 @@ def _least_cost(problem: Problem, sizes: Indices) -> tuple[float, float]:
     return n**3, _kernel_space_floats(int(n), problem.dimension)
 
 
-def cost(problem: Problem, sizes: Indices, nodes: float | None = None) -> tuple[float, float]:
+def cost(problem: RegressionProblem, sizes: Indices, nodes: float | None = None) -> tuple[float, float]:
     """Roughly the operations and the doubles that one draw takes, were it integrated on so many nodes."""
     weight, operations = problem.weight, 0.0
     for group in nested_sizes(problem, sizes):
@@ -75,37 +79,35 @@ def cost(problem: Problem, sizes: Indices, nodes: float | None = None) -> tuple[
     return operations, floats
 
 
-def prefers_weight_space(problem: Problem, sizes: Indices) -> bool:
+def prefers_weight_space(problem: RegressionProblem, sizes: Indices) -> bool:
     return any(_cheaper_bases(problem, sizes))
 
 
-def pointwise_errors(problem: Problem, X: Array, at: Array, sizes: Indices) -> Array:
+def pointwise_errors(problem: RegressionProblem, X: Array, at: Array, sizes: Indices) -> Array:
     """Eq. 6, for each size (rows) and each point (columns)."""
     problem.require_noise()
-    require_memory(
-        f"n = {sizes[-1]:,} training points", _kernel_space_floats(int(sizes[-1]), problem.dimension)
-    )
+    _require_kernel_space(int(sizes[-1]), problem.dimension)
     require_memory(f"{len(at):,} points at {len(sizes):,} sizes", 2 * len(at) * len(sizes))
-    posterior = Posterior(problem.kernel, X[: sizes[-1]], problem.noise)
+    posterior = NestedPosterior(problem.kernel, X[: sizes[-1]], problem.noise)
     pieces = np.array_split(at, 1 + len(at) // 512)
     variances = [remaining(posterior.variance_gains(piece))[:, sizes - 1] for piece in pieces]
     return problem.kernel.variance * np.maximum(np.vstack(variances).T, 0)
 
 
-def design_errors(problem: Problem, X: Array, sizes: Indices) -> Errors:
+def design_errors(problem: RegressionProblem, X: Array, sizes: Indices) -> Errors:
     """The errors after the first so many rows of X. The sizes ascend."""
     X, (tolerance, routes) = problem.frame.inward(X[: sizes[-1]]), _plan(problem)
     best = None
     for basis in islice((basis for basis in _cheaper_bases(problem, sizes) if basis.reaches(X)), 0, 6, 2):
-        if isinstance(problem.weight, Box):  # its eigenfunctions are themselves only as good as rounding
+        if isinstance(problem.weight, Cuboid):  # its eigenfunctions are themselves only as good as rounding
             tolerance = max(tolerance, 256 * EPSILON * len(X) / problem.noise)
         best = weight_space.curve(basis, X, sizes, problem.noise)
         if best.relative_error <= tolerance:
             break
     if not best or (best.relative_error > tolerance and len(X) <= _MOST_SECOND_TRIES):
         far = ", some of them far outside the inputs," * prefers_weight_space(problem, sizes)
-        require_memory(f"n = {len(X):,} training points{far}", _kernel_space_floats(*X.shape))
-        posterior = Posterior(problem.shape, X, problem.noise)
+        _require_kernel_space(len(X), problem.dimension, far)
+        posterior = NestedPosterior(problem.shape, X, problem.noise)
         best = posterior.curve(_integrate(posterior, problem, tolerance, routes), sizes)
     if best.relative_error > tolerance:
         warnings.warn(
@@ -125,12 +127,12 @@ def design_errors(problem: Problem, X: Array, sizes: Indices) -> Errors:
     )
 
 
-def nested_sizes(problem: Problem, sizes: Indices) -> list[Indices]:
+def nested_sizes(problem: RegressionProblem, sizes: Indices) -> list[Indices]:
     """The sizes, in groups that share one design."""
     return list(sizes[:, None]) if isinstance(problem.sampling, LatinHypercube) else [sizes]
 
 
-def draw_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) -> Errors:
+def draw_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Errors:
     """The errors of one random design."""
     parts = [
         design_errors(problem, problem.design(int(group[-1]), seed=seed, draw=draw), group)
@@ -139,7 +141,7 @@ def draw_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) -> Er
     return Errors(*np.hstack(parts))
 
 
-def _cheaper_bases(problem: Problem, sizes: Indices) -> Iterator[ProductBasis]:
+def _cheaper_bases(problem: RegressionProblem, sizes: Indices) -> Iterator[ProductBasis]:
     """Those on which weight space takes less work than kernel space."""
     n = int(sizes[-1])
     if n > _ALWAYS_KERNEL_SPACE and has_product_basis(problem.shape, problem.weight):
@@ -149,7 +151,7 @@ def _cheaper_bases(problem: Problem, sizes: Indices) -> Iterator[ProductBasis]:
             yield basis
 
 
-def _plan(problem: Problem) -> tuple[float, list[Route]]:
+def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
     """The relative accuracy that the manual promises, and the routes to it from cheapest to most robust."""
     weight, closed_form = problem.weight, 1e-8 * max(1, 0.01 / problem.noise) ** (2 / 3)
     if isinstance(weight, Cloud):
@@ -159,12 +161,14 @@ def _plan(problem: Problem) -> tuple[float, list[Route]]:
         first: Route = rbf.by_normal_overlap if isinstance(weight, Gaussian) else rbf.by_uniform_overlap
         return closed_form, [first, rbf.by_eigenfunctions if has_product_basis(RBF(), weight) else sampling]
     tolerance = 1e-5 if problem.dimension == 1 else 5e-3
-    if isinstance(weight, Gaussian) and weight.is_round:
+    if isinstance(problem.shape, Matern) and isinstance(weight, Gaussian) and weight.is_round:
         return tolerance, [mixture.by_scale_mixture, sampling]
     return tolerance, [sampling]
 
 
-def _integrate(posterior: Posterior, problem: Problem, tolerance: float, routes: list[Route]) -> Integral:
+def _integrate(
+    posterior: NestedPosterior, problem: RegressionProblem, tolerance: float, routes: list[Route]
+) -> Integral:
     attempts = []
     for route in routes:
         attempts.append(route(posterior, problem.weight, tolerance))

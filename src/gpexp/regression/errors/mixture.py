@@ -21,7 +21,7 @@ from scipy.special import gammainccinv, gammaln, roots_jacobi
 
 from gpexp.checks import EPSILON, Array
 from gpexp.kernels import Matern, floored_exp
-from gpexp.regression.errors.posterior import Integral, Posterior
+from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.weights import Gaussian
 
 _NODE_COUNTS = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96)  # the last is the yardstick
@@ -37,7 +37,7 @@ _ROUNDING_GROWTH = 2 ** (_OCTAVES_PER_EXP - 2)
 
 
 @dataclass(frozen=True)
-class _Curve:
+class _Contour:
     """Nodes along one curve of constant w."""
 
     w: float
@@ -58,7 +58,7 @@ class _Curve:
 class _Rule:
     """Chains of curves, each an octave below the one before, and the error they leave in eq. 8."""
 
-    chains: list[list[_Curve]]
+    chains: list[list[_Contour]]
     error: float
 
 
@@ -68,7 +68,7 @@ def _jacobi(nodes: int, power: float) -> tuple[Array, Array]:
     return (1 + roots) / 2, weights
 
 
-def _curve(kernel: Matern, dimension: int, w: float, step: float, nodes: int) -> _Curve:
+def _curve(kernel: Matern, dimension: int, w: float, step: float, nodes: int) -> _Contour:
     """Along a curve, log(1 + u) = τ·log(1 + w), so that du dv = log(1 + w) dτ dw."""
     nu, scale = kernel.nu, kernel.lengthscale**2 / kernel.nu
     power = nu - 1 + dimension / 2  # of u and of v, near 0
@@ -76,10 +76,10 @@ def _curve(kernel: Matern, dimension: int, w: float, step: float, nodes: int) ->
     u = np.expm1(tau * math.log1p(w))
     log_side = power * np.log(u / (2 * tau)) - u / scale - nu * math.log(scale) - gammaln(nu)
     log_curve = math.log(step * math.log1p(w) / 2) + (1 - dimension / 2) * math.log(w)
-    return _Curve(w, u[::-1] / (2 * w), np.exp(log_side + log_side[::-1] + log_curve) * jacobi)
+    return _Contour(w, u[::-1] / (2 * w), np.exp(log_side + log_side[::-1] + log_curve) * jacobi)
 
 
-def _fine_curves(kernel: Matern, dimension: int, per_octave: int) -> list[_Curve]:
+def _fine_curves(kernel: Matern, dimension: int, per_octave: int) -> list[_Contour]:
     step = math.log(2) / per_octave
     largest = kernel.lengthscale**2 / kernel.nu * gammainccinv(2 * kernel.nu, 1e-16)  # of u + v
     widths = (largest + largest**2 / 4) * np.exp(-step * np.arange(_OCTAVES * per_octave))
@@ -135,7 +135,7 @@ def _spacing(kernel: Matern, dimension: int, allowed: float) -> tuple[int, float
     return per_octave, error
 
 
-def by_scale_mixture(posterior: Posterior, weight: Gaussian, tolerance: float) -> Integral:
+def by_scale_mixture(posterior: NestedPosterior, weight: Gaussian, tolerance: float) -> Integral:
     """Assemble Q block by block, unless it is plain beforehand that the tolerance is out of reach."""
     assert isinstance(posterior.kernel, Matern)
     deviation = weight.widths[0]

@@ -57,7 +57,7 @@ def row_norms(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-class Factor:
+class InverseCholesky:
     """W = L⁻¹ for A + σ²I = LLᵀ. `matrix`, the lower triangle of A in Fortran order, is overwritten."""
 
     def __init__(self, matrix: Array, noise: float) -> None:
@@ -88,7 +88,7 @@ class Factor:
         return 0.5 * np.cumsum(np.log1p(self.step_variance / self.noise))
 
 
-class Posterior(Factor):
+class NestedPosterior(InverseCholesky):
     """A Gaussian process given noisy values at the first m points of X, for every m at once."""
 
     def __init__(self, kernel: Stationary, X: Array, noise: float) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from gpexp.checks import Array
-from gpexp.regression.errors.posterior import Integral, Posterior, remaining
-from gpexp.regression.weights import Box, Cloud, Gaussian, Nodes
+from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes
 
 _NODES_AT_ONCE = 512
 
@@ -22,7 +22,7 @@ _REPLICATES = 16
 _MOST_NODES = 2**15  # a replicate
 
 
-def summed_variance(posterior: Posterior, nodes: Nodes) -> Array:
+def summed_variance(posterior: NestedPosterior, nodes: Nodes) -> Array:
     """Σ mass × posterior variance, after each number of points."""
     total = np.zeros(len(posterior.X))
     for start in range(0, len(nodes.points), _NODES_AT_ONCE):
@@ -31,12 +31,12 @@ def summed_variance(posterior: Posterior, nodes: Nodes) -> Array:
     return total
 
 
-def by_points(posterior: Posterior, weight: Cloud, tolerance: float) -> Integral:
+def by_points(posterior: NestedPosterior, weight: Cloud, tolerance: float) -> Integral:
     value = summed_variance(posterior, Nodes(weight.points, weight.masses))
     return Integral(value, posterior.rounding_error(value))
 
 
-def by_panels(posterior: Posterior, weight: Gaussian | Box, tolerance: float) -> Integral:
+def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
     """Adaptive Gauss–Kronrod on a line, split at the training points, where the variance has kinks."""
     x, reach = posterior.X[:, 0], weight.widths[0] * (_REACH if isinstance(weight, Gaussian) else 1)
     edges = np.unique(np.concatenate([x[np.abs(x) < reach], np.linspace(-reach, reach, 73)]))
@@ -67,7 +67,7 @@ def by_panels(posterior: Posterior, weight: Gaussian | Box, tolerance: float) ->
 
 
 def _integrate_panels(
-    posterior: Posterior, weight: Gaussian | Box, panels: Array
+    posterior: NestedPosterior, weight: Gaussian | Cuboid, panels: Array
 ) -> tuple[Array, Array, Array]:
     """For each panel (rows) and size: the integral, its error, and the panel's probability."""
     width = np.diff(panels)
@@ -80,7 +80,7 @@ def _integrate_panels(
     return sums[:, 0], np.abs(sums[:, 1]), weights[:, 0].sum(axis=1, keepdims=True)
 
 
-def by_sobol_points(posterior: Posterior, weight: Gaussian | Box, tolerance: float) -> Integral:
+def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
     """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance."""
     n, dimension = posterior.X.shape
     nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]

@@ -8,16 +8,16 @@ from scipy.special import erf, erfc
 
 from gpexp.checks import EPSILON, Array
 from gpexp.kernels import floored_exp
-from gpexp.regression.errors.posterior import Integral, Posterior, remaining
-from gpexp.regression.spectra.product import growing_bases
-from gpexp.regression.weights import Box, Gaussian
+from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
+from gpexp.regression.spectra.product_basis import growing_bases
+from gpexp.regression.weights import Cuboid, Gaussian
 
 _BATCH = 128
 _MOST_EIGENFUNCTIONS = 2**18
 _MOST_TABULATED = 10**8
 
 
-def by_normal_overlap(posterior: Posterior, weight: Gaussian, tolerance: float) -> Integral:
+def by_normal_overlap(posterior: NestedPosterior, weight: Gaussian, tolerance: float) -> Integral:
     """Along an axis of deviation s, Qᵢⱼ = (1 + 2s²)^(−½) exp(−(xᵢ² + xⱼ² + s²(xᵢ − xⱼ)²)/(2 + 4s²))."""
     squares = np.square(weight.widths)
     envelope = floored_exp(-(posterior.X**2) @ (1 / (2 + 4 * squares)) - np.log1p(2 * squares).sum() / 4)
@@ -33,7 +33,7 @@ def by_normal_overlap(posterior: Posterior, weight: Gaussian, tolerance: float) 
     return posterior.integrate_overlap(overlap)
 
 
-def by_uniform_overlap(posterior: Posterior, weight: Box, tolerance: float) -> Integral:
+def by_uniform_overlap(posterior: NestedPosterior, weight: Cuboid, tolerance: float) -> Integral:
     """Along an axis on [−h, h], Qᵢⱼ = √π/4h exp(−(xᵢ − xⱼ)²/4) (erf(h − m) + erf(h + m)), m the midpoint."""
     X = posterior.X
 
@@ -55,7 +55,7 @@ def by_uniform_overlap(posterior: Posterior, weight: Box, tolerance: float) -> I
     return Integral(value, (math.sqrt(X.shape[1]) + lost) * error)
 
 
-def by_eigenfunctions(posterior: Posterior, weight: Gaussian | Box, tolerance: float) -> Integral:
+def by_eigenfunctions(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
     """Q = Σ λₖ² φₖφₖᵀ, applied factor by factor so that the condition number is not squared.
 
     The terms left out sum to at most the next eigenvalue times the degrees of freedom that the

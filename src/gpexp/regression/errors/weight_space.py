@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import blas
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.regression.errors.posterior import Curve, Factor, row_norms
-from gpexp.regression.spectra.product import ProductBasis, growing_bases
+from gpexp.regression.errors.posterior import Curve, InverseCholesky, row_norms
+from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases
 from gpexp.regression.weights import Weight
 
 MOST_FUNCTIONS = 6000
@@ -56,11 +56,11 @@ def curve(basis: ProductBasis, X: Array, sizes: Indices, noise: float) -> Curve:
 def _continue(basis: ProductBasis, gram: Array, X: Array, before: int, noise: float) -> Curve:
     """The errors after each further point: a small problem in kernel space, whose prior is the posterior."""
     loads = gram.diagonal().copy()
-    past = Factor(gram.copy(order="F"), noise)
+    past = InverseCholesky(gram.copy(order="F"), noise)
     variances = noise * row_norms(past.whitener.T)
     functions = basis.functions(X)
     whitened = blas.dtrmm(1.0, past.whitener, functions, lower=True)
-    future = Factor(blas.dsyrk(noise, whitened, trans=True, lower=True), noise)
+    future = InverseCholesky(blas.dsyrk(noise, whitened, trans=True, lower=True), noise)
     # What each point takes from the variance of each weight.
     whitened = blas.dtrmm(noise, past.whitener, whitened, lower=True, trans_a=True)
     gains = np.square(blas.dtrmm(1.0, future.whitener, whitened, side=True, lower=True, trans_a=True))

@@ -23,7 +23,7 @@ _MOVES = 4
 _SPREAD, _NOISE_SPREAD = 1.5, 3.5
 
 
-class Fit(NamedTuple):
+class ParameterDraws(NamedTuple):
     """Equally weighted draws, in the user's units."""
 
     lengthscales: Array  # a row for each draw
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     log_evidence: float
 
 
-def fit(shape: Stationary, X: Array, y: Array, rng: np.random.Generator) -> Fit:
+def fit(shape: Stationary, X: Array, y: Array, rng: np.random.Generator) -> ParameterDraws:
     x_unit, y_unit = X.std(axis=0), y.std()
     likelihood = _Likelihood(shape, (X - X.mean(axis=0)) / x_unit, (y - y.mean()) / y_unit)
     dimension = X.shape[1]
@@ -63,7 +63,7 @@ def fit(shape: Stationary, X: Array, y: Array, rng: np.random.Generator) -> Fit:
     values = np.exp(particles)
     variances = values[:, -2] * y_unit**2
     log_evidence -= (len(y) - 1) * math.log(y_unit)
-    return Fit(values[:, :-2] * x_unit, variances, variances * values[:, -1], log_evidence)
+    return ParameterDraws(values[:, :-2] * x_unit, variances, variances * values[:, -1], log_evidence)
 
 
 class _Likelihood:

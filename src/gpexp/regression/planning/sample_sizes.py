@@ -1,5 +1,7 @@
 """The public answers to "how much data do I need?"."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,13 +14,14 @@ from scipy.special import softmax
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.distributions import Normal, Points
+from gpexp.distributions import Empirical, Normal
+from gpexp.input_names import PointSet, agreed_names, names_along, positions
 from gpexp.regression.kernel_forms import SMOOTHNESSES, named_kernel
 from gpexp.regression.labels import description, labelled
-from gpexp.regression.planning import pilot, planning
-from gpexp.regression.planning.planning import OutOfReachError
+from gpexp.regression.planning import crossing, pilot
+from gpexp.regression.planning.crossing import OutOfReachError
 from gpexp.regression.planning.simulation import mismatched_errors
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import rough_spectrum, spectrum
 from gpexp.streams import pilot_stream
 
@@ -28,14 +31,39 @@ _MOST_MISMATCHED, _MOST_ROUGH_POINTS = 2000, 8192
 
 @dataclass(frozen=True)
 class SampleSize:
-    """How many training points bring the mean generalization error down to a target."""
+    """What `sample_size` returns: how many training points bring the mean error down to a target.
 
-    at_least: int  # proved: with fewer, the mean over random designs is above the target
+    Parameters
+    ----------
+    at_least : int
+        Proved: with fewer points, the mean error over random designs is above the target.
+    estimate : int
+        The size at which the simulated error crosses the target.
+    interval : (int, int)
+        A 95% interval for the simulation's own error.
+    status : {"simulated", "extrapolated"}
+        The latter if the size is too large to simulate. The interval then has no stated coverage.
+    message : str
+        Any caveat.
+    error_if : dict of str to float
+        The error of this kernel's predictions, were the function of another smoothness: "bessel1" to
+        "bessel3" (Matérn 1/2 to 5/2), or "rbf".
+    risk_size : int
+        The number of points at which `error_if` is taken: the estimate, or 2000 if that is less.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> answer = gpexp.sample_size(gpexp.RBF(), 0.05, noise_variance=0.1)
+    >>> answer.status, answer.at_least <= answer.interval[0] <= answer.estimate
+    ('simulated', True)
+    """
+
+    at_least: int
     estimate: int
-    interval: tuple[int, int]  # 95%, for the simulation's own error
-    status: str  # "simulated", or "extrapolated" if the size is too large for that
+    interval: tuple[int, int]
+    status: str
     message: str = ""
-    # The error of this kernel's predictions from `risk_size` points, were the truth of another smoothness.
     error_if: dict[str, float] = field(default_factory=dict)
     risk_size: int = 0
 
@@ -50,22 +78,53 @@ def sample_size(
     training_inputs: Any = None,
     seed: int = 0,
 ) -> SampleSize:
-    """The number of training points at which the mean generalization error falls to `target_error`.
+    """The number of training points at which the mean generalization error falls to a target.
 
-    The target is a mean squared error of the function, without the noise. The other arguments are those of
-    `learning_curve`. Returns `at_least` (proved), `estimate`, its `interval`, a `status` and any `message`.
-    `error_if` says what this kernel's predictions from `risk_size` points would suffer under each other
-    smoothness. A target out of reach raises a ValueError that gives the reason.
+    Parameters
+    ----------
+    kernel : RBF, Matern or scikit-learn kernel
+        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
+        plus any WhiteKernel.
+    target_error : float
+        The mean squared error of the predicted function, without the noise, in the units of y squared.
+    noise_variance : float
+        The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
+    dimension : int, optional
+        The number of inputs, where no other argument implies it. By default, 1.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
+        Where training sets come from. By default they are independent draws from `inputs`.
+    seed : int
+        Fixes the random numbers, and so the answer.
+
+    Returns
+    -------
+    SampleSize
+        The `estimate` with its `interval`, the proved minimum `at_least`, and `error_if`: the error that
+        is left if the function is rougher or smoother than the kernel assumes.
+
+    Raises
+    ------
+    ValueError
+        If the target is out of reach. The message gives the reason.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> answer = gpexp.sample_size(gpexp.RBF(), 0.01, noise_variance=0.1)
+    >>> answer.at_least, round(answer.estimate, -1)
+    (68, 90)
     """
-    problem = Problem.of(kernel, noise_variance, dimension, inputs, training_inputs)
+    problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs, training_inputs)
     problem.require_noise()
     target_error, seed = checks.positive("target_error", target_error), checks.whole("seed", seed, least=0)
     if (target := target_error / problem.kernel.variance) >= 1:
         return SampleSize(0, 0, (0, 0), "simulated", "the kernel's variance is already within the target")
     try:
-        at_least = planning.least_size(problem, target)
-        found = planning.crossing(
-            problem, spectrum(problem.shape, problem.weight), target, planning.THOROUGH, seed
+        at_least = crossing.least_size(problem, target)
+        found = crossing.find(
+            problem, spectrum(problem.shape, problem.weight), target, crossing.THOROUGH, seed
         )
     except OutOfReachError as reason:
         raise ValueError(f"target_error {target_error:g} is out of reach: {reason}") from None
@@ -90,22 +149,60 @@ def sample_size_from_pilot(
     kernels: Sequence[str] = SMOOTHNESSES,
     seed: int = 0,
 ) -> xr.Dataset:
-    """`sample_size` when the kernel and the noise are known only through the pilot rows X and values y.
+    """`sample_size` when the kernel and the noise are known only through some pilot data.
 
-    Returns, over `kernel`: `log_evidence` and its `weight`; the fitted `lengthscale`, `variance` and
-    `noise_variance`; `at_least`, were those exact; the `estimate`, and a 95% interval from `interval_low`
-    to `interval_high` that carries their uncertainty; and `error_if`, the error of that kernel's
-    predictions from `risk_size` points under each `truth`. The variables that start with `overall_`
-    average over the kernels by their weights. Sizes out of reach are infinite, with the reason in
-    `message`. `inputs` defaults to the normal law with the mean and covariance of X.
+    Parameters
+    ----------
+    X : (n, D) array or data frame
+        The pilot's inputs: 5 to 1000 rows, and up to 20 columns. Named columns are matched by name with the
+        other arguments.
+    y : (n,) array or Series
+        Its responses. If both have an index, they are matched to the rows of X by it.
+    target_error : float
+        The mean squared error of the predicted function, without the noise, in the units of y squared.
+    inputs : Normal, Uniform, (m, D) array or data frame, optional
+        The law of the test inputs; rows are equally likely. By default, the normal law with the mean and
+        covariance of X.
+    training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
+        Where training sets come from. By default they are independent draws from `inputs`.
+    kernels : str or sequence of str
+        The smoothnesses to fit: "rbf", a Matérn kernel such as "matern3/2", or "bessel<r>" for ν = r − ½.
+    seed : int
+        Fixes the random numbers, and so the answer.
+
+    Returns
+    -------
+    xarray.Dataset
+        `overall_estimate`, `overall_interval_low` and `overall_interval_high` average over the kernels by
+        their weights. The other variables are over `kernel`:
+
+        - `log_evidence`, and the `weight` that follows from it;
+        - the fitted `lengthscale` of each `input`, `variance` and `noise_variance`;
+        - the `estimate`, and a 95% interval from `interval_low` to `interval_high` that carries the
+          uncertainty of those parameters; and `at_least`, the proved minimum were they exact;
+        - `error_if`, the error of that kernel's predictions from `risk_size` points under each `truth`;
+        - `status` and `message`. Sizes out of reach are infinite, and the message says why.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gpexp
+    >>> X = np.linspace(0, 3, 30)
+    >>> y = np.sin(2 * X) + 0.3 * np.random.default_rng(0).normal(size=30)
+    >>> plan = gpexp.sample_size_from_pilot(X, y, 0.005, inputs=gpexp.Uniform(0, 3), kernels="rbf")
+    >>> round(plan.overall_estimate.item(), -2)
+    100.0
     """
-    X, y = _check_pilot(X, y)
+    design, y = _check_pilot(X, y)
+    X = design.rows
     target_error, seed = checks.positive("target_error", target_error), checks.whole("seed", seed, least=0)
     names = list(dict.fromkeys([kernels] if isinstance(kernels, str) else kernels))
     if not names:
         raise ValueError("kernels is empty")
     inputs = Normal(X.mean(axis=0), np.atleast_2d(np.cov(X.T))) if inputs is None else inputs
-    bases = [Problem.of(named_kernel(name), 1, None, inputs, training_inputs, X=X.shape[1]) for name in names]
+    bases = [
+        RegressionProblem.of(named_kernel(name), 1, None, inputs, training_inputs, X=design) for name in names
+    ]
     fits = [pilot.fit(base.shape, X, y, pilot_stream(seed=seed)) for base in bases]
     centres = [
         _with(base, *(np.median(part, axis=0) for part in fit[:3]))
@@ -143,11 +240,16 @@ def sample_size_from_pilot(
     for name, value in zip(("estimate", "interval_low", "interval_high"), overall, strict=True):
         variables[f"overall_{name}"] = ((), value)
     laws = {key: text for key, text in description(centres[0]).items() if key.endswith("inputs")}
-    return labelled(variables, target_error=target_error, pilot_rows=len(X), seed=seed, **laws)
+    results = labelled(variables, target_error=target_error, pilot_rows=len(X), seed=seed, **laws)
+    if (inputs_named := centres[0].names) and all(isinstance(name, str) for name in inputs_named):
+        return results.assign_coords(input=("input", list(inputs_named), {"long_name": "input"}))
+    return results
 
 
-def _check_pilot(X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-    X, y = checks.points("X", X), checks.points("y", y)
+def _check_pilot(X: ArrayLike, y: ArrayLike) -> tuple[PointSet, Array]:
+    """With y in the order of the rows of X, if both have an index."""
+    design, labels = PointSet.of("X", X), {"X": names_along(X, 0), "y": names_along(y, 0)}
+    X, y = design.rows, checks.points("y", y)
     if y.shape != (len(X), 1):
         raise ValueError(f"y must have one value for each of the {len(X)} rows of X; it has shape {y.shape}")
     if not LEAST_PILOT_ROWS <= len(X) <= MOST_PILOT_ROWS or X.shape[1] > MOST_PILOT_COLUMNS:
@@ -161,25 +263,29 @@ def _check_pilot(X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         raise ValueError(
             f"column {np.ptp(X, axis=0).argmin()} of X (from 0) is the same in every row; leave it out"
         )
-    return X, y[:, 0]
+    return design, y[positions(labels["y"], agreed_names(labels, "rows")), 0]
 
 
-def _with(problem: Problem, lengthscales: Array, variance: Any, noise_variance: Any) -> Problem:
+def _with(
+    problem: RegressionProblem, lengthscales: Array, variance: Any, noise_variance: Any
+) -> RegressionProblem:
     kernel = replace(problem.kernel, lengthscale=lengthscales, variance=variance)  # type: ignore[type-var]
     return replace(problem, kernel=kernel, noise_variance=float(noise_variance))
 
 
-def _plan(centre: Problem, fit: pilot.Fit, target_error: float, seed: int) -> tuple[Array, float, str, str]:
+def _plan(
+    centre: RegressionProblem, fit: pilot.ParameterDraws, target_error: float, seed: int
+) -> tuple[Array, float, str, str]:
     """A size for each draw of the parameters: the approximations', scaled to a simulation at the centre."""
 
     inputs = centre.inputs
-    if isinstance(inputs, Points) and len(inputs.rows) > _MOST_ROUGH_POINTS:
-        inputs = Points(pilot_stream(seed=seed).choice(inputs.rows, _MOST_ROUGH_POINTS, replace=False))
+    if isinstance(inputs, Empirical) and len(inputs.rows) > _MOST_ROUGH_POINTS:
+        inputs = Empirical(pilot_stream(seed=seed).choice(inputs.rows, _MOST_ROUGH_POINTS, replace=False))
 
-    def approximate(problem: Problem) -> float:
+    def approximate(problem: RegressionProblem) -> float:
         problem = replace(problem, inputs=inputs)
         levels = rough_spectrum(problem.shape, problem.weight)
-        return planning.approximate_size(levels, problem.noise, target_error / problem.kernel.variance)
+        return crossing.approximate_size(levels, problem.noise, target_error / problem.kernel.variance)
 
     # On a grid of 5% steps many draws share a spectrum.
     lengthscales = np.exp(np.round(20 * np.log(fit.lengthscales / centre.kernel.lengthscale)) / 20)
@@ -189,20 +295,20 @@ def _plan(centre: Problem, fit: pilot.Fit, target_error: float, seed: int) -> tu
     if (target := target_error / centre.kernel.variance) < 1:
         at_least = math.inf
         try:
-            at_least = planning.least_size(centre, target)
+            at_least = crossing.least_size(centre, target)
             levels = spectrum(centre.shape, centre.weight)
-            found = planning.crossing(centre, levels, target, planning.QUICK, seed)
-            sizes *= max(found.estimate, 1) / np.clip(approximate(centre), 1, planning.MOST_POINTS)
+            found = crossing.find(centre, levels, target, crossing.QUICK, seed)
+            sizes *= max(found.estimate, 1) / np.clip(approximate(centre), 1, crossing.MOST_POINTS)
             status, message = found.status, _joined(found.message, _pool_caveat(centre, found.estimate))
         except OutOfReachError as reason:
             status, message = "out_of_reach", str(reason)
             sizes = np.full(len(sizes), np.inf) if centre.is_shifted else sizes
-    return np.where(sizes > planning.MOST_POINTS, np.inf, np.ceil(sizes)), at_least, status, message
+    return np.where(sizes > crossing.MOST_POINTS, np.inf, np.ceil(sizes)), at_least, status, message
 
 
-def _pool_caveat(problem: Problem, n: float) -> str:
+def _pool_caveat(problem: RegressionProblem, n: float) -> str:
     law = problem.inputs
-    if isinstance(law, Points) and not problem.is_shifted and n > len(law.rows) / 10:
+    if isinstance(law, Empirical) and not problem.is_shifted and n > len(law.rows) / 10:
         return (
             f"training and test inputs are drawn from the same {len(law.rows):,} points and often coincide; "
             "if those are only a sample of your inputs, more data is needed"

@@ -9,21 +9,21 @@ from scipy.linalg import blas
 from gpexp.checks import Array, Indices
 from gpexp.kernels import correlations
 from gpexp.regression.errors import errors
-from gpexp.regression.errors.posterior import Posterior, row_blocks
+from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.weights import nodes_of
 from gpexp.streams import node_stream
 
 _NODES = 512
 
 
-def operations(problem: Problem, sizes: Indices) -> float:
+def operations(problem: RegressionProblem, sizes: Indices) -> float:
     """Roughly what one draw costs; the constant stands for Python."""
     return errors.cost(problem, sizes, _NODES)[0] + 4e7 * len(errors.nested_sizes(problem, sizes))
 
 
-def sampled_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) -> Array:
+def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Array:
     """Relative to the kernel's variance."""
     if errors.prefers_weight_space(problem, sizes):
         return (
@@ -33,11 +33,13 @@ def sampled_errors(problem: Problem, sizes: Indices, *, seed: int, draw: int) ->
     nodes, parts = nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw)), []
     for group in errors.nested_sizes(problem, sizes):
         X = problem.frame.inward(problem.design(int(group[-1]), seed=seed, draw=draw))
-        parts.append(summed_variance(Posterior(problem.shape, X, problem.noise), nodes)[group - 1])
+        parts.append(summed_variance(NestedPosterior(problem.shape, X, problem.noise), nodes)[group - 1])
     return np.concatenate(parts)
 
 
-def mismatched_errors(model: Problem, truths: list[Problem], n: int, *, seed: int) -> Array:
+def mismatched_errors(
+    model: RegressionProblem, truths: list[RegressionProblem], n: int, *, seed: int
+) -> Array:
     """The mean squared error of the model's predictions from n points, were each other kernel the truth.
 
     With the model's weights a(x) = (K + σ²I)⁻¹k(x), it is k′(0) − 2aᵀk′(x) + aᵀ(K′ + σ′²I)a.
@@ -46,7 +48,7 @@ def mismatched_errors(model: Problem, truths: list[Problem], n: int, *, seed: in
     for draw in range(draws):
         X = model.design(n, seed=seed, draw=draw)
         points, masses = nodes_of(model.weight, _NODES, node_stream(seed=seed, draw=draw))
-        posterior = Posterior(model.shape, model.frame.inward(X), model.noise)
+        posterior = NestedPosterior(model.shape, model.frame.inward(X), model.noise)
         weights = blas.dtrmm(
             1.0, posterior.whitener, correlations(model.shape, points, posterior.X).T, lower=True
         )

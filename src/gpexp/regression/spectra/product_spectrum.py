@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import nbinom
 
 from gpexp.checks import Array
-from gpexp.regression.spectra.product import NormalAxis, uniform_axis
+from gpexp.regression.spectra.product_basis import NormalAxis, uniform_axis
 
 Levels = tuple[Array, Array]  # eigenvalues, and their shares of the trace
 

@@ -13,7 +13,7 @@ from gpexp.kernels import RBF, Matern, Stationary
 from gpexp.regression.spectra import product_spectrum, tails
 from gpexp.regression.spectra.matern_spectrum import MERGING_ERROR, matern_levels
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
-from gpexp.regression.weights import Box, Cloud, Gaussian, Weight
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
 
 _MOST_LISTED_LEVELS = 20_000
 
@@ -98,9 +98,9 @@ def rough_spectrum(shape: Stationary, weight: Weight) -> Spectrum:
     return _numerical(shape, weight, 128, least_margin=0.5)
 
 
-def _product(weight: Gaussian | Box) -> Spectrum:
+def _product(weight: Gaussian | Cuboid) -> Spectrum:
     dimension, rounding = len(weight.widths), 0.0
-    if isinstance(weight, Box):
+    if isinstance(weight, Cuboid):
         axes = [product_spectrum.uniform_levels(width) for width in weight.widths]
         rounding = 32 * EPSILON * dimension
         if dimension == 1:
@@ -126,7 +126,9 @@ def _numerical(shape: Stationary, weight: Weight, effort: int, least_margin: flo
         return joined(
             *tails.power_tail(len(head.eigenvalues), len(weight.points), head.ceiling, head.leftover)
         )
-    assert isinstance(shape, Matern)
+    if not isinstance(shape, Matern):
+        modelled, worst = tails.unknown_tail(len(head.eigenvalues), head.ceiling, head.leftover)
+        return replace(joined(*modelled), cruder=(joined(*worst),))
     eigenvalues, shares, doubted = tails.phase_space_tail(
         shape.nu, weight, head.ceiling, head.leftover, least_margin
     )

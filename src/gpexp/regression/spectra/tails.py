@@ -9,14 +9,15 @@ from scipy.special import betainc, gammaln
 from scipy.stats import chi
 
 from gpexp.checks import Array
-from gpexp.regression.weights import Box, Gaussian
+from gpexp.regression.weights import Cuboid, Gaussian
 
 _STEP = 0.05  # between the logarithms of the levels
 _LEAST = -80.0
+_ENDLESS = 10**15
 
 
 def phase_space_tail(
-    nu: float, weight: Gaussian | Box, ceiling: float, trace: float, least_margin: float
+    nu: float, weight: Gaussian | Cuboid, ceiling: float, trace: float, least_margin: float
 ) -> tuple[Array, Array, Array]:
     """Eigenvalues and shares by Widom's law, λ = S(ω)·p(x), for a Matérn kernel.
 
@@ -82,3 +83,11 @@ def power_tail(resolved: int, total: int, ceiling: float, trace: float) -> tuple
     power = 0 if excess(0) <= 0 else 50 if excess(50) >= 0 else brentq(excess, 0, 50)
     eigenvalues = ranks**-power * trace / (ranks**-power @ counts)
     return eigenvalues, eigenvalues * counts
+
+
+def unknown_tail(resolved: int, ceiling: float, trace: float) -> tuple[tuple[Array, Array], ...]:
+    """For a kernel whose spectral density is not known: an endless power law.
+
+    As a measure of doubt, the second member is the worst that could be: all of the trace at the ceiling.
+    """
+    return power_tail(resolved, _ENDLESS, ceiling, trace), (np.array([ceiling]), np.array([trace]))

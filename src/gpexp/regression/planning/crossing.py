@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from gpexp.checks import Array, Indices, has_memory
-from gpexp.distributions import Points
+from gpexp.distributions import Empirical
 from gpexp.regression.bounds.approximations import continuous_sizes
 from gpexp.regression.bounds.loads import shifted_loads
 from gpexp.regression.errors import errors
-from gpexp.regression.errors.posterior import Posterior
+from gpexp.regression.errors.posterior import NestedPosterior
 from gpexp.regression.errors.quadrature import summed_variance
 from gpexp.regression.planning.simulation import operations, sampled_errors
-from gpexp.regression.problem import LEAST_NOISE, Problem
+from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 from gpexp.regression.weights import nodes_of
 
@@ -29,13 +29,13 @@ class OutOfReachError(ValueError):
     """No training set of a size that can be considered reaches the target."""
 
 
-class Effort(NamedTuple):
+class SimulationEffort(NamedTuple):
     precision: float  # the relative standard error of the mean at which the simulation stops
     budget: float  # in operations, never seconds, so that a seed fixes the answer
     largest_draw: float
 
 
-THOROUGH, QUICK = Effort(0.012, 1.5e12, 1.2e12), Effort(0.025, 1.5e11, 2e10)
+THOROUGH, QUICK = SimulationEffort(0.012, 1.5e12, 1.2e12), SimulationEffort(0.025, 1.5e11, 2e10)
 
 
 class Crossing(NamedTuple):
@@ -46,7 +46,7 @@ class Crossing(NamedTuple):
     message: str = ""
 
 
-def least_size(problem: Problem, target: float) -> int:
+def least_size(problem: RegressionProblem, target: float) -> int:
     """The first n at which eq. 15, less its numerical error, allows the target. Here it is relative."""
     if target < _LEAST_TARGET:
         raise OutOfReachError(f"errors below {_LEAST_TARGET:g} of the kernel's variance are lost in rounding")
@@ -79,7 +79,9 @@ def approximate_size(levels: Spectrum, noise: float, target: float) -> float:
     return math.sqrt(np.prod(continuous_sizes(levels, noise, np.array([t]))))
 
 
-def crossing(problem: Problem, levels: Spectrum, target: float, effort: Effort, seed: int) -> Crossing:
+def find(
+    problem: RegressionProblem, levels: Spectrum, target: float, effort: SimulationEffort, seed: int
+) -> Crossing:
     """Simulates a window of sizes, and moves it until the mean error crosses the target inside it."""
     _check_coverage(problem, target)
     guess = approximate_size(levels, problem.noise, target)
@@ -109,13 +111,13 @@ def _window(centre: float, spread: float = 1) -> Indices:
     return np.unique(np.maximum(np.round(sizes), 1).astype(np.int64))
 
 
-def _is_affordable(problem: Problem, sizes: Indices, cost: float) -> bool:
+def _is_affordable(problem: RegressionProblem, sizes: Indices, cost: float) -> bool:
     floats = errors.cost(problem, sizes)[1]
     return operations(problem, sizes[-1:]) <= cost * _WINDOW[-1] ** 3 and floats < 4e8 and has_memory(floats)
 
 
 def _simulate(
-    problem: Problem, sizes: Indices, target: float, effort: Effort, seed: int
+    problem: RegressionProblem, sizes: Indices, target: float, effort: SimulationEffort, seed: int
 ) -> tuple[Crossing, bool]:
     """The crossing, and whether it lies within these sizes."""
     most = int(np.clip(effort.budget / operations(problem, sizes), _LEAST_DRAWS, _MOST_DRAWS))
@@ -151,7 +153,9 @@ def _first_below(sizes: Indices, errors: Array, target: float) -> float:
     return math.exp(np.interp(0, y[[after, after - 1]], x[[after, after - 1]]))
 
 
-def _extrapolate(problem: Problem, levels: Spectrum, target: float, effort: Effort, seed: int) -> Crossing:
+def _extrapolate(
+    problem: RegressionProblem, levels: Spectrum, target: float, effort: SimulationEffort, seed: int
+) -> Crossing:
     """The approximations, scaled by how far off they are at a size that can be simulated.
 
     The interval lets that factor vanish or double, and spans both approximations.
@@ -181,11 +185,15 @@ def _extrapolate(problem: Problem, levels: Spectrum, target: float, effort: Effo
     )
 
 
-def _check_coverage(problem: Problem, target: float) -> None:
+def _check_coverage(problem: RegressionProblem, target: float) -> None:
     """Measuring a few places again and again removes the noise there, and no more."""
     law = problem.sampling.marginal
-    if problem.is_shifted and isinstance(law, Points) and len(places := np.unique(law.rows, axis=0)) <= 3000:
-        posterior = Posterior(
+    if (
+        problem.is_shifted
+        and isinstance(law, Empirical)
+        and len(places := np.unique(law.rows, axis=0)) <= 3000
+    ):
+        posterior = NestedPosterior(
             problem.shape, problem.frame.inward(places), max(problem.noise / MOST_POINTS, LEAST_NOISE)
         )
         if (floor := summed_variance(posterior, nodes_of(problem.weight, 4096))[-1]) > target:

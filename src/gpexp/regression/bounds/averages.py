@@ -7,13 +7,13 @@ import numpy as np
 
 from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.regression.bounds.loads import shifted_loads
-from gpexp.regression.problem import Problem
+from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
 
 _DOUBTFUL = 0.25
 
 
-def average_bounds(problem: Problem, sizes: Indices) -> dict[str, Array]:
+def average_bounds(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     """The upper bound on the generalization error is there only for independent draws from the weight."""
     bounds = _shifted(problem, sizes) if problem.is_shifted else _following(problem, sizes)
     doubt = np.max(bounds["discretization_error"] / bounds["generalization_lower_bound"])
@@ -28,7 +28,7 @@ def average_bounds(problem: Problem, sizes: Indices) -> dict[str, Array]:
     return {name: values * (1 if "entropic" in name else scale) for name, values in bounds.items()}
 
 
-def _following(problem: Problem, sizes: Indices) -> dict[str, Array]:
+def _following(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     levels, t = spectrum(problem.shape, problem.weight), sizes / problem.noise
     error = levels.error(t)
     bounds = {
@@ -47,7 +47,7 @@ def _following(problem: Problem, sizes: Indices) -> dict[str, Array]:
     return bounds
 
 
-def _shifted(problem: Problem, sizes: Indices) -> dict[str, Array]:
+def _shifted(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     """Eqs. 14–16 are eqs. 11–13 with n·uₖ in the place of Vₖₖ."""
     fine, coarse = (loads.repeated_bounds(sizes, problem.noise) for loads in shifted_loads(problem))
     training, generalization, entropic, slack = fine

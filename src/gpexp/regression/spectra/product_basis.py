@@ -9,7 +9,7 @@ from scipy.special import roots_legendre
 
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.kernels import RBF, Stationary, correlations
-from gpexp.regression.weights import Box, Cloud, Gaussian, Weight
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales
 _RESCALE_EVERY = 16
@@ -85,7 +85,7 @@ def has_product_basis(shape: Stationary, weight: Weight) -> bool:
 class ProductBasis:
     """The `count` leading eigenfunctions, or all that rounding resolves. Each is scaled by √λ."""
 
-    def __init__(self, weight: Gaussian | Box, count: int) -> None:
+    def __init__(self, weight: Gaussian | Cuboid, count: int) -> None:
         make = NormalAxis if isinstance(weight, Gaussian) else uniform_axis
         self.axes = [make(width) for width in weight.widths]
         # Relative to the largest, which underflows in hundreds of dimensions.

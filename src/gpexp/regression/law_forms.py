@@ -1,0 +1,84 @@
+"""Laws and ways of sampling as users give them, brought to gpexp's own classes.
+
+No subclass gets past this module, so the shortcuts that later code takes on a law's type are safe.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from gpexp.checks import Array
+from gpexp.distributions import Empirical, Law, Sampling
+from gpexp.input_names import PointSet
+
+_PROBED_SIZES = (1, 2, 17, 256, 2049)
+
+
+def as_law(name: str, value: Any) -> Law:
+    if isinstance(value, Law):
+        return value if _built_in_class(value) is type(value) else _parent_law(name, value)
+    if isinstance(value, Sampling):
+        raise TypeError(f"{name} must be a law or points; {type(value).__name__} is for training_inputs")
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        raise TypeError(
+            f"{name} must be a gpexp.Normal, a gpexp.Uniform or an array of points, not {value!r}"
+        )
+    return Empirical(*PointSet.of(name, value))
+
+
+def as_sampling(value: Any) -> Sampling:
+    """Anything but a way of sampling is the law of independent draws."""
+    if not isinstance(value, Sampling):
+        return Sampling(marginal=value)
+    parent = _built_in_class(value)
+    return value if parent is type(value) else _parent_sampling(value, parent)
+
+
+def _built_in_class(value: Any) -> Any:
+    return next(each for each in type(value).__mro__ if each.__module__ == Law.__module__)
+
+
+def _parent_law(name: str, law: Law) -> Law:
+    """The built-in law with the same parameters, if the subclass draws the same points."""
+    parent = _built_in_class(law)
+    refusal = TypeError(
+        f"{name} is a {type(law).__name__}, which draws its points in a way of its own, so its law is "
+        "unknown; give an array of points drawn from it instead"
+    )
+    try:
+        plain = parent(**parent._arguments(law))
+    except (AttributeError, NotImplementedError):
+        raise refusal from None
+    plain.names, rng = law.names, np.random.default_rng(0)
+    for dimension in [plain.dimension] if plain.dimension else (1, 2, 5):
+        for n in _PROBED_SIZES:
+            z = rng.standard_normal((n, dimension)) * rng.uniform(0.5, 3, (n, 1))
+            if not _agree(plain.transform(z), law.transform, z):
+                raise refusal
+    return plain
+
+
+def _parent_sampling(sampling: Sampling, parent: Any) -> Sampling:
+    """The same for a way of sampling. The bounds hold only if each input has the marginal law."""
+    plain = parent(**{field.name: getattr(sampling, field.name) for field in fields(parent)})
+    for draw, n in enumerate(_PROBED_SIZES):
+        for dimension in (1, 2, 5):
+            key = {"seed": n, "dimension": dimension, "draw": draw}
+            if not _agree(plain.normal_scores(n, **key), sampling.normal_scores, n, **key):
+                raise TypeError(
+                    f"training_inputs is a {type(sampling).__name__}, which draws designs in a way of its "
+                    "own, for which no bound is known; draw them yourself, and give each to bayes_errors"
+                )
+    return plain
+
+
+def _agree(expected: Array, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> bool:
+    """To rounding. A method that fails on these arguments is not the parent's."""
+    try:
+        found = np.asarray(method(*arguments, **keywords), dtype=float)
+    except Exception:
+        return False
+    spread = np.ptp(expected, axis=0)
+    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-14, atol=1e-13 * spread)
