@@ -106,26 +106,8 @@ def pointwise_error(
     Examples
     --------
     >>> import gpexp
-    errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
     >>> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-    import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
     >>> errors.pointwise_error.sel(n=2).values.round(3)
-    errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
     array([0.087, 0.087, 0.978])
     """
     (design, sizes), places = _check_design(X, sizes), PointSet.of("at", at)
@@ -180,50 +162,8 @@ def design_bounds(
     Examples
     --------
     >>> import gpexp
-    errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
     >>> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-    import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
     >>> round(bounds.design_generalization_lower_bound.item(), 3)
-    bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
     0.136
     """
     design, sizes = _check_design(X, sizes)
@@ -274,74 +214,8 @@ def error_bounds(
     Examples
     --------
     >>> import gpexp
-    round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
     >>> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-    import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
     >>> bounds.generalization_lower_bound.values.round(4)
-    bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
     array([0.0479, 0.001 ])
     """
     problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs, training_inputs)
@@ -384,98 +258,8 @@ def error_approximations(
     Examples
     --------
     >>> import gpexp
-    bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
     >>> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
-    import gpexp
-      -> bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
-    
     >>> found.to_dataarray().values.ravel().round(4)
-    found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
-      -> import gpexp
-      -> bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
-    
-    
     array([0.0076, 0.0091])
     """
     problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs)
@@ -531,122 +315,8 @@ def learning_curve(
     Examples
     --------
     >>> import gpexp
-    found.to_dataarray().values.ravel().round(4)
-     array([0.0077, 0.0094])
-     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
-      -> import gpexp
-      -> bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
-    
-    
-    array([0.0076, 0.0091])
-    
     >>> curve = gpexp.learning_curve(gpexp.RBF(), 50, noise_variance=0.1, sizes=[5, 50])
-    import gpexp
-      -> found.to_dataarray().values.ravel().round(4)
-     array([0.0077, 0.0094])
-     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
-      -> import gpexp
-      -> bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
-    
-    
-    array([0.0076, 0.0091])
-    
-    
     >>> curve.generalization_error.mean("draw").values.round(2)
-    curve = gpexp.learning_curve(gpexp.RBF(), 50, noise_variance=0.1, sizes=[5, 50])
-      -> import gpexp
-      -> found.to_dataarray().values.ravel().round(4)
-     array([0.0077, 0.0094])
-     -> found = gpexp.error_approximations(gpexp.RBF(), 100, noise_variance=0.1)
-      -> import gpexp
-      -> bounds.generalization_lower_bound.values.round(4)
-     array([0.0478, 0.001 ])
-     -> bounds = gpexp.error_bounds(gpexp.RBF(), [10, 1000], noise_variance=0.1)
-      -> import gpexp
-      -> round(bounds.design_generalization_lower_bound.item(), 3)
-     0.108
-     -> bounds = gpexp.design_bounds(gpexp.RBF(), [0, -1, 1], noise_variance=0.1, sizes=3)
-      -> import gpexp
-      -> errors.pointwise_error.sel(n=2).values.round(3)
-     array([0.087, 0.087, 0.978])
-     -> errors = gpexp.pointwise_error(gpexp.RBF(), [0, 1], at=[0, 0.5, 3], noise_variance=0.1)
-      -> import gpexp
-      -> errors.generalization_error.values.round(3)
-     array([0.475, 0.3  , 0.135])
-     -> array([0.475, 0.301, 0.152])
-    
-    
-    
-    array([0.087, 0.087, 0.978])
-    
-    
-    
-    0.136
-    
-    
-    
-    array([0.0479, 0.001 ])
-    
-    
-    
-    array([0.0076, 0.0091])
-    
-    
-    
     array([0.17, 0.02])
     """
     problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs, training_inputs)
