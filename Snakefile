@@ -1,6 +1,6 @@
 """config → cells → dask tasks → netCDF → figures and tables."""
 
-from gpexp.experiments.run import Run
+from gpexp.pipeline.run import Run
 
 RUN = Run.of(workflow)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 STUDY = "results/learning_curves/one.nc"
 DRAWS = "import gpexp; gpexp.learning_curve(gpexp.RBF(), 1000, noise_variance=0.1, dimension=2, draws=250)"
 GATHER = f"""
-from gpexp.experiments.gather import gather
+from gpexp.pipeline.execution.gather import gather
 gather("results/recipes/learning_curves/one.json", "{STUDY}")
 """
 PEER = """

@@ -12,7 +12,7 @@ import yaml
 from support import ROOT
 
 from gpexp.cli import main
-from gpexp.experiments import config
+from gpexp.pipeline.config import loading
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -67,7 +67,7 @@ def test_the_examples_of_gpexp_curve_run(tmp_path):
 def test_the_config_examples_are_valid(page):
     study = {"learning_curves": {"any": {"kernel": "rbf", "noise_variance": 1, "n": 5}}}
     for block in blocks(page, "yaml"):
-        assert config.check(study | yaml.safe_load(block)).studies
+        assert loading.check(study | yaml.safe_load(block)).studies
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

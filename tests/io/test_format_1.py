@@ -8,14 +8,15 @@ import pytest
 from support import ROOT
 
 import gpexp
-from gpexp.experiments import figures
-from gpexp.experiments.cells import KINDS
 from gpexp.io.hdf5 import is_whole
+from gpexp.pipeline.execution.summarise import summarise
+from gpexp.studies.registry import KINDS
 
 STORED = ROOT / "tests" / "data" / "format1"
+STUDIES = ["learning_curves", "designs", "orthant", "classification", "ground_truth", "evidence"]
 
 
-@pytest.mark.parametrize("name", [*KINDS, "curve", "sample_size", "pilot"])
+@pytest.mark.parametrize("name", [*STUDIES, "curve", "sample_size", "pilot"])
 def test_every_variable_comes_back(name):
     results = gpexp.open_results(STORED / f"{name}.nc")
     with netCDF4.Dataset(STORED / f"{name}.nc") as file:
@@ -26,11 +27,11 @@ def test_every_variable_comes_back(name):
             np.testing.assert_array_equal(results[key], variable[...])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", STUDIES)
 def test_a_stored_study_can_still_be_drawn_and_tabulated(kind, tmp_path):
     (tmp_path / kind).mkdir()
     (study := tmp_path / kind / "old.nc").write_bytes((STORED / f"{kind}.nc").read_bytes())
-    figures.summarise(str(study), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
+    summarise(str(study), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
     first_axis = next(iter(KINDS[kind].axes))
     assert (
         str(json.loads(gpexp.open_results(study).settings)[first_axis][0])

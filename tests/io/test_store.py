@@ -7,10 +7,13 @@ from gpexp.io import netcdf
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    path = tmp_path / "study.nc"
-    with netcdf.create(path, {"gpexp_format": 1}) as file:
+    path, names = tmp_path / "study.nc", {"kernel": "covariance function"}
+    with netcdf.create(path, {"gpexp_format": 1}, names) as file:
         file.coordinate("kernel", ["rbf", "bessel2"])
-    with pytest.raises(KeyError), netcdf.create(path, {"gpexp_format": 1}) as file:
+    with (
+        pytest.raises(ValueError, match="not among the variables"),
+        netcdf.create(path, {"gpexp_format": 1}, names) as file,
+    ):
         file.coordinate("not in the schema", [1])
     assert list(tmp_path.iterdir()) == [path]
     assert list(gpexp.open_results(path).kernel) == ["rbf", "bessel2"]

@@ -12,6 +12,8 @@ from support import cells, copy_of_the_source, failure, have_ended, run, started
 
 import gpexp
 
+pytestmark = pytest.mark.slow
+
 STUDY = "results/learning_curves/one.nc"
 SHORT = "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 30, draws: 20}}\n"
 LONG = "learning_curves: {one: {kernel: rbf, noise_variance: 2, n: 1500, draws: 10000, sizes: 1500}}\n"

@@ -13,6 +13,8 @@ from support import cells, command, failure, have_ended, jobs, run, started, wai
 
 import gpexp
 
+pytestmark = pytest.mark.slow
+
 STUDY = "results/learning_curves/one.nc"
 NOISES = [1, 2, 3]
 CONFIG = f"learning_curves: {{one: {{kernel: rbf, noise_variance: {NOISES}, n: 600, draws: 60}}}}"

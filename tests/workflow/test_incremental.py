@@ -8,6 +8,8 @@ from support import cells, command, copy_of_the_source, jobs, run, write_config
 
 import gpexp
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 learning_curves:
   one: {kernel: [rbf, bessel2], noise_variance: [0.1, 1], seed: [0], n: 5, draws: 2}

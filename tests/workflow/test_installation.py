@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 from support import ROOT, command, copy_of_the_source, jobs, run
 
-from gpexp.experiments import config
-from gpexp.experiments.plan import Plan
-from gpexp.plots.catalogue import PUBLISHED
+from gpexp.papers.catalogue import PUBLISHED
+from gpexp.pipeline.config import loading
+from gpexp.pipeline.planning.plan import Plan
+
+pytestmark = pytest.mark.slow
 
 QUICK = ROOT / "config" / "quick.yaml"
 
@@ -44,7 +46,7 @@ def home(tmp_path_factory):
 
 def test_the_wheel_runs_every_rule(home):
     work = home / "a study"
-    assert all((work / path).stat().st_size for path in Plan(config.load([QUICK]).studies).outputs())
+    assert all((work / path).stat().st_size for path in Plan(loading.load([QUICK]).studies).outputs())
     for figure in PUBLISHED:
         assert (work / f"results/figures/{figure}.png").read_bytes().startswith(b"\x89PNG")
 

@@ -98,6 +98,7 @@ def test_the_table_has_both_intervals(finished):
     assert draws.min() < row.generalization_spread_low < np.sort(draws)[1]
 
 
+@pytest.mark.slow
 def test_one_worker_gives_the_numbers_of_two_under_plain_snakemake(finished, tmp_path):
     arguments = [
         "--snakefile",
@@ -117,6 +118,7 @@ def test_one_worker_gives_the_numbers_of_two_under_plain_snakemake(finished, tmp
         xr.testing.assert_identical(one, two)
 
 
+@pytest.mark.slow
 def test_a_users_table_joins_a_study_and_is_followed_by_its_contents(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=60)}).assign(kind=lambda rows: np.where(rows.x > 0, "a", "b"))
@@ -139,6 +141,7 @@ def test_a_users_table_joins_a_study_and_is_followed_by_its_contents(tmp_path):
     assert list(gpexp.open_results(tmp_path / study).rows) == [50, 200]
 
 
+@pytest.mark.slow
 def test_a_users_inputs_join_a_study_by_the_names_of_their_columns(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(2), columns=["a", "b"])
     frame.to_csv(tmp_path / "test.csv", sep=";", decimal=",")

@@ -1,15 +1,25 @@
-# The libraries that the rules use. Rules run with the Python that runs Snakemake, so install gpexp there.
+# The dependencies of pyproject.toml. Rules run with the Python that runs Snakemake, so install gpexp there.
 channels:
   - conda-forge
+  - bioconda  # Snakemake
 dependencies:
   - python >=3.11
-  - distributed
-  - jsonschema
-  - matplotlib-base
-  - netcdf4
-  - numba
-  - numpy
-  - scikit-learn
-  - scipy
-  - threadpoolctl
-  - xarray
+  - beautifulsoup4 >=4.13
+  - clevercsv >=0.8
+  - dask-core >=2025.1
+  - distributed >=2025.1
+  - jsonschema >=4.20
+  - matplotlib-base >=3.9
+  - netcdf4 >=1.7
+  - numba >=0.61
+  - numpy >=2.0
+  - pandas >=2.2
+  - psutil >=6
+  - python-calamine >=0.3
+  - pyyaml >=6
+  - scikit-learn >=1.6
+  - scipy >=1.15
+  - snakemake >=9.20
+  - threadpoolctl >=3.5
+  - tqdm >=4.66
+  - xarray >=2025.1

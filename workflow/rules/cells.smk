@@ -1,4 +1,5 @@
-from gpexp.experiments.cells import KINDS
+from gpexp.pipeline.planning.cells import pattern
+from gpexp.studies.registry import KINDS
 
 for kind in KINDS.values():
 
@@ -7,9 +8,9 @@ for kind in KINDS.values():
         name:
             f"{kind.name}_cell"
         output:
-            cell=f"results/cells/{kind.pattern}.nc",
+            cell=f"results/cells/{pattern(kind)}.nc",
         log:
-            f"results/logs/cells/{kind.pattern}.log",
+            f"results/logs/cells/{pattern(kind)}.log",
         group:
             RUN.need(kind, "group")
         threads: RUN.need(kind, "threads")
@@ -20,4 +21,4 @@ for kind in KINDS.values():
         conda:
             "../envs/gpexp.yaml"
         shell:
-            '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} cell {output.cell:q} {threads}'
+            '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} cell {output.cell:q} {threads}'

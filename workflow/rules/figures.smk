@@ -1,4 +1,4 @@
-from gpexp.plots.catalogue import PUBLISHED, PUBLISHED_TABLES, SUMMARIES
+from gpexp.papers.catalogue import PUBLISHED, PUBLISHED_TABLES
 
 
 rule summary:
@@ -6,7 +6,7 @@ rule summary:
     localrule: True
     input:
         study="results/{kind}/{study}.nc",
-        code="results/recipes/plots.json",
+        code="results/recipes/{kind}.summary.json",
     output:
         png=report(
             "results/figures/{kind}_{study}.png",
@@ -24,13 +24,13 @@ rule summary:
     log:
         "results/logs/figures/{kind}_{study}.log",
     params:
-        caption=lambda wildcards: SUMMARIES[wildcards.kind],
+        caption=lambda wildcards: KINDS[wildcards.kind].caption,
     wildcard_constraints:
         kind="|".join(KINDS),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} summarise {input.study:q} {output:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {output:q}'
 
 
 rule published_figure:
@@ -38,7 +38,7 @@ rule published_figure:
     localrule: True
     input:
         studies=RUN.plan.studies_behind,
-        code="results/recipes/plots.json",
+        code="results/recipes/published.json",
     output:
         png=report("results/figures/{name}.png", caption="../report/caption.rst", category="Published figures"),
         pdf="results/figures/{name}.pdf",
@@ -51,14 +51,14 @@ rule published_figure:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} draw {wildcards.name:q} {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {input.studies:q}'
 
 
 rule published_table:
     localrule: True
     input:
         studies=RUN.plan.studies_behind,
-        code="results/recipes/plots.json",
+        code="results/recipes/published.json",
     output:
         csv=report("results/tables/{name}.csv", caption="../report/caption.rst", category="Published tables"),
     log:
@@ -70,4 +70,4 @@ rule published_table:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} tabulate {wildcards.name:q} {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} tabulate {wildcards.name:q} {output:q} {input.studies:q}'

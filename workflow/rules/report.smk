@@ -17,7 +17,7 @@ rule claims:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} judge_claims {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} judge_claims {output:q} {input.studies:q}'
 
 
 rule reported:

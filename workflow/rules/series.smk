@@ -11,4 +11,4 @@ rule train_series:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} train_series {output:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} train_series {output:q}'

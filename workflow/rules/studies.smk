@@ -14,7 +14,7 @@ rule gather:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.experiments.job {log:q} gather {input.recipe:q} {output.study:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} gather {input.recipe:q} {output.study:q}'
 
 
 for target in RUN.plan.targets:

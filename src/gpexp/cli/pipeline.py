@@ -7,7 +7,7 @@ from typing import Any
 
 
 def run(options: argparse.Namespace) -> int:
-    return getattr(import_module("gpexp.experiments.launch"), options.command)(options)
+    return getattr(import_module("gpexp.pipeline.launch"), options.command)(options)
 
 
 def add_parsers(commands: Any) -> None:

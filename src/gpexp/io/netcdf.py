@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp.io.atomic import replacing
-from gpexp.schema import LONG_NAMES
 
 Contents = tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, Any]]
 
@@ -20,8 +19,8 @@ class DamagedError(OSError):
 
 
 class Writer:
-    def __init__(self, file: netCDF4.Dataset) -> None:
-        self._file = file
+    def __init__(self, file: netCDF4.Dataset, long_names: Mapping[str, str]) -> None:
+        self._file, self._long_names = file, long_names
 
     def annotate(self, attributes: Mapping[str, Any]) -> None:
         self._file.setncatts(dict(attributes))
@@ -35,6 +34,8 @@ class Writer:
         array = np.asarray(values)
         is_text = array.dtype.kind in "UO"
         if name not in self._file.variables:
+            if name not in self._long_names:
+                raise ValueError(f"{name!r} is not among the variables that this kind of study defines")
             if is_text:
                 variable = self._file.createVariable(name, str, dimensions)
             else:
@@ -43,7 +44,7 @@ class Writer:
                     name, array.dtype, dimensions, compression="zlib", complevel=1, chunksizes=chunks
                 )
                 variable.set_var_chunk_cache(size=2**20)  # each chunk is written once
-            variable.long_name = LONG_NAMES[name]
+            variable.long_name = self._long_names[name]
         whole = (slice(None),) * array.ndim
         self._file[name][(*at, *whole)] = array.astype(object) if is_text else array
 
@@ -59,9 +60,9 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def create(path: Path, attributes: Mapping[str, Any]) -> Iterator[Writer]:
+def create(path: Path, attributes: Mapping[str, Any], long_names: Mapping[str, str]) -> Iterator[Writer]:
     with writing(path) as temporary, netCDF4.Dataset(temporary, "w") as file:
-        writer = Writer(file)
+        writer = Writer(file, long_names)
         writer.annotate(attributes)
         yield writer
 

@@ -1,5 +1,7 @@
 """Saving and opening stored results."""
 
+from __future__ import annotations
+
 import numbers
 import os
 from pathlib import Path
@@ -11,7 +13,42 @@ from gpexp.schema import FORMAT
 
 
 def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Read a study file into memory, after checking that this release knows its format."""
+    """Read a study file, or the output of `gpexp curve`, into memory.
+
+    Parameters
+    ----------
+    path : str or path
+        A netCDF file that gpexp wrote, such as ``results/learning_curves/figure1.nc``. Files of
+        earlier releases open too.
+
+    Returns
+    -------
+    xarray.Dataset
+        A study has a dimension for each axis of its grid, and one for its draws, trials or folds.
+        Each variable is described by its ``long_name``. The attributes give the study's settings,
+        as JSON, and the versions that computed it. The file is closed again.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ValueError
+        If it is damaged, was not written by gpexp, or has the format of a later release.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import gpexp
+    >>> curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=0.1, draws=3)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "curve.nc")
+    ...     curve.to_netcdf(path)
+    ...     results = gpexp.open_results(path)
+    >>> dict(results.generalization_error.sizes)
+    {'draw': 3, 'n': 5}
+    >>> results.generalization_error.long_name
+    'Bayes generalization error'
+    """
     if not Path(path).expanduser().is_file():
         raise FileNotFoundError(f"there is no file {path}")
     try:

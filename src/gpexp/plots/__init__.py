@@ -1,1 +1,1 @@
-"""Dataset → Figure."""
+"""The look that all figures share, and the plots of `gpexp curve`."""

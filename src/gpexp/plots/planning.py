@@ -6,9 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpexp.plots import style
-from gpexp.plots.approximations import PREDICTIONS
-from gpexp.plots.curves import SIZE_LABEL
 from gpexp.plots.statistics import over_draws
+from gpexp.plots.style import PREDICTIONS, SIZE_LABEL
 
 
 def _with_predictions(results: xr.Dataset) -> tuple[Figure, Axes]:

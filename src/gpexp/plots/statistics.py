@@ -1,4 +1,4 @@
-"""Summaries over seeds and draws, or seeds and trials, that figures and tables share."""
+"""Summaries over seeds and draws, which figures and tables share."""
 
 from typing import NamedTuple
 
@@ -25,14 +25,3 @@ def over_draws(errors: xr.DataArray) -> Summary:
     margin = errors.std(DRAWS) * stdtrit(count - 1, 0.975) / np.sqrt(max(count - 1, 1))
     low, high = errors.quantile([0.025, 0.975], DRAWS, skipna=False).drop_vars("quantile")
     return Summary(mean, mean - margin, mean + margin, low, high)
-
-
-def errors(results: xr.Dataset) -> xr.DataArray:
-    """Of log P in each trial; NaN where the trial failed."""
-    return results.log_probability - results.exact_log_probability
-
-
-def coverage(results: xr.Dataset) -> xr.DataArray:
-    """The share of the trials with an error bar in which ±2 standard errors hold the exact answer."""
-    covered = abs(errors(results)) <= 2 * results.standard_error + 1e-9  # the exact answer is rounded too
-    return covered.where(results.standard_error.notnull()).mean(TRIALS)

@@ -1,6 +1,7 @@
 """The look that all figures share, and the splitting of a study into panels."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import Any
@@ -13,8 +14,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-
-from gpexp.orthant.methods import METHODS
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -30,6 +29,7 @@ STYLE: dict[Any, Any] = {
     "xtick.minor.visible": False,
 }
 MOST_PANELS = 24
+SIZE_LABEL = "training points $n$"
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999", "#882255"]
@@ -47,9 +47,25 @@ _NAMES = {
     },
     **{word: word.title() for word in ("genz", "joe", "laplace")},
 }
+_STYLED = ("monte_carlo", "integ", "auto", "smc", "tilting", "genz", "ep", "joe", "series")
+_LOOKS = dict(zip(_STYLED, zip(COLOURS, "os^vDP*Xh", strict=True), strict=True))
 # The classifier's own two methods never share a figure with the two whose looks they take.
-_LOOKS = dict(zip(METHODS, zip(COLOURS, "os^vDP*Xh", strict=True), strict=True))
 _LOOKS |= {"mcmc": _LOOKS["monte_carlo"], "laplace": _LOOKS["tilting"]}
+_SPARE_LOOKS = list(product(["#332288", "#117733", "#999933", "#AA4499", "#661100"], "<>pd8H"))
+
+# Proved bounds are blue and dash-dotted; approximations are orange, and dashed or dotted.
+PREDICTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "generalization_lower_bound": ("proved lower bound", {"color": "#0072B2", "linestyle": "-."}),
+    "generalization_upper_bound": ("proved upper bound", {"color": "#56B4E9", "linestyle": "-."}),
+    "lower_continuous_approximation": (
+        "approximation: lower continuous",
+        {"color": "#D55E00", "linestyle": "--"},
+    ),
+    "upper_continuous_approximation": (
+        "approximation: upper continuous",
+        {"color": "#E69F00", "linestyle": ":"},
+    ),
+}
 
 
 def name(key: str) -> str:
@@ -79,7 +95,7 @@ def label(results: xr.Dataset, axes: Sequence[str]) -> str:
         elif axis == "samples":
             parts.append(f"{value:,} samples")
         else:
-            parts.append(f"{'N' if 'problem' in results.coords else _SYMBOLS[axis]} = {value:g}")
+            parts.append(f"{'N' if 'problem' in results.coords else _SYMBOLS.get(axis, axis)} = {value:g}")
     return ", ".join(parts)
 
 
@@ -143,8 +159,9 @@ def colour_keys(results: xr.Dataset, axis: str) -> list[Line2D]:
 
 
 def look_of(estimator: str) -> dict[str, Any]:
-    """An estimator looks the same in every figure."""
-    return dict(zip(("color", "marker"), _LOOKS[estimator], strict=True))
+    """An estimator looks the same in every figure. One without a look of its own gets one from its name."""
+    colour, marker = _LOOKS.get(estimator, _SPARE_LOOKS[zlib.crc32(estimator.encode()) % len(_SPARE_LOOKS)])
+    return {"color": colour, "marker": marker}
 
 
 def by_estimator(results: xr.Dataset) -> Iterator[tuple[xr.Dataset, dict[str, Any]]]:

@@ -1,1 +1,0 @@
-"""The claims of the two sources, each with the test that the results put it to."""

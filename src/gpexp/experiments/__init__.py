@@ -1,1 +1,0 @@
-"""The pipeline: config → cells → dask tasks → netCDF."""

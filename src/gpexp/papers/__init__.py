@@ -1,0 +1,1 @@
+"""What only the two sources need: their figures, tables and claims."""

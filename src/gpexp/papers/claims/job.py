@@ -1,0 +1,15 @@
+"""Study files → the claims table, as CSV and as the opening of the report."""
+
+from pathlib import Path
+
+from gpexp.io.atomic import replacing
+from gpexp.io.results import open_results
+from gpexp.papers.claims.table import as_html, judge
+from gpexp.plots.tables import save_table
+
+
+def judge_claims(csv: str, html: str, *studies: str) -> None:
+    table = judge({(Path(study).parent.name, Path(study).stem): open_results(study) for study in studies})
+    save_table(table, Path(csv))
+    with replacing(Path(html)) as temporary:
+        temporary.write_text(as_html(table), encoding="ascii", errors="xmlcharrefreplace")

@@ -1,0 +1,1 @@
+"""Dataset → a published figure or table."""

@@ -1,0 +1,99 @@
+"""How fast the errors fall, and whether the bound becomes exact."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from gpexp.plots import style
+from gpexp.plots.statistics import DRAWS, over_draws
+from gpexp.plots.style import SIZE_LABEL, key
+from gpexp.studies.learning_curves.summary import GRID
+
+
+def _last_decade(results: xr.Dataset) -> xr.Dataset:
+    return results.sel(n=results.n >= min(results.n.values[-1] / 10.5, *results.n.values[-2:]))
+
+
+def _slope(values: Any) -> xr.DataArray:
+    """Of the least-squares line against log n, with each part of the range weighted alike."""
+    x = np.log(values.n)
+    weights = x.copy(data=np.gradient(x.values) if len(x) > 1 else [np.nan])
+    x = x - (weights * x).sum() / weights.sum()
+    return (weights * x * values).sum("n", skipna=False) / (weights * x**2).sum(skipna=False)
+
+
+def _law(cell: xr.Dataset) -> xr.DataArray:
+    """log(n)/n for RBF, as the paper says; n^(−2ν/(2ν + D)) for a Bessel kernel."""
+    n, kernel = cell.n.astype(float), cell.kernel.item()
+    if kernel == "rbf":
+        return np.log(n.clip(min=math.e)) / n
+    twice_nu = 2 * int(kernel.removeprefix("bessel")) - 1
+    return n ** (-twice_nu / (twice_nu + cell.dimension.item()))
+
+
+def rates(results: xr.Dataset) -> pd.DataFrame:
+    """Exponents of n over the last decade. A margin is the half-width of a 95% interval."""
+    rows = []
+    for cell in style.selections(_last_decade(results), GRID):
+        row = {axis: cell[axis].item() for axis in GRID} | {
+            "from_n": cell.n.values[0],
+            "to_n": cell.n.values[-1],
+        }
+        for name in ("generalization", "training"):
+            errors = cell[f"{name}_error"]
+            mean = errors.mean(DRAWS)
+            wobble = over_draws(_slope(errors / mean))  # each draw's first-order effect on the slope
+            row[f"{name}_rate"] = _slope(np.log(mean)).item()
+            row[f"{name}_margin"] = (wobble.mean_high - wobble.mean).item()
+        row["bound_rate"] = _slope(np.log(cell.generalization_lower_bound)).item()
+        row["law"] = "log(n)/n" if row["kernel"] == "rbf" else "n^(-2nu/(2nu+D))"
+        rows.append(row | {"law_rate": _slope(np.log(_law(cell))).item()})
+    return pd.DataFrame(rows)
+
+
+def beside_laws(results: xr.Dataset) -> Figure:
+    """Each curve with its law drawn through its last point, and the two exponents."""
+    figure, panels = style.panels(results, ["lengthscale", "dimension", "kernel"], size=(3.0, 2.4))
+    for ax, panel in panels:
+        cells = style.selections(panel, ["noise_variance"])
+        fitted = rates(panel.expand_dims(["kernel", "lengthscale", "dimension"]))
+        for row, (cell, colour) in enumerate(zip(cells, style.colours(len(fitted)), strict=True)):
+            mean, law = cell.generalization_error.mean(DRAWS), _law(_last_decade(cell))
+            ax.loglog(cell.n, mean, color=colour)
+            ax.plot(law.n, law * (mean[-1] / law[-1]).item(), color="black", linestyle=":")
+            text = f"{fitted.generalization_rate[row]:.2f}".replace("-", "−")
+            ax.text(0.04, 0.14 + 0.09 * row, text, color=colour, transform=ax.transAxes)
+        ax.text(0.04, 0.05, f"law: {fitted.law_rate[0]:.2f}".replace("-", "−"), transform=ax.transAxes)
+        decades = np.ptp(np.log10(ax.get_ylim()))
+        style.plain_ticks(ax, (1,) if decades > 2 else (1, 2, 5) if decades > 0.8 else (1, 2, 3, 4, 6, 8))
+    style.label_edges(figure, SIZE_LABEL, "generalization error")
+    law_key = key(r"$\log(n)/n$ for RBF, $n^{-2\nu/(2\nu+D)}$ for Bessel", linestyle=":")
+    style.legend(figure, [*style.colour_keys(results, "noise_variance"), law_key], columns=4)
+    figure.suptitle(f"{figure.get_suptitle()}; exponents are fitted over the last decade".lstrip("; "))
+    return figure
+
+
+def far_out(results: xr.Dataset) -> Figure:
+    """Figure 1 continued, and below it the two errors as multiples of the bound."""
+    cells = list(style.selections(results, GRID))[:4]
+    figure = Figure(figsize=(max(4.2 * len(cells), 6.4), 6.4), layout="constrained")
+    grid = figure.subplots(2, len(cells), squeeze=False, sharex=True, sharey="row")
+    names, colours = ("generalization_error", "training_error"), style.colours(2)
+    for (upper, lower), cell in zip(grid.T, cells, strict=True):
+        for ax, unit in ((upper, 1), (lower, cell.generalization_lower_bound)):
+            for name, colour in zip(names, colours, strict=True):
+                summary = over_draws(cell[name] / unit)
+                ax.fill_between(cell.n, summary.mean_low, summary.mean_high, color=colour, alpha=0.3, lw=0)
+                ax.loglog(cell.n, summary.mean, color=colour)
+            ax.plot(cell.n, cell.generalization_lower_bound / unit, color="black", linestyle="-.", lw=0.9)
+        upper.set_title(style.label(cell, GRID))
+        style.plain_ticks(lower, (1, 1.5, 2, 3, 5, 7))
+    style.label_edges(figure, SIZE_LABEL, "mean Bayes error")
+    grid[1, 0].set_ylabel("mean error / bound")
+    keys = [key(style.name(name), color=colour) for name, colour in zip(names, colours, strict=True)]
+    style.legend(figure, [*keys, key("bound (eq. 17)", linestyle="-.")])
+    return figure

@@ -1,0 +1,24 @@
+"""Study files → a published figure or table."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from gpexp.io.results import open_results
+from gpexp.papers.catalogue import PUBLISHED, PUBLISHED_TABLES, Exhibit
+from gpexp.plots.files import save_figure
+from gpexp.plots.tables import save_table
+
+
+def draw(figure: str, png: str, pdf: str, *studies: str) -> None:
+    save_figure(lambda: make(PUBLISHED[figure], studies), Path(png), Path(pdf))
+
+
+def tabulate(table: str, csv: str, *studies: str) -> None:
+    save_table(make(PUBLISHED_TABLES[table], studies), Path(csv))
+
+
+def make(exhibit: Exhibit, studies: Sequence[str]) -> Any:
+    maker = getattr(import_module(exhibit.module), exhibit.maker.partition(".")[2])
+    return maker(*map(open_results, studies))

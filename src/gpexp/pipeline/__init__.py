@@ -1,0 +1,1 @@
+"""Config → cells → dask tasks → netCDF, for any kind of study."""

@@ -1,0 +1,31 @@
+"""The config's schema: a section for each kind of study, from its definition, and one for dask."""
+
+from gpexp.pipeline.config.dask_settings import DASK
+from gpexp.studies.common.keys import Schema, mapping, named, set_of, text
+from gpexp.studies.kind import Kind
+from gpexp.studies.registry import KINDS
+
+_STUDY_NAME = text(
+    "up to 60 letters, digits, spaces and the signs _ . + -, starting with a letter or digit",
+    r"\w([\w .+-]{0,58}[\w+-])?",
+)
+_RULES = "all|gather|summary|published_figure|published_table|train_series|claims|reported|.*_cell"
+_TARGET = text("a name of letters, digits and underscores that no rule has", "[A-Za-z][A-Za-z0-9_]*") | {
+    "not": {"pattern": f"^({_RULES})$"},
+}
+
+
+def keys_of(kind: Kind) -> dict[str, Schema]:
+    axes = {axis: set_of(rule) for axis, rule in kind.grid.items()}
+    return {**axes, **kind.counts, **kind.options, "target": _TARGET}
+
+
+def _section(kind: Kind) -> Schema:
+    study = mapping(keys_of(kind), kind.required)
+    return named("a mapping from study names to their settings", _STUDY_NAME, study)
+
+
+SCHEMA = mapping(
+    {name: _section(kind) for name, kind in KINDS.items()} | {"dask": DASK},
+    description=f"a mapping from kinds of study, such as {next(iter(KINDS))}, to studies",
+)

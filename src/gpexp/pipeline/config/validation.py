@@ -1,0 +1,81 @@
+"""Values as they were written → values as the schema wants them, or one line that says what is wrong."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import jsonschema
+
+from gpexp.studies.common.keys import Schema, suggest
+
+
+def validated(raw: Any, schema: Schema) -> Any:
+    settings = _normalise(raw, schema)
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(settings)
+    # A misspelt key is also a missing one, and the first is the better thing to say.
+    if error := min(errors, key=lambda error: error.validator != "additionalProperties", default=None):
+        raise ValueError(_describe(error))
+    return settings
+
+
+def _normalise(value: Any, schema: Any) -> Any:
+    """Apply the schema's defaults, make lists of single values, and give each number one spelling.
+
+    A known key whose value is null counts as not given. Any other null stays, for the schema to refuse.
+    """
+    expected = schema.get("type") if isinstance(schema, dict) else None
+    if expected == "object" and isinstance(value, str) and "shorthand" in schema:
+        value = {schema["shorthand"]: value}
+    if isinstance(expected, list):  # a number, or lists of them to some depth
+        return (
+            [_normalise(item, schema.get("items")) for item in value]
+            if isinstance(value, list)
+            else _normalise(value, {"type": "number"})
+        )
+    if expected == "object" and isinstance(value, Mapping):
+        known = schema.get("properties", {})
+        defaults = {
+            key: _normalise(rule["default"], rule) for key, rule in known.items() if "default" in rule
+        }
+        given = {
+            str(k): _normalise(v, known.get(k, schema["additionalProperties"]))
+            for k, v in value.items()
+            if v is not None or k not in known
+        }
+        return defaults | given
+    if expected == "array":
+        return [_normalise(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
+    if expected == "boolean" and isinstance(value, str):
+        return {"true": True, "yes": True, "false": False, "no": False}.get(value.lower(), value)
+    if expected in ("number", "integer") and type(value) in (str, int, float):
+        return _number(str(value), whole=expected == "integer")
+    return value
+
+
+def _number(text: str, *, whole: bool) -> int | float | str:
+    """Text that is not a finite number is returned as it is, for the schema to refuse."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            if whole and number.is_integer():
+                return int(text) if text.isdigit() else int(number)
+            return number + 0.0  # −0 is 0
+    return text
+
+
+def _describe(error: jsonschema.ValidationError) -> str:
+    place = ".".join(part for part in error.absolute_path if isinstance(part, str))
+    schema: Any = error.schema
+    instance: Any = error.instance
+    if error.validator == "additionalProperties":
+        key = next(key for key in instance if key not in schema["properties"])
+        return f"unknown key {key!r}{f' in {place}' if place else ''}; {suggest(key, schema['properties'])}"
+    if error.validator == "required":
+        return f"{place} needs {' and '.join(key for key in schema['required'] if key not in instance)}"
+    if error.validator == "enum" and instance is not None:
+        return f"{place}: {instance!r} is unknown; {suggest(str(instance), schema['enum'])}"
+    subject = place or "the config"
+    if "propertyNames" in error.schema_path:
+        subject = f"a {'name' if '.' in place else 'study name'} in {place}"
+    given = "empty" if instance in ("", [], None) else repr(instance)
+    return f"{subject} must be {schema['description']}, not {given}"

@@ -1,0 +1,32 @@
+"""The jobs that read files and run beside Snakemake, in the dispatcher's pool of processes."""
+
+import multiprocessing
+import os
+import threading
+from importlib import import_module
+
+# Each action is the function of its name in that module.
+MODULES = {
+    "gather": "gpexp.pipeline.execution.gather",
+    "summarise": "gpexp.pipeline.execution.summarise",
+    "draw": "gpexp.papers.figures.job",
+    "tabulate": "gpexp.papers.figures.job",
+    "judge_claims": "gpexp.papers.claims.job",
+    "train_series": "gpexp.papers.series",
+}
+
+
+def perform(action: str, *arguments: str) -> None:
+    getattr(import_module(MODULES[action]), action)(*arguments)
+
+
+def end_with_parent() -> None:
+    """A pool's process would otherwise wait for ever once its parent has been killed."""
+
+    def wait() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

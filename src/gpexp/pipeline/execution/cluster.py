@@ -1,0 +1,78 @@
+"""The dask cluster of a run: a private one on loopback, one that is running, or one from a batch queue."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster, Security
+
+from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
+from gpexp.pipeline.execution.jobqueue import queued_cluster
+
+
+@asynccontextmanager
+async def connect(settings: DaskSettings, workers: int, scratch: Path) -> AsyncIterator[Client]:
+    logging.disable(logging.CRITICAL)  # failures are reported through the cells, without tracebacks
+    async with AsyncExitStack() as resources:
+        resources.enter_context(dask.config.set(WORKER_SETTINGS | {"temporary-directory": str(scratch)}))
+        options: dict[str, Any]
+        if settings.jobqueue:
+            cluster = await resources.enter_async_context(queued_cluster(settings, scratch))
+            options = {"address": cluster.scheduler_address, "security": cluster.security}
+        elif settings.is_local:
+            cluster = await resources.enter_async_context(_local_cluster(workers))
+            options = {"address": cluster.scheduler_address}
+        else:
+            options = (
+                {"scheduler_file": settings.scheduler_file}
+                if settings.scheduler_file
+                else {"address": settings.scheduler}
+            )
+            if tls := settings.tls:
+                files = {
+                    "tls_ca_file": tls["ca_file"],
+                    "tls_client_cert": tls["cert"],
+                    "tls_client_key": tls.get("key"),
+                }
+                options["security"] = Security(require_encryption=True, **files)
+        client = await _client(options, settings.timeout)
+        try:
+            yield client
+        finally:
+            with suppress(OSError):
+                await asyncio.wait_for(client.close(), 5)
+
+
+async def _client(options: dict[str, Any], timeout: float) -> Client:
+    place = options.get("address") or f"the address in {options['scheduler_file']}"
+    try:
+        client = Client(**options, asynchronous=True, timeout=timeout, set_as_default=False)
+        return await asyncio.wait_for(client, timeout)
+    except (OSError, RuntimeError, TypeError) as error:
+        if isinstance(error, TimeoutError) or str(error).startswith("Timed out"):
+            hint = "; check its certificates too" if "security" in options else ""
+            raise OSError(f"no dask scheduler answered at {place} within {timeout:g} s{hint}") from None
+        cause = error.__cause__ if isinstance(error.__cause__, ssl.SSLError) else error
+        raise OSError(
+            f"could not connect to the dask scheduler at {place}; check dask.tls: {cause}"
+        ) from None
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    """The status pages bind every interface unless each is given an address of its own."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+        asynchronous=True,
+    )

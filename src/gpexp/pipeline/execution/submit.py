@@ -1,0 +1,78 @@
+"""A cell's tasks on a dask cluster, which is watched so that a run never hangs."""
+
+import asyncio
+
+from distributed import Client, Future, KilledWorker
+from distributed.client import FutureCancelledError
+from distributed.comm import CommClosedError
+
+from gpexp.pipeline.execution.compute import Report, save, tasks_of
+from gpexp.pipeline.execution.worker import Share, running_workers
+from gpexp.pipeline.planning.cells import Cell
+
+_PROGRESS_SECONDS = 10
+_SILENT = "the dask scheduler stopped answering"
+
+
+class Submitter:
+    """Cells fail once the scheduler has been silent, or without workers, for `timeout` seconds.
+
+    The first workers may take `first_wait`.
+    """
+
+    def __init__(self, client: Client, timeout: float, first_wait: float) -> None:
+        self.client, self.timeout, self._patience = client, timeout, first_wait
+
+    async def compute(self, cell: Cell, report: Report) -> None:
+        watchdog = asyncio.create_task(self._watch())
+        work = asyncio.create_task(_run_tasks(self.client, cell, report))
+        try:
+            await asyncio.wait([watchdog, work], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                watchdog.result()
+            if work.cancelled() or (work.exception() and self.client.status != "running"):
+                raise OSError(_SILENT)
+            shares = work.result()
+        except KilledWorker:
+            raise OSError("dask workers kept dying on this cell; they may be out of memory") from None
+        except (CommClosedError, FutureCancelledError):
+            raise OSError(_SILENT) from None
+        finally:
+            watchdog.cancel()
+            work.cancel()
+        save(cell, shares, report)
+
+    async def _watch(self) -> None:
+        """Never returns."""
+        clock = asyncio.get_running_loop().time
+        staffed_at = clock()
+        while clock() - staffed_at <= self._patience:
+            try:
+                if self.client.status != "running":
+                    raise ConnectionError
+                if await asyncio.wait_for(self.client.run_on_scheduler(running_workers), self.timeout):
+                    staffed_at, self._patience = clock(), self.timeout
+            except (OSError, RuntimeError):
+                raise OSError(_SILENT) from None
+            await asyncio.sleep(min(2, self.timeout / 4))
+        raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s")
+
+
+async def _run_tasks(client: Client, cell: Cell, report: Report) -> list[Share]:
+    task, parts = tasks_of(cell, sum((await client.nthreads()).values()))
+    futures = [client.submit(task, part, pure=False) for part in parts]
+    progress = asyncio.create_task(_show_progress(cell, dict(zip(futures, parts, strict=True)), report))
+    try:
+        return await client.gather(futures)
+    finally:
+        progress.cancel()
+        for future in futures:
+            future.release()
+
+
+async def _show_progress(cell: Cell, parts: dict[Future, range | None], report: Report) -> None:
+    label = ", ".join(f"{axis} {cell.values[axis]}" for axis in cell.kind.grid)
+    while True:
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        done = sum(len(part or ()) for future, part in parts.items() if future.done())
+        report(f"{label}: {done} of {cell.repeats} {cell.kind.repeat}s done")

@@ -1,0 +1,68 @@
+"""What a dask cluster is sent. Its workers return arrays and never touch a file."""
+
+import socket
+import threading
+import time
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+from gpexp.checks import AccuracyWarning
+from gpexp.pipeline.planning.fingerprint import fingerprint
+from gpexp.schema import provenance
+
+_SETTING_UP = threading.Lock()  # Python 3.11 cannot parse source in two threads at once
+_TASK = threading.local()
+
+
+class Share(NamedTuple):
+    """What one task computed."""
+
+    results: list[dict[str, Any]]
+    cpu_seconds: float
+    warnings: list[str]
+    provenance: dict[str, str | int]
+
+
+def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], repeats: range | None) -> Share:
+    """Some of a cell's draws or trials; or, for None, the part that it computes once."""
+    with _SETTING_UP:
+        if fingerprint(*modules) != code:
+            raise ValueError(
+                f"a dask worker on {socket.gethostname()} has other numerical code than this run; "
+                "install the same gpexp there, and restart it"
+            )
+        tasks = _load(modules)
+    start, _TASK.warnings = time.thread_time(), (caught := list[str]())
+    try:
+        results = [tasks.once(values)] if repeats is None else [tasks.repeat(values, i) for i in repeats]
+    finally:
+        del _TASK.warnings
+    return Share(results, time.thread_time() - start, caught, provenance())
+
+
+def running_workers(dask_scheduler: Any) -> int:
+    """Asked of the scheduler. Workers that have paused for lack of memory do not count."""
+    return len(dask_scheduler.running)
+
+
+def _show_warning(message: Any, *details: Any, usual: Any = warnings.showwarning, **options: Any) -> None:
+    """`warnings.catch_warnings` would record those of every thread."""
+    if hasattr(_TASK, "warnings"):
+        _TASK.warnings.append(str(message))
+    else:
+        usual(message, *details, **options)
+
+
+@cache
+def _load(modules: tuple[str, ...]) -> Any:
+    """BLAS is left at one thread, since the order of its sums depends on the number."""
+    tasks, *_ = [import_module(module) for module in modules]
+    ThreadpoolController().limit(limits=1)
+    warnings.showwarning = _show_warning
+    warnings.simplefilter("always", AccuracyWarning)
+    return tasks

@@ -1,0 +1,106 @@
+"""The results directory: who may use it, and what a run that died leaves to be put right."""
+
+import fcntl
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from gpexp.io.hdf5 import is_whole
+from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
+
+_LOCK = Path("results/.lock")
+_KEPT = CELLS / ".kept"
+_SHUTDOWN_SECONDS = 60
+
+
+@cache
+def lock() -> int | None:
+    """A file descriptor that holds this directory until every process that has it ends, however it ends.
+
+    None on a file system without locks, where Snakemake's own lock is the only one.
+    """
+    _LOCK.parent.mkdir(exist_ok=True)
+    descriptor, deadline = os.open(_LOCK, os.O_RDWR | os.O_CREAT, 0o666), time.monotonic() + _SHUTDOWN_SECONDS
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        except BlockingIOError:
+            pid, _, host = _LOCK.read_text().partition(" ")
+            # If its owner is dead, the lock is with a dispatcher that is closing its cluster.
+            if _is_alive(pid, host) or time.monotonic() > deadline:
+                raise OSError(f"another run is using this directory (process {pid} on {host})") from None
+            time.sleep(0.2)
+        except OSError:
+            return None
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, f"{os.getpid()} {socket.gethostname()}".encode())
+    return descriptor
+
+
+def _is_alive(pid: str, host: str) -> bool:
+    with suppress(ValueError, psutil.NoSuchProcess):
+        number = int(pid)
+        return host != socket.gethostname() or psutil.Process(number).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def clear_leftovers() -> None:
+    """Only for the holder of the lock. Outputs appear whole or not at all, so none is "incomplete"."""
+    for name in ("locks", "incomplete"):
+        for path in Path(".snakemake", name).rglob("*"):
+            if path.is_file():
+                path.unlink()
+    for path in Path("results").rglob(".*.partial"):
+        path.unlink()
+
+
+def keep(cell: Path) -> None:
+    """Snakemake deletes the outputs of an interrupted job, and of every job in a group that fails."""
+    spare = _KEPT / cell.relative_to(CELLS)
+    with suppress(OSError):
+        spare.parent.mkdir(parents=True, exist_ok=True)
+        os.link(cell, spare)
+
+
+def restore_kept() -> None:
+    for spare in _KEPT.glob("*/*.nc"):
+        if not (cell := CELLS / spare.relative_to(_KEPT)).exists():
+            cell.parent.mkdir(exist_ok=True)
+            spare.replace(cell)
+    shutil.rmtree(_KEPT, ignore_errors=True)
+
+
+def discard_truncated(studies: Iterable[Study]) -> list[Path]:
+    """Remove the files that a copy or a crash has cut short, and mark their studies as stale."""
+    discarded: set[Path] = set()
+    for study in studies:
+        for path in map(Path, (study.path, *(cell.path for cell in study.cells))):
+            if path in discarded or (path.exists() and not is_whole(path)):
+                discarded.add(path)
+                path.unlink(missing_ok=True)
+                study.recipe_path.touch()
+    return sorted(discarded)
+
+
+def unused_cells(studies: Iterable[Study]) -> list[Path]:
+    used = {Path(cell.path) for study in studies for cell in study.cells}
+    return sorted(path for path in CELLS.glob("[!.]*/*.nc") if path not in used)
+
+
+def remove_cells(cells: Iterable[Path]) -> None:
+    """With their logs, and the recipes that no remaining cell has."""
+    for cell in cells:
+        cell.unlink()
+        Path("results/logs/cells", cell.relative_to(CELLS)).with_suffix(".log").unlink(missing_ok=True)
+    digests = {cell.stem.rpartition(",")[2] for cell in CELLS.glob("*/*.nc")}
+    for recipe in (RECIPES / "cells").glob("*.json"):
+        if recipe.stem not in digests:
+            recipe.unlink()

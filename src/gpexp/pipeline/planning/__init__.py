@@ -1,0 +1,1 @@
+"""Studies → the files to make, what they depend on, and what they cost."""

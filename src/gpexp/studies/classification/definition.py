@@ -1,0 +1,56 @@
+"""The keys, variables and cost of a cross-validation study."""
+
+from typing import Any
+
+from gpexp.studies.common.dataset_axis import (
+    DATASET,
+    FILES,
+    check_datasets,
+    cost_of_fits,
+    with_examples,
+    with_own_file,
+)
+from gpexp.studies.common.keys import BOOLEAN, one_of, whole
+from gpexp.studies.common.names import names_in
+from gpexp.studies.kind import Kind, Values
+
+_GPS = ("gp", "gp_ep", "gp_laplace", "gp_joe")
+
+
+def _narrow(cell: Values) -> dict[str, Any]:
+    values = with_own_file(cell)
+    if values["classifier"] not in _GPS:
+        del values["fit_intercept"]
+    return values
+
+
+KIND = Kind(
+    name="classification",
+    axes={
+        "dataset": DATASET,
+        "classifier": one_of([*_GPS, *names_in("gpexp.studies.classification.rivals", "RIVALS")]),
+    },
+    counts={"folds": whole(2, 100, default=10)},
+    options={"files": FILES, "fit_intercept": BOOLEAN | {"default": True}},
+    required=("dataset", "classifier"),
+    repeat="fold",
+    variables={
+        "dataset": "data set",
+        "classifier": "classifier",
+        "fold": "cross-validation fold",
+        "rows": "number of rows",
+        "features": "number of features",
+        "test_rows": "number of rows in the fold",
+        "error_rate": "share of the fold's rows that are misclassified",
+        "log_loss": "mean negative log probability of the true label, in nats",
+        "information": "entropy of the training labels less the log loss, in bits",
+        "cpu_seconds": "processor time in seconds",
+    },
+    depths={"rows": 1, "features": 1},
+    caption="Cross-validated scores of each classifier on each data set.",
+    cost=lambda cell: cost_of_fits(cell, 10),
+    check=check_datasets,
+    narrow=_narrow,
+    with_data=with_examples,
+    lazy_imports=lambda cell: ("gpexp.classification.estimator",) * (cell["classifier"] in _GPS),
+)

@@ -1,0 +1,78 @@
+"""The GP's rivals. Each is tuned by three-fold cross-validation inside the training rows."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from gpexp.checks import Array, Indices
+
+LEAST_PROBABILITY = 1e-4  # in the log loss, for every classifier alike; votes and leaves give exact zeros
+
+
+def folds(X: Array, y: Indices, count: int, seed: int) -> list[tuple[Indices, Indices]]:
+    """Stratified, with duplicate rows in one fold."""
+    groups = np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+    return list(StratifiedGroupKFold(count, shuffle=True, random_state=seed % 2**32).split(X, y, groups))
+
+
+def log_loss(model: Any, X: Array, y: Indices) -> float:
+    given = np.sum(model.predict_proba(X) * (model.classes_ == y[:, None]), axis=1)
+    return float(-np.log(np.maximum(given, LEAST_PROBABILITY)).mean())
+
+
+_FOREST = {"min_samples_leaf": [1, 4, 12], "max_features": ["sqrt", 0.6]}
+# Each gives a model and its grid, for a table of that size.
+RIVALS: dict[str, Callable[[int, int], tuple[Any, Mapping[str, Any]]]] = {
+    "logistic": lambda rows, columns: (LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 3, 7)}),
+    "lda": lambda rows, columns: (
+        LinearDiscriminantAnalysis(solver="lsqr"),
+        {"shrinkage": [1e-4, 0.01, 0.1, 0.3, 0.7]},
+    ),
+    "qda": lambda rows, columns: (
+        QuadraticDiscriminantAnalysis(solver="eigen"),
+        {"shrinkage": [0.003, 0.03, 0.1, 0.3, 0.6, 0.9]},
+    ),
+    "naive_bayes": lambda rows, columns: (GaussianNB(), {"var_smoothing": [1e-9, 1e-3, 0.1, 1, 3, 10]}),
+    "knn": lambda rows, columns: (
+        KNeighborsClassifier(),
+        {"n_neighbors": [k for k in (1, 3, 7, 15, 31, 63) if k <= rows // 2]},
+    ),
+    "svm": lambda rows, columns: (
+        SVC(),
+        {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-2, 0.5, 4) / columns},
+    ),
+    "tree": lambda rows, columns: (
+        DecisionTreeClassifier(),
+        {"max_depth": [2, 3, 5, None], "min_samples_leaf": [2, 8, 25]},
+    ),
+    "random_forest": lambda rows, columns: (RandomForestClassifier(), _FOREST),
+    "extra_trees": lambda rows, columns: (ExtraTreesClassifier(), _FOREST),
+    "gradient_boosting": lambda rows, columns: (
+        HistGradientBoostingClassifier(min_samples_leaf=10),
+        {"learning_rate": [0.02, 0.05, 0.15], "max_depth": [2, 4]},
+    ),
+    "mlp": lambda rows, columns: (MLPClassifier((16,), solver="lbfgs"), {"alpha": [0.1, 1, 3, 10, 30]}),
+}
+
+
+def fit_rival(name: str, X: Array, y: Indices, seed: int) -> Any:
+    """Tuned for log loss. The SVM has no probabilities, so it is tuned for accuracy and then calibrated."""
+    model, grid = RIVALS[name](*X.shape)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=seed % 2**32)
+    inner = folds(X, y, 3, seed)
+    scoring = "accuracy" if name == "svm" else lambda *arguments: -log_loss(*arguments)
+    best = GridSearchCV(model, grid, scoring=scoring, cv=inner).fit(X, y).best_estimator_
+    return CalibratedClassifierCV(clone(best), cv=inner, ensemble=False).fit(X, y) if name == "svm" else best

@@ -1,0 +1,49 @@
+"""The `dataset` axis: benchmark sets, and the tables that a study lists under `files`."""
+
+from collections import Counter
+from typing import Any
+
+from gpexp.studies.common.keys import TABLE_FILE, mapping, named, suggest, text
+from gpexp.studies.common.names import names_in
+from gpexp.studies.kind import Cost, Values, deferred
+
+DATASET = text("a name of up to 40 letters, digits and underscores", "[A-Za-z0-9_]{1,40}")
+FILES = named(
+    "a mapping from names of data sets to their path and target",
+    DATASET,
+    mapping(
+        TABLE_FILE | {"target": text("the name of the column of labels")},
+        required=("path", "target"),
+        description="a mapping with a path and a target",
+    ),
+)
+
+with_examples = deferred("gpexp.studies.common.user_files", "with_examples")
+_examples = deferred("gpexp.studies.common.user_files", "examples")
+_data_of = deferred("gpexp.studies.common.datasets", "of_cell")
+
+
+def check_datasets(settings: dict[str, Any]) -> None:
+    """Users' files are read now, so that their faults show at once and their contents name their cells."""
+    files = settings.get("files", {})
+    known = [*files, *names_in("gpexp.studies.common.datasets", "DATASETS")]
+    for name in settings["dataset"]:
+        if name not in known:
+            raise ValueError(f"the dataset {name!r} is unknown; {suggest(name, known)}")
+    for entry in files.values():
+        counts, needed = Counter(_examples(entry)[1].tolist()), max(settings.get("folds", 1), 5)
+        if len(counts) < 2 or min(counts.values()) < needed:
+            raise ValueError(f"{entry['path']} needs two or more classes, each of {needed} rows or more")
+
+
+def with_own_file(cell: Values) -> dict[str, Any]:
+    """In place of all the study's files."""
+    values = dict(cell)
+    if file := values.pop("files", {}).get(values["dataset"]):
+        values["file"] = file
+    return values
+
+
+def cost_of_fits(cell: Values, fits: int) -> Cost:
+    n = len(_data_of(cell)[0])
+    return Cost(fits * (10 * n**3 + 2e4 * n**2 + 2e9), 10 * n**2 + 2e4 * n)

@@ -1,0 +1,1 @@
+"""Bayes errors and bounds of fixed designs."""

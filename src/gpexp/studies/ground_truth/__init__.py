@@ -1,0 +1,1 @@
+"""The classifier's methods, where the exact posterior is known."""

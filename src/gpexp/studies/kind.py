@@ -1,0 +1,65 @@
+"""All that the pipeline knows about a kind of study."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from gpexp.studies.common.keys import SEED, Schema
+
+Values = Mapping[str, Any]
+
+
+class Cost(NamedTuple):
+    """Of one draw, trial or fold, roughly. It decides what a batch job asks for."""
+
+    operations: float
+    doubles: float
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The `KIND` of a folder's definition.py, which every run imports and which so loads nothing heavy.
+
+    Beside it, tasks.py has `repeat(cell, index)` for one draw or trial and `once(cell)` for the rest of a
+    cell; each returns variables by name. summary.py has `plot` and `table`, of a study's dataset.
+    """
+
+    name: str  # of the folder, and of the config's section
+    axes: Mapping[str, Schema]  # the rule for one value on each; the seed is added as the last
+    counts: Mapping[str, Schema]  # whole numbers that a cell's path shows, such as "trials"
+    required: tuple[str, ...]
+    repeat: str  # "trial", if "trials" counts them
+    variables: Mapping[str, str]  # the long name of each axis and variable
+    caption: str  # of the default plot
+    cost: Callable[[Values], Cost]
+    options: Mapping[str, Schema] = field(default_factory=dict)  # the other keys of a study
+    inner: tuple[str, ...] = ()  # dimensions within each cell, whose values `once` returns
+    # How many leading axes a variable of `once` depends on, if not on all but the seed.
+    depths: Mapping[str, int] = field(default_factory=dict)
+    # Whether scores.py pools the seeds: `tally(cell)` gives numbers to add up, and `scores` their meaning.
+    has_scores: bool = False
+    # Raises ValueError for what the schema cannot see, and may add settings that follow from the others.
+    check: Callable[[dict[str, Any]], None] = lambda settings: None
+    # Drops the settings that concern only other cells, so that changing those leaves this one alone.
+    narrow: Callable[[Values], dict[str, Any]] = dict
+    # Adds the contents of users' files. They are read where the run is, and travel with the tasks.
+    with_data: Callable[[Values], dict[str, Any]] = dict
+    # Modules that a cell's tasks import by name, which its fingerprint would otherwise miss.
+    lazy_imports: Callable[[Values], tuple[str, ...]] = lambda values: ()
+
+    @property
+    def grid(self) -> dict[str, Schema]:
+        return {**self.axes, "seed": SEED}
+
+    @property
+    def long_names(self) -> dict[str, str]:
+        return {"seed": "seed", self.repeat: self.repeat, **self.variables}
+
+    def module(self, part: str) -> str:
+        return f"gpexp.studies.{self.name}.{part}"
+
+
+def deferred(module: str, function: str) -> Callable[..., Any]:
+    """A function whose module is imported only when it is called."""
+    return lambda *arguments: getattr(import_module(module), function)(*arguments)

@@ -1,0 +1,1 @@
+"""Bayes errors of random training sets, with their bounds."""

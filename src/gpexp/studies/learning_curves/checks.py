@@ -1,0 +1,52 @@
+"""The checks of a learning-curve study that its schema cannot express."""
+
+from importlib import import_module
+from itertools import product
+from typing import Any
+
+MOST_VALUES_IN_A_CELL = 10**7  # draws × sizes
+MOST_IN_KERNEL_SPACE = 20_000
+_LAWS = ({"mean", "cov"}, {"low", "high"}, {"path", "ignore", "decimal"})
+
+
+def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
+    """Also infers the dimension, and adds the checksums of users' files."""
+    sizes = settings.get("sizes", range(1, settings["n"] + 1))
+    if sizes[-1] > settings["n"]:
+        raise ValueError(f"sizes goes up to {sizes[-1]}, beyond n = {settings['n']}")
+    if settings["draws"] * len(sizes) > (most := MOST_VALUES_IN_A_CELL // values_per_size):
+        raise ValueError(f"draws × sizes may be at most {most:,}; list fewer sizes")
+    for key in ("inputs", "training_inputs"):
+        _check_law(key, settings.get(key, {}))
+    if sizes[-1] <= MOST_IN_KERNEL_SPACE and not {"inputs", "training_inputs", "lengthscale_factors"} & {
+        *settings
+    }:
+        settings.setdefault("dimension", [1])
+        return
+
+    # Most configs are planned without these, which take a second to import.
+    tasks, errors = (
+        import_module("gpexp.studies.learning_curves.tasks"),
+        import_module("gpexp.regression.errors.errors"),
+    )
+    cell = import_module("gpexp.studies.common.user_files").with_points(settings)
+    axes = ("kernel", "lengthscale", "noise_variance", "dimension")
+    for point in product(*(settings.get(axis, [None]) for axis in axes)):
+        problem = tasks.problem_of(cell | dict(zip(axes, point, strict=True)))
+        errors.check_hypercubes(problem, len(sizes))
+        if sizes[-1] > MOST_IN_KERNEL_SPACE and (
+            values_per_size > 1 or not errors.prefers_weight_space(problem, tasks.sizes_of(cell))
+        ):
+            raise ValueError(
+                f"n may be at most {MOST_IN_KERNEL_SPACE:,} for {point[0]} with lengthscale {point[1]:g} in "
+                f"dimension {problem.dimension}; only an RBF kernel with few eigenfunctions goes further"
+            )
+    settings.setdefault("dimension", [problem.dimension])
+
+
+def _check_law(key: str, entry: dict[str, Any]) -> None:
+    if sum(bool(keys & {*entry}) for keys in _LAWS) > 1:
+        raise ValueError(f"{key} takes mean and cov, or low and high, or a path; not a mixture of them")
+    for given, needed in (("low", "high"), ("high", "low"), ("ignore", "path"), ("decimal", "path")):
+        if given in entry and needed not in entry:
+            raise ValueError(f"{key} has {given} but no {needed}")

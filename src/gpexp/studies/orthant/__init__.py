@@ -1,0 +1,1 @@
+"""Estimators of Gaussian probabilities, on problems with exact answers."""

@@ -1,0 +1,59 @@
+"""What a batch job is given and does. scripts/try_slurm.py runs them on a real Slurm."""
+
+from pathlib import Path
+
+import pytest
+import xarray as xr
+import yaml
+from support import command
+
+import gpexp
+from gpexp.pipeline.config import loading
+from gpexp.pipeline.execution import workspace
+from gpexp.pipeline.planning.plan import Plan
+from gpexp.pipeline.planning.resources import demands
+
+
+@pytest.fixture
+def cells_of(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def plan(text):
+        studies = loading.check(yaml.safe_load(text)).studies
+        Plan(studies).write_recipes()
+        return [Path(cell.path) for study in studies for cell in study.cells]
+
+    return plan
+
+
+def curve(settings):
+    return f"learning_curves: {{a: {{kernel: rbf, noise_variance: 1, {settings}}}}}"
+
+
+def test_demands_follow_the_size_of_a_cell(cells_of):
+    (small,), (large,), (long,) = (
+        cells_of(curve(settings))
+        for settings in ("n: 100", "n: 15000, dimension: 9, sizes: 15000", "n: 1e6, sizes: 1e6, draws: 2")
+    )
+    assert (demands(small).threads, demands(small).group) == (1, "small")
+    assert (demands(large).threads, demands(large).group) == (16, None)
+    assert 1 < demands(large).mem_mb / (16 * 8e-6 * 15000**2) < 3
+    assert demands(large).runtime > 5 * demands(small).runtime
+    assert demands(large, attempt=2).mem_mb == 2 * demands(large).mem_mb
+    assert demands(long).mem_mb < 1000  # weight space
+
+
+def test_every_kind_of_cell_has_demands(cells_of):
+    for cell in cells_of((Path(loading.DEFAULT_CONFIG).parent / "quick.yaml").read_text()):
+        assert 500 < demands(cell).mem_mb < 2000
+
+
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_job_without_a_dispatcher_computes_its_cell_and_a_failed_group_cannot_lose_it(cells_of, threads):
+    (cell,) = cells_of(curve("n: 20, draws: 5"))
+    assert command("log", "cell", cell, threads, module="gpexp.pipeline.execution.job") == (0, "")
+    cell.unlink()  # as Snakemake does
+    workspace.restore_kept()
+    xr.testing.assert_equal(
+        xr.load_dataset(cell), gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=1, draws=5)
+    )

@@ -1,0 +1,30 @@
+import ast
+
+from support import ROOT
+
+SOURCE = ROOT / "src"
+
+
+def is_module(name):
+    return SOURCE.joinpath(*name.split(".")).with_suffix(".py").exists()
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = "." * node.level + (node.module or "")
+            yield from (origin if is_module(origin) else f"{origin}.{alias.name}" for alias in node.names)
+
+
+def test_no_import_escapes_the_fingerprint():
+    """It follows neither relative imports nor names that an __init__.py passes on."""
+    commands_and_exports = {*SOURCE.glob("gpexp/cli/**/*.py"), *SOURCE.glob("gpexp/__*.py")}
+    escapes = {
+        (path.name, name)
+        for path in {*SOURCE.rglob("*.py")} - commands_and_exports
+        for name in imported_by(path)
+        if name.startswith(".") or (name.partition(".")[0] == "gpexp" and not is_module(name))
+    }
+    assert escapes == {("schema.py", "gpexp.__version__")}  # a new version alone recomputes nothing
