@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         sequential_probability,
         truncated_normal,
     )
+    from gpexp.orthant.estimate import Estimate
     from gpexp.regression.api import (
         bayes_errors,
         design_bounds,
@@ -35,6 +36,7 @@ __all__ = [
     "RBF",
     "AccuracyWarning",
     "Autoregressive",
+    "Estimate",
     "GPClassifier",
     "LatinHypercube",
     "Matern",
@@ -62,6 +64,7 @@ _HOMES = {
     "io.results": ["open_results"],
     "kernels": ["RBF", "Matern"],
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],
+    "orthant.estimate": ["Estimate"],
     "regression.api": [
         "bayes_errors",
         "design_bounds",

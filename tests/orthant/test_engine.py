@@ -7,10 +7,10 @@ from scipy import stats
 
 import gpexp
 from gpexp.orthant import problems
-from gpexp.orthant.box import check_question
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.methods import METHODS
+from gpexp.orthant.question import check_question
 
 SAMPLERS = ["auto", "smc", "tilting", "genz", "integ", "monte_carlo"]
 

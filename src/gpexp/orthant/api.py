@@ -1,4 +1,6 @@
-"""The public functions: they check their arguments, settle the trivial cases and call an estimator."""
+"""The public functions: they check their arguments, and announce what is doubtful in a result."""
+
+from __future__ import annotations
 
 import math
 import warnings
@@ -10,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.orthant import singular
-from gpexp.orthant.box import Box, Question, check_limits, check_question
+from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.methods import estimator, module_of
+from gpexp.orthant.methods import module_of
+from gpexp.orthant.question import by_name, check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 
 Seed = int | np.random.Generator | None
@@ -26,6 +28,7 @@ def box_probability(
     upper: ArrayLike,
     *,
     mean: ArrayLike | None = None,
+    complement: bool = False,
     method: str = "auto",
     samples: int | None = None,
     rtol: float | None = None,
@@ -33,27 +36,92 @@ def box_probability(
 ) -> Estimate:
     """P(lower ≤ v ≤ upper) for v ~ N(mean, cov), as a logarithm with its standard error.
 
-    Limits may be infinite, and a single number stands for all variables. `cov` may be singular.
+    Parameters
+    ----------
+    cov : (N, N) array or data frame
+        May be singular, or invalid by no more than rounding. N is at most 10,000.
+    lower, upper : float or (N,) array
+        May be infinite. One number stands for all variables. A Series is matched to `cov` by name.
+    mean : float or (N,) array, optional
+        0 by default.
+    complement : bool
+        Give the chance of falling outside, 1 − P; every field of the result then describes that. Its
+        relative error is by default about 1e-3 or less, however small it is.
+    method : str
+        "auto"; one of the samplers "smc", "tilting", "genz", "integ" and "monte_carlo"; or one of the
+        approximations "ep", "joe" and "series".
+    samples : int, optional
+        The total to spend, or with `rtol` the most.
+    rtol : float, optional
+        Sample until the standard error of the logarithm is at most this. If the samples run out first, the
+        status is "budget_reached".
+    seed : int or numpy.random.Generator, optional
+        Fixes the answer.
 
-    `method` is "auto", one of the samplers "smc", "tilting", "genz", "integ" and "monte_carlo", or one of
-    the approximations "ep", "joe" and "series". `samples` is the total to spend. With `rtol`, sampling goes
-    on until the standard error of log P is at most that; `samples` is then the budget, and the status is
-    "budget_reached" if it ran out first. A doubtful or failed result comes with an `AccuracyWarning`.
+    Returns
+    -------
+    Estimate
+        `log_probability`, `probability`, `standard_error` and `status`. A doubtful or failed result comes
+        with an `AccuracyWarning`.
+
+    Examples
+    --------
+    >>> cov = 0.9 + 0.1 * np.eye(200)
+    >>> round(gpexp.box_probability(cov, -2, 2, seed=0).probability, 3)
+    0.782
+    >>> f"{gpexp.box_probability(cov, -5.5, 5.5, complement=True, seed=0).probability:.2e}"
+    '1.35e-06'
     """
-    return _probability(check_question(cov, lower, upper, mean), method, _effort(samples, rtol), _check(seed))
+    effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
+    question = check_question(cov, lower, upper, mean)
+    return _announce(answer(question, method, effort, rng, complement=complement), method, effort)
 
 
 def orthant_probability(
     cov: ArrayLike,
     *,
     mean: ArrayLike | None = None,
+    complement: bool = False,
     method: str = "auto",
     samples: int | None = None,
     rtol: float | None = None,
     seed: Seed = None,
 ) -> Estimate:
-    """P(v ≥ 0) for v ~ N(mean, cov). The keywords are those of `box_probability`."""
-    return _probability(check_question(cov, 0, math.inf, mean), method, _effort(samples, rtol), _check(seed))
+    """P(v ≥ 0) for v ~ N(mean, cov), as a logarithm with its standard error.
+
+    Parameters
+    ----------
+    cov : (N, N) array or data frame
+        May be singular, or invalid by no more than rounding. N is at most 10,000.
+    mean : float or (N,) array, optional
+        0 by default. A Series is matched to `cov` by name.
+    complement : bool
+        Give the chance that some variable is negative, 1 − P.
+    method : str
+        "auto", or one of the others that `box_probability` lists.
+    samples : int, optional
+        The total to spend, or with `rtol` the most.
+    rtol : float, optional
+        Sample until the standard error of the logarithm is at most this.
+    seed : int or numpy.random.Generator, optional
+        Fixes the answer.
+
+    Returns
+    -------
+    Estimate
+        As from `box_probability`.
+
+    Examples
+    --------
+    With all correlations 1/2, the orthant of N variables has the probability 1/(N + 1).
+
+    >>> result = gpexp.orthant_probability(0.5 + 0.5 * np.eye(99), seed=0)
+    >>> round(result.probability, 5), result.standard_error < 1e-4
+    (0.01, True)
+    """
+    effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
+    question = check_question(cov, 0, math.inf, mean)
+    return _announce(answer(question, method, effort, rng, complement=complement), method, effort)
 
 
 def sequential_probability(
@@ -67,19 +135,44 @@ def sequential_probability(
 ) -> Estimate:
     """P(lower ≤ v ≤ upper) for any v that can be drawn one variable at a time, by INTEG (Atiya 2011).
 
-    `sampler(earlier, rng)` gets the variables drawn so far, one point a row (at first with no columns), and
-    returns each point's next variable, drawn from its conditional law with `rng`. At least one of the limits
-    must list every variable. The keywords are those of `box_probability`.
+    Parameters
+    ----------
+    sampler : function of (earlier, rng)
+        Gets the variables drawn so far, one point a row (at first with no columns). Returns each point's
+        next variable, drawn from its conditional law with `rng`.
+    lower, upper : float or (N,) array
+        May be infinite. At least one of the two must list every variable.
+    samples : int, optional
+        The number of points, 10,000 by default; with `rtol`, the most to spend.
+    rtol : float, optional
+        Sample until the standard error of the logarithm is at most this.
+    seed : int or numpy.random.Generator, optional
+        Fixes the answer.
+
+    Returns
+    -------
+    Estimate
+        As from `box_probability`.
+
+    Examples
+    --------
+    A walk with Cauchy steps stays positive for 10 steps with probability 0.176.
+
+    >>> def step(earlier, rng):
+    ...     return (earlier[:, -1] if earlier.shape[1] else 0) + rng.standard_cauchy(len(earlier))
+    >>> round(gpexp.sequential_probability(step, np.zeros(10), np.inf, rtol=2e-3, seed=0).probability, 2)
+    0.18
     """
     if not callable(sampler):
         raise TypeError(f"sampler must be a function of (earlier, rng), not {type(sampler).__name__}")
     if not (np.ndim(lower) or np.ndim(upper)) or not (size := np.size(lower if np.ndim(lower) else upper)):
         raise ValueError("lower or upper must have one entry for each variable")
+    lower, upper = by_name({"sampler": None}, lower=lower, upper=upper)
     low, high = check_limits(lower, upper, size)
-    rng, effort = np.random.default_rng(_check(seed)), _effort(samples, rtol)
+    rng, effort = _generator(seed), _effort(samples, rtol)
     run = import_module(module_of("integ")).integrate
     estimate = run(lambda count: SampledPoints(sampler, low, high, count, rng), size, effort, rng)
-    return _announce(estimate, "integ", stacklevel=3)
+    return _announce(estimate, "integ", effort)
 
 
 def truncated_normal(
@@ -91,23 +184,45 @@ def truncated_normal(
     mean: ArrayLike | None = None,
     seed: Seed = None,
 ) -> Array:
-    """`size` draws, one a row, from N(mean, cov) within the box.
+    """Draws from N(mean, cov) within the box.
 
     The draws are nearly, not exactly, independent. They are chosen from a pool of weighted particles whose
     effective size is eight times `size`, and then each is moved by two Gibbs sweeps. The variance of a mean
     over them is thus up to about an eighth more than that of independent draws, and its bias falls as 1/pool.
+
+    Parameters
+    ----------
+    cov : (N, N) array or data frame
+        May be singular, or invalid by no more than rounding.
+    lower, upper : float or (N,) array
+        May be infinite. One number stands for all variables. A Series is matched to `cov` by name.
+    size : int
+        The number of draws.
+    mean : float or (N,) array, optional
+        0 by default.
+    seed : int or numpy.random.Generator, optional
+        Fixes the draws.
+
+    Returns
+    -------
+    (size, N) array
+        One draw a row, with the variables in the order of the columns of `cov`.
+
+    Examples
+    --------
+    >>> draws = gpexp.truncated_normal([[1, 0.5], [0.5, 1]], 0, np.inf, size=20_000, seed=0)
+    >>> draws.shape, draws.mean(axis=0).round(1)
+    ((20000, 2), array([0.9, 0.9]))
     """
     question = check_question(cov, lower, upper, mean)
-    size, rng = checks.whole("size", size, least=0), np.random.default_rng(_check(seed))
+    size, rng = checks.whole("size", size, least=0), _generator(seed)
     checks.require_memory(f"size = {size:,}", 4 * size * len(question.mean))
-    if _essential_box(question) is None:
+    if question.essential_box() is None:
         raise ValueError("the box is empty, or has probability 0 under this covariance")
-    draws = np.tile(question.mean, (size, 1))
+    draws, scale = np.tile(question.mean, (size, 1)), question.covariance.scale
     if len(question.box) and size:
-        varies = question.scale > 0
-        draws[:, varies] += question.scale[varies] * import_module("gpexp.orthant.sampling.draws").draw(
-            question.box, size, rng
-        )
+        draw = import_module("gpexp.orthant.sampling.draws").draw
+        draws[:, scale > 0] += scale[scale > 0] * draw(question.box, size, rng, question.covariance.repair)
     return np.clip(draws, question.lower, question.upper, out=draws)
 
 
@@ -118,32 +233,20 @@ def _effort(samples: int | None, rtol: float | None) -> Effort:
     )
 
 
-def _check(seed: Seed) -> Seed:
-    return seed if isinstance(seed, np.random.Generator | None) else checks.whole("seed", seed, least=0)
+def _generator(seed: Seed) -> np.random.Generator:
+    is_checked = isinstance(seed, np.random.Generator | None)
+    return np.random.default_rng(seed if is_checked else checks.whole("seed", seed, least=0))
 
 
-def _essential_box(question: Question) -> Box | None:
-    """Without constants, copies and variables that have no limits; None if the probability is 0."""
-    if question.is_empty:
-        return None
-    box = question.constrained()
-    return singular.simplify(box) if question.is_singular and len(box) else box
+def _flag(complement: bool) -> bool:
+    if complement not in (True, False):
+        raise TypeError(f"complement must be True or False, not {complement!r}")
+    return bool(complement)
 
 
-def _probability(question: Question, method: str, effort: Effort, seed: Seed) -> Estimate:
-    run, box = estimator(method), _essential_box(question)
-    if box is None or not len(box):
-        return Estimate(-math.inf if box is None else 0.0, 0.0, method=method)
-    try:
-        estimate = run(box, effort, np.random.default_rng(seed))
-    except FloatingPointError as error:
-        estimate = Estimate.failed(str(error), samples=0)
-    if estimate.status != "failed" and not math.isfinite(estimate.log_probability):
-        estimate = Estimate.failed("log P is beyond the range of double precision", samples=estimate.samples)
-    return _announce(estimate, method, stacklevel=4)
-
-
-def _announce(estimate: Estimate, method: str, stacklevel: int) -> Estimate:
+def _announce(estimate: Estimate, method: str, effort: Effort) -> Estimate:
+    if effort.rtol and estimate.status == "ok" and estimate.standard_error > effort.rtol:
+        estimate = replace(estimate, status="budget_reached")
     if estimate.message:
-        warnings.warn(f"{method}: {estimate.message}", checks.AccuracyWarning, stacklevel=stacklevel)
+        warnings.warn(f"{method}: {estimate.message}", checks.AccuracyWarning, stacklevel=3)
     return estimate if estimate.method else replace(estimate, method=method)

@@ -1,19 +1,40 @@
 """What every estimator returns."""
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Status = Literal["ok", "approximate", "budget_reached", "failed"]
+
+_NEGLIGIBLE = -40.0  # a log P that leaves 1 − P at 1, even if it is off by 20
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A probability, held as its logarithm, with how it was reached and how far to trust it.
 
-    `standard_error` is that of `log_probability`, and so also the relative error of the probability. It
-    is NaN for a deterministic approximation. A run that found nothing has status "failed", a NaN estimate
-    and the reason in `message`. Otherwise `message` is empty unless the result is in doubt.
+    Parameters
+    ----------
+    log_probability : float
+        The natural logarithm. NaN if the run failed.
+    standard_error : float
+        Of `log_probability`, and so also the relative error of the probability. NaN for an approximation.
+    status : {"ok", "approximate", "budget_reached", "failed"}
+        "budget_reached" says that `rtol` was asked for and not met.
+    method : str
+        The method that was asked for, or the one that "auto" chose.
+    samples : int
+        How many were spent, the pilot's included.
+    message : str
+        Why the run failed, or why its result is in doubt. Otherwise empty.
+
+    Examples
+    --------
+    >>> result = gpexp.orthant_probability(np.eye(2000))
+    >>> round(result.log_probability, 2), result.probability, result.status
+    (-1386.29, 0.0, 'ok')
     """
 
     log_probability: float
@@ -29,9 +50,27 @@ class Estimate:
         return math.exp(self.log_probability)
 
     @classmethod
-    def approximate(cls, log_probability: float, doubt: str = "") -> "Estimate":
+    def approximate(cls, log_probability: float, doubt: str = "") -> Estimate:
+        """The result of a method that has no error bar."""
         return cls(log_probability, math.nan, "approximate", message=doubt)
 
     @classmethod
-    def failed(cls, reason: str, *, samples: int) -> "Estimate":
+    def failed(cls, reason: str, *, samples: int) -> Estimate:
+        """The result of a run that found nothing."""
         return cls(math.nan, math.nan, "failed", samples=samples, message=reason)
+
+
+def flip(estimate: Estimate) -> Estimate:
+    """The estimate of one minus the probability, with the same absolute error."""
+    log_p, error = estimate.log_probability, estimate.standard_error
+    if estimate.status == "failed":
+        return estimate
+    if log_p >= 0:
+        return replace(estimate, log_probability=-math.inf, standard_error=error and math.inf)
+    log_rest = math.log(-math.expm1(log_p)) if log_p > -1 else math.log1p(-math.exp(log_p)) + 0.0
+    return replace(
+        estimate,
+        log_probability=log_rest,
+        standard_error=error * math.exp(min(log_p - log_rest, 700)),
+        message="" if log_p + 20 * error < _NEGLIGIBLE else estimate.message,
+    )

@@ -94,3 +94,19 @@ def fast_log(x: float) -> float:
     mantissa = _float_of((offset & (2**52 - 1)) + _ROOT_HALF_BITS)
     s = (mantissa - 1) / (mantissa + 1)
     return exponent * _LOG_2 + s * polynomial(_ATANH, s * s)
+
+
+@inlined
+def _ordinal(bits: int) -> int:
+    """Turns a double's bits into an integer that sorts as the double does, and back."""
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
+@inlined
+def fast_range(values: Array) -> tuple[float, float]:
+    """The least and the greatest. Comparing them as integers spares the rules for NaN."""
+    least = greatest = _ordinal(_bits_of(values[0]))
+    for i in range(len(values)):
+        ordinal = _ordinal(_bits_of(values[i]))
+        least, greatest = min(least, ordinal), max(greatest, ordinal)
+    return _float_of(_ordinal(least)), _float_of(_ordinal(greatest))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, inlined
+from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, fast_range, inlined
 from gpexp.orthant.compiled.normal import (
     LEAST_FAST_MASS,
     NARROW,
@@ -35,8 +35,9 @@ def sweep(
     resample_below: float,
     innovations: Array,
     log_weights: Array,
+    extremes: Array,
 ) -> tuple[float, float]:
-    """Fill `innovations` (variables × particles) and `log_weights`.
+    """Fill `innovations` (variables × particles), `log_weights`, and each variable's `extremes` of m.
 
     Returns the log of the estimate, and the squared coefficient of variation of the weights summed over
     the stretches between resamplings. Particles are resampled when their effective share falls below
@@ -64,6 +65,7 @@ def sweep(
             _add(mean, 1.0, strip_means[k - start])
             for j in range(start, k):
                 _add(mean, factor[k, j], innovations[j])
+            extremes[k, 0], extremes[k, 1] = fast_range(mean)
             fill_coordinate(directions[k], keys[k], words, uniform)
             _draw(steps[k], mean, uniform, mass, draw, log_weights)
             _advance(steps[k], mean, mass, draw, innovations[k], masses, log_weights)

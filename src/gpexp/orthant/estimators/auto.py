@@ -1,16 +1,16 @@
-"""The default: quadrature where it applies, and otherwise the proposal that a pilot finds best."""
+"""The default: quadrature where it applies, and otherwise the sampler that a pilot finds best."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.special import logsumexp
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled import quadrature
+from gpexp.orthant.complement import DEFAULT_RTOL, outside_any
 from gpexp.orthant.effort import Effort
-from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.estimators.smc import (
     LIGHT_TAILED,
     NEARLY_EXACT,
@@ -20,38 +20,75 @@ from gpexp.orthant.estimators.smc import (
     fit_for_sampling,
 )
 from gpexp.orthant.estimators.tilting import tilted_proposal
+from gpexp.orthant.exact import parts
+from gpexp.orthant.sampling.forced_exit import ForcedExit, exit_total
 from gpexp.orthant.sampling.proposal import GROUPS, Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites
 
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
 _LEAST_WORK = 2**17  # samples × variables; less would save under a few milliseconds
 _MOST_UNEXPLAINED = 0.05  # of the squared correlations, for a common factor to be tried
+_RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
+_EXIT_PILOT = 4096
 
 
 def auto(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    small, rest = _independent_parts(box)
-    exact = math.fsum(quadrature.log_probability(part) for part in small)
-    if rest is None:
-        return Estimate(exact, quadrature.error(exact, len(small)), method="quadrature")
-    estimate = _sample(rest, effort, rng)
-    return replace(estimate, log_probability=estimate.log_probability + exact)
+    exact, rest = parts.split(box)
+    factors = [parts.inside(part) for part in exact]
+    if rest is not None and all(factor.log_probability > -math.inf for factor in factors):
+        factors.append(_sample_inside(rest, effort, rng))
+    return replace(
+        factors[-1],
+        log_probability=math.fsum(factor.log_probability for factor in factors),
+        standard_error=sum(factor.standard_error for factor in factors),
+        method=factors[-1].method or "quadrature",
+        message=next((factor.message for factor in reversed(factors) if factor.message), ""),
+    )
 
 
-def _independent_parts(box: Box) -> tuple[list[Box], Box | None]:
-    """The independent groups of variables that are small enough for quadrature, and the rest."""
-    if len(box) <= quadrature.MOST_VARIABLES:
-        return [box], None
-    if np.count_nonzero(box.correlation, axis=1).min() > quadrature.MOST_VARIABLES:
-        return [], box
-    _, labels = connected_components(box.correlation != 0, directed=False)
-    is_small = np.bincount(labels) <= quadrature.MOST_VARIABLES
-    small = [box.select(labels == label) for label in np.flatnonzero(is_small)]
-    return small, None if is_small.all() else box.select(~is_small[labels]) if small else box
+def outside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    """1 − P, to a small relative error however small it is."""
+    exact, rest = parts.split(box)
+    chances = [parts.outside(part) for part in exact]
+    if rest is not None:
+        effort = effort.or_until(DEFAULT_RTOL)
+        exits, spent = _exits_if_rare(rest, _RARE_FOR_OUTSIDE, effort, rng)
+        if exits is None:
+            chances.append(flip(_sample(rest, replace(effort, flipped=True), rng, spent)))
+        else:
+            chances.append(
+                effort.spend(lambda n: exits.estimate(n, rng), exit_total(effort, len(rest)), spent)
+            )
+    return replace(outside_any(chances), method=chances[-1].method or "quadrature")
 
 
-def _sample(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+def _sample_inside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    exits, spent = _exits_if_rare(box, _RARE_FOR_INSIDE, effort, rng)
+    if exits is None:
+        return _sample(box, effort, rng, spent)
+    effort = replace(effort, flipped=True) if effort.rtol else effort.or_until(DEFAULT_RTOL)
+    return flip(effort.spend(lambda n: exits.estimate(n, rng), exit_total(effort, len(box)), spent))
+
+
+def _exits_if_rare(
+    box: Box, rare: float, effort: Effort, rng: np.random.Generator
+) -> tuple[ForcedExit | None, int]:
+    """The sampler of exits if 1 − P seems to be below `rare`, and the samples spent on finding out."""
+    logs, pilot = box.log_tails(), min(exit_total(effort, len(box)) // 16, _EXIT_PILOT)
+    if logs.max() > math.log(rare):
+        return None, 0
+    if logsumexp(logs) < math.log(rare):
+        return ForcedExit(box), 0
+    if pilot < GROUPS:
+        return None, 0
+    exits = ForcedExit(box)
+    return exits if exits.estimate(pilot, rng).probability < rare else None, pilot
+
+
+def _sample(box: Box, effort: Effort, rng: np.random.Generator, spent: int) -> Estimate:
     total = sample_total(effort, len(box))
     pilot = Pilot(total, rng)
+    pilot.spent = spent
     best = best_proposal(box, pilot)
     if effort == Effort():
         needed = max(_samples_needed(best, pilot), _LEAST_WORK / len(box), 16 * GROUPS)

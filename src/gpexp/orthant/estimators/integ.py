@@ -164,8 +164,8 @@ class _Ancestry:
     def variance(self) -> float:
         by_stretches = self.closed_stretches + min(self._diversity_loss(self.recent_founders), 1)
         overall = min(self._diversity_loss(self.founders), 1)
-        # Dependence between steps only adds to their binomial noise; no rejection does not prove P = 1.
-        return max(max(overall, by_stretches) - self.refill_noise, self.binomial, self.samples**-2.0)
+        # Dependence between steps only adds to their binomial noise, which a few rejections understate.
+        return max(max(overall, by_stretches) - self.refill_noise, self.binomial) + 2 / self.samples**2
 
     def _diversity_loss(self, founders: Indices) -> float:
         """−log h."""

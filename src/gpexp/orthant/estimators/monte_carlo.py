@@ -33,7 +33,7 @@ def _count(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
 
     if hits == 0:
         return Estimate.failed(f"none of {samples:,} draws landed in the box", samples=samples)
-    misses = max(samples - hits, 1)  # seeing no miss does not prove that P = 1
+    misses = samples - hits + 2  # a few misses, or none, understate their own noise
     doubt = f"only {hits} of {samples:,} draws landed in the box" if hits < _FEWEST_HITS else ""
     return Estimate(
         math.log(hits / samples), math.sqrt(misses / (samples * hits)), samples=samples, message=doubt

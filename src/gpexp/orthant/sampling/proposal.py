@@ -18,6 +18,7 @@ from gpexp.orthant.box import Box
 from gpexp.orthant.compiled import sobol, sweep
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.sampling.unseen import unseen_exits
 
 GROUPS = 16
 _MOST_HELD = 2**24  # variables × particles in one group
@@ -48,6 +49,7 @@ class Group(NamedTuple):
     unevenness: float  # the squared coefficient of variation of the weights
     innovations: Array
     log_weights: Array
+    extremes: Array  # each variable's least and greatest conditional mean
 
 
 class Proposal:
@@ -79,12 +81,14 @@ class Proposal:
         own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
         self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
         self.sensitivity = float(slope @ slope + precision @ spread**-2)
-        self.rounding = _ERROR_PER_VARIABLE * len(s) + 1e-15 * self.sensitivity + 1e-10 * float(pull @ pull)
+        jitter = max(float(box.factor[0, 0]) ** 2 - 1, 1e-15)
+        self.rounding = _ERROR_PER_VARIABLE * len(s) + jitter * self.sensitivity + 1e-10 * float(pull @ pull)
 
     def group(self, particles: int, rng: np.random.Generator) -> Group:
         size = len(self.order)
         keys = rng.integers(2**32, size=(size, sobol.KEYS + 1), dtype=np.uint32)
         innovations, log_weights = np.empty((size, particles)), np.empty(particles)
+        extremes = np.empty((size, 2))
         log_estimate, unevenness = sweep.sweep(
             self.factor,
             self.steps,
@@ -93,8 +97,9 @@ class Proposal:
             self.resample_below,
             innovations,
             log_weights,
+            extremes,
         )
-        return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights)
+        return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights, extremes)
 
     def groups(self, samples: int, rng: np.random.Generator, count: int = GROUPS) -> Iterator[Group]:
         """At least `count` of them, as nearly equal as can be."""
@@ -103,10 +108,11 @@ class Proposal:
         return (self.group((samples + index) // count, rng) for index in range(count))
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
-        return self.summarise(np.array([group[:2] for group in self.groups(samples, rng)]), samples)
+        rows, extremes = zip(*((g[:2], g.extremes) for g in self.groups(samples, rng)), strict=True)
+        return self.summarise(np.array(rows), samples, unseen_exits(self.steps, np.array(extremes)) / samples)
 
-    def summarise(self, groups: Array, samples: int) -> Estimate:
-        """From each group's log probability and unevenness, a row each."""
+    def summarise(self, groups: Array, samples: int, unseen: float = 0.0) -> Estimate:
+        """From each group's log probability and unevenness, a row each, and the error that none shows."""
         logs, unevenness = groups.T
         if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
             return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
@@ -116,7 +122,8 @@ class Proposal:
             doubt = "cov is so nearly singular that the answer depends on its rounding"
         elif error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
             doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
-        return Estimate(log_probability, math.hypot(error, self.rounding), samples=samples, message=doubt)
+        error = math.hypot(error, unseen, self.rounding)
+        return Estimate(log_probability, error, samples=samples, message=doubt)
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
         return effort.spend(lambda n: self.estimate(n, rng), sample_total(effort, len(self.order)), spent)

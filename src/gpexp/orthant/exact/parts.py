@@ -1,0 +1,99 @@
+"""A box's independent groups of variables, and the exact answer for those that have one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from gpexp.checks import EPSILON
+from gpexp.orthant.box import Box
+from gpexp.orthant.compiled.normal import log_mass
+from gpexp.orthant.compiled.quadrature import TOLERANCE, log_bivariate, log_trivariate
+from gpexp.orthant.estimate import Estimate, flip
+from gpexp.orthant.exact.plane import Polygon, polygon
+
+Part = Box | Polygon
+
+_MOST_VARIABLES = 3
+_NEAR_ONE = -0.01  # a log P above which the outside is integrated, to keep its relative accuracy
+_ILL_CONDITIONED = 1e-5  # a determinant below which the rounding of the correlations may show
+_DOUBTFUL = 1e-2
+
+
+def split(box: Box) -> tuple[list[Part], Box | None]:
+    """The independent groups that have an exact answer, and the rest."""
+    if len(box) <= 2 or box.correlation[0].all():
+        part = _as_part(box)
+        return ([], box) if part is None else ([part], None)
+    count, labels = connected_components(box.correlation != 0, directed=False)
+    parts = [_as_part(box if count == 1 else box.select(labels == label)) for label in range(count)]
+    exact = [part for part in parts if part is not None]
+    is_sampled = np.array([part is None for part in parts])[labels]
+    return exact, box if not exact else box.select(is_sampled) if is_sampled.any() else None
+
+
+def inside(part: Part) -> Estimate:
+    direct = _with_error(_log_inside, part)
+    return flip(_with_error(_log_outside, part)) if direct.log_probability > _NEAR_ONE else direct
+
+
+def outside(part: Part) -> Estimate:
+    direct = _with_error(_log_inside, part)
+    return _with_error(_log_outside, part) if direct.log_probability > _NEAR_ONE else flip(direct)
+
+
+def _as_part(box: Box) -> Part | None:
+    if len(box) > 2 and (flat := polygon(box)):
+        return flat
+    return box if len(box) <= _MOST_VARIABLES else None
+
+
+def _with_error(integral: Callable[[Part], float], part: Part) -> Estimate:
+    """The error is the quadrature's, and what the last digit of the correlations is worth."""
+    log_p = integral(part)
+    if log_p == -math.inf:
+        return Estimate(log_p, 0.0)
+    nudged = _nudged(part)
+    moved = 0.0 if nudged is None else abs(integral(nudged) - log_p)
+    doubt = "cov is so nearly singular that the answer depends on its rounding" if moved > _DOUBTFUL else ""
+    return Estimate(log_p, TOLERANCE + 1e-13 * abs(log_p) + moved, message=doubt)
+
+
+def _nudged(part: Part) -> Part | None:
+    if isinstance(part, Polygon):
+        return part.nudged()
+    if len(part) == 1 or np.linalg.det(part.correlation) > _ILL_CONDITIONED:
+        return None
+    correlation = part.correlation * (1 - 2 * EPSILON)
+    np.fill_diagonal(correlation, 1)
+    return replace(part, correlation=correlation)
+
+
+def _log_inside(part: Part) -> float:
+    if isinstance(part, Polygon):
+        return part.log_inside()
+    limits = np.array([part.lower, part.upper, part.width]).T.copy()
+    if len(part) == 1:
+        return log_mass(*limits[0])
+    if len(part) == 2:
+        return min(log_bivariate(limits[0], limits[1], part.correlation[0, 1]), 0.0)
+    order = np.argsort([log_mass(*row) for row in limits])
+    return min(log_trivariate(limits[order], part.correlation[np.ix_(order, order)]), 0.0)
+
+
+def _log_outside(part: Part) -> float:
+    """The sum, over the variables and their limits, of the chance of being the first outside."""
+    if isinstance(part, Polygon):
+        return part.log_outside()
+    logs = []
+    for last in range(len(part)):
+        box = part.select(np.arange(last + 1))
+        for lower, upper in ((-math.inf, box.lower[last]), (box.upper[last], math.inf)):
+            if lower < upper:
+                beyond = np.c_[
+                    [box.lower[:last], box.upper[:last], box.width[:last]], [lower, upper, math.inf]
+                ]
+                logs.append(_log_inside(Box(box.correlation, *beyond)))
+    return float(np.logaddexp.reduce(logs))

@@ -1,0 +1,73 @@
+"""How much rounding a covariance's entries may carry, judged from the digits that they have."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpexp.checks import Array
+
+_ARITHMETIC = 2e-6  # single precision, or double precision after an ill-conditioned solve
+_FEWEST_STEPS = 300  # up to the largest entry; numbers with fewer digits are taken to be meant exactly
+_MOST_DIGITS = 12
+_CANCELLED_PLACES = 64
+_MOST_NOISE = 1e-2
+
+
+class Rounding(NamedTuple):
+    """Entry i, j may be off by `absolute` + `relative`·sdᵢ·sdⱼ."""
+
+    absolute: float
+    relative: float
+
+    def units(self, variances: Array) -> Array:
+        """Scales in which no entry is off by more than 1."""
+        return np.sqrt(self.absolute + self.relative * np.abs(variances))
+
+
+def rounding_of(matrix: Array, precision: float) -> Rounding:
+    """`precision` is that of the type in which the matrix was held."""
+    entries = np.abs(matrix[:: max(len(matrix) // 200, 1)]).ravel()
+    printed = _printed(entries[entries > 1e-290], max(precision, 1e-15))
+    return Rounding(
+        max(printed.absolute, _cancelled(matrix.diagonal())),
+        max(printed.relative, _ARITHMETIC, precision, _noise(matrix)),
+    )
+
+
+def _printed(entries: Array, precision: float) -> Rounding:
+    """Half of the last place, if all end at one decimal place or have equally few significant digits."""
+
+    def last_place(leading: Array | float) -> float:
+        for place in 0.1 ** np.arange(_MOST_DIGITS):
+            steps = entries / (leading * place)
+            if (np.abs(steps - np.round(steps)) <= np.minimum(4 * precision * steps, 0.01)).all():
+                return float(place)
+        return 0.0
+
+    if not entries.size:
+        return Rounding(0.0, 0.0)
+    leading = 10 ** np.floor(np.log10(entries))
+    fixed, significant = leading.max() * last_place(leading.max()), last_place(leading)
+    if fixed * _FEWEST_STEPS > entries.max():
+        return Rounding(0.0, 0.0)
+    if fixed and fixed >= 0.5 * significant * np.median(leading):
+        return Rounding(fixed / 2, 0.0)
+    return Rounding(fixed / 2, significant / 2 if significant < 0.02 else 0.0)
+
+
+def _cancelled(variances: Array) -> float:
+    """Small differences of large numbers, as in a posterior, keep the large numbers' last binary place."""
+    mantissas, exponents = np.frexp(variances[variances != 0])
+    whole = (np.abs(mantissas) * 2.0**53).astype(np.int64)
+    place = np.ldexp(whole & -whole, exponents - 53).min(initial=math.inf)
+    return _CANCELLED_PLACES * float(place) if place < 2**-12 * min(variances.max(), 1) else 0.0
+
+
+def _noise(matrix: Array) -> float:
+    """The asymmetry, if it is small and nearly everywhere. A slip of the pen is in one place."""
+    varies = matrix.diagonal() > 0
+    sd, block = np.sqrt(matrix.diagonal()[varies]), matrix[np.ix_(varies, varies)]
+    asymmetry = np.abs(block - block.T) / sd / sd[:, None]
+    is_spread = len(sd) > 3 and np.count_nonzero(asymmetry) > asymmetry.size / 2
+    return float(asymmetry.max()) if is_spread and asymmetry.max() < _MOST_NOISE else 0.0
