@@ -6,7 +6,6 @@ import pytest
 
 import gpexp
 from gpexp.cli import main
-from gpexp.io.examples import read_examples
 
 _rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -38,27 +37,6 @@ def test_the_probabilities_are_the_librarys_whatever_the_order_of_test_columns(c
     np.testing.assert_allclose(written["probability(yes)"], model.predict_proba(X[:5])[:, 1], rtol=1e-5)
     assert list(written.prediction) == list(model.predict(X[:5]))
     assert (written["lower(yes)"] < written["upper(yes)"]).all()
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        FRAME.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
-        FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
-        FRAME.to_csv(index=False, sep=" "),
-        FRAME.to_csv(),
-        FRAME.to_csv(index_label=False),
-        FRAME.assign(name=[f"case {k}" for k in range(24)]).to_csv(index=False),
-        "\ufeffSurvey, by kind\n\n" + CLEAN.replace("\n", "\r\n,,\r\n"),
-        CLEAN.replace("kind", " Kind ").replace("yes", " YES", 2).replace("red", "Red ", 1),
-    ],
-    ids=lambda content: repr(content[:20]),
-)
-def test_a_table_as_people_save_it(tmp_path, content):
-    (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    examples = read_examples(tmp_path / "t.csv", "kind")
-    np.testing.assert_array_equal(examples.X, pd.get_dummies(FRAME[["size", "colour"]]).to_numpy(float))
-    assert examples.labels == list(FRAME.kind)
 
 
 def test_labels_that_look_like_formulas_stay_text(classify):
@@ -94,3 +72,26 @@ def test_a_fault_is_named_and_the_old_output_is_kept(classify, tmp_path, train, 
     status, _, err = classify(train, "--output", "out.csv", *arguments)
     assert (status, (tmp_path / "out.csv").read_text()) == (2, "old")
     assert message in err.splitlines()[-1]
+
+
+def test_each_file_is_reported_and_has_its_own_flags(classify, tmp_path):
+    (tmp_path / "new.csv").write_bytes("colour:size\ngrün:1\n".encode("mac-roman"))
+    flags = ["--encoding", "predict=mac-roman", "--separator", "predict=:", "--method", "ep"]
+    status, out, err = classify(CLEAN, "--predict", "new.csv", *flags)
+    assert (status, len(out.splitlines())) == (0, 2)
+    assert "train.csv: read 24 rows and 3 columns, parted by commas; header on line 1; names size," in err
+    assert "new.csv: read 1 row and 2 columns" in err
+
+
+def test_categories_can_be_stated(classify):
+    table = FRAME.assign(dose=["5 mg", "10 mg"] * 12).to_csv(index=False).replace("red", "Red", 1)
+    assert "--categorical" in classify(table)[2]
+    status, _, err = classify(table, "--categorical", "dose", "--case", "keep", "--method", "laplace")
+    assert status == 0
+    assert "'colour' is text, with 4 categories" in err
+    assert "'dose' is text, with 2 categories" in err
+
+
+def test_too_many_rows_are_refused_by_the_limit(classify):
+    status, _, err = classify("size,kind\n" + "1,yes\n2,no\n" * 100_000)
+    assert (status, err) == (2, "gpexp: train.csv: it is too large: the limit is 10,000 rows\n")

@@ -79,6 +79,20 @@ def test_a_pilot_shows_every_smoothness(curve):
 )
 def test_bad_input_gets_one_line(curve, tmp_path, arguments, message):
     status, output = curve(*arguments.split())
-    assert (status, len(output.splitlines())) == (2, 1)
+    assert (status, sum(": read 20 rows" not in line for line in output.splitlines())) == (2, 1)
     assert message in output
     assert [path.name for path in tmp_path.iterdir()] == ["pilot.csv"]
+
+
+def test_decimal_commas_and_a_triangle_describe_the_inputs(curve, tmp_path):
+    (tmp_path / "cov.csv").write_text("2\n0,5;1\n")
+    model = ["--lengthscale", "0,5", "--inputs", "normal:0,5;1:cov.csv", "--decimal", ",", "--draws", 2]
+    assert curve("-n", 3, "--noise-variance", 0.1, *model, "--output", "c.nc")[0] == 0
+    inputs = gpexp.Normal([0.5, 1], [[2, 0.5], [0.5, 1]])
+    expected = gpexp.learning_curve(gpexp.RBF(0.5), 3, noise_variance=0.1, draws=2, inputs=inputs)
+    xr.testing.assert_allclose(gpexp.open_results("c.nc"), expected)
+
+
+def test_the_response_is_found_below_a_title(curve, tmp_path):
+    (tmp_path / "p.csv").write_text("Trial 7, North field, spring\nx1,y,x2\n1,2,3\n2,1,5\n")
+    assert "fitting y to x1, x2, on 2 rows" in curve("--pilot", "p.csv", "--target-error", 1)[1]

@@ -1,9 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from gpexp.io import tables
-from gpexp.io.matrices import read_matrix, read_vector
+from gpexp.io.matrices import read_matrix
 
 MATRIX = np.array([[2, -0.5, 0.25], [-0.5, 1, 0], [0.25, 0, 1500.5]])
 CLEAN = "2,-0.5,0.25\n-0.5,1,0\n0.25,0,1500.5\n"
@@ -55,13 +57,13 @@ def saved(tmp_path, content, name="m.csv"):
     ids=lambda content: repr(content[:24]),
 )
 def test_a_matrix_as_people_save_it(tmp_path, content):
-    np.testing.assert_array_equal(read_matrix(saved(tmp_path, content), 10), MATRIX)
+    np.testing.assert_array_equal(read_matrix(saved(tmp_path, content), 10).values, MATRIX)
 
 
 @pytest.mark.parametrize("text", ["1,2\n2,5\n", "1,1,1\n1,2,2\n1,2,3\n", "1,2,3\n2,9,0\n3,0,99\n", "4\n"])
 def test_whole_numbers_are_not_taken_for_names(tmp_path, text):
     expected = np.loadtxt(text.splitlines(), delimiter=",", ndmin=2)
-    np.testing.assert_array_equal(read_matrix(saved(tmp_path, text), 10), expected)
+    np.testing.assert_array_equal(read_matrix(saved(tmp_path, text), 10).values, expected)
 
 
 @pytest.mark.parametrize(
@@ -90,12 +92,12 @@ def test_a_fault_or_an_ambiguity_is_named(tmp_path, content, message):
 
 def test_the_decimal_mark_can_be_stated(tmp_path):
     path = saved(tmp_path, "2,500;1\n1;2,500\n")
-    assert [read_matrix(path, 10, mark)[0, 0] for mark in ",."] == [2.5, 2500]
+    assert [read_matrix(path, 10, mark).values[0, 0] for mark in ",."] == [2.5, 2500]
 
 
 def test_npy_files_and_size_limits(tmp_path):
     np.save(tmp_path / "m.npy", MATRIX)
-    np.testing.assert_array_equal(read_matrix(tmp_path / "m.npy", 3), MATRIX)
+    np.testing.assert_array_equal(read_matrix(tmp_path / "m.npy", 3).values, MATRIX)
     with pytest.raises(ValueError, match="limit is 2 variables"):
         read_matrix(tmp_path / "m.npy", 2)
     with pytest.raises(ValueError, match=r"not a complete \.npy"):
@@ -106,21 +108,86 @@ def test_npy_files_and_size_limits(tmp_path):
         read_matrix(tmp_path / "huge.csv", 3)
 
 
-VECTOR = pd.Series([0, -np.inf, 1.5])
+def test_short_floats_and_rounding_are_left_for_the_library_to_judge(tmp_path):
+    np.save(tmp_path / "m.npy", MATRIX.astype(">f4"))
+    assert read_matrix(tmp_path / "m.npy", 3).values.dtype == np.float32
+    assert read_matrix(saved(tmp_path, "1,0.3334\n0.3333,1\n"), 3).values.tolist() == [
+        [1, 0.3334],
+        [0.3333, 1],
+    ]
+    assert read_matrix(saved(tmp_path, "1,0\n1e-17,1\n"), 3).values.tolist() == [[1, 0], [1e-17, 1]]
+
+
+@pytest.mark.parametrize("text", ["1,35\n", "variance\n1,35\n", "1.35", ",a\na,1.35\n"])
+def test_one_variance(tmp_path, text):
+    assert read_matrix(saved(tmp_path, text), 3).values.tolist() == [[1.35]]
+
+
+LOWER = NAMED.where(np.tri(3, dtype=bool))
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "side"),
     [
-        "0,-inf,1.5",
-        "0\n-Inf\n1,5\n",
-        "lower\n0\n-inf\n1.5\n",
-        "a;b;c\n0;-inf;1,5\n",
-        '"","x"\n"1",0\n"2",-Inf\n"3",1.5\n',
-        VECTOR.to_csv(),
-        VECTOR.to_csv(index=False),
-        VECTOR.to_frame().T.to_csv(),
+        ("2\n-0.5,1\n0.25,0,1500.5\n", "lower"),
+        ("2\n-0,5 1\n0,25 0 1500,5\n", "lower"),
+        ("2;;\n-0,5;1;\n0,25;0;1500,5\n", "lower"),
+        ("Covariances\na 2\nö -0.5 1\nc 0.25 0 1500.5\n", "lower"),
+        (LOWER.to_csv(), "lower"),
+        (LOWER.to_csv(na_rep="NA", header=False, index=False), "lower"),
+        (LOWER.to_csv(na_rep="-", sep="\t"), "lower"),
+        ("2 -0.5 0.25\n    1 0\n      1500.5\n", "upper"),
+        (LOWER.T.to_csv(), "upper"),
+        (LOWER.T.to_csv(header=False, index=False), "upper"),
     ],
 )
-def test_a_vector_as_people_save_it(tmp_path, text):
-    np.testing.assert_array_equal(read_vector(saved(tmp_path, text), 3), VECTOR)
+def test_a_triangle_is_mirrored(tmp_path, text, side):
+    matrix = read_matrix(saved(tmp_path, text), 10)
+    np.testing.assert_array_equal(matrix.values, MATRIX)
+    assert f"the {side} triangle is mirrored" in matrix.summary
+
+
+@pytest.mark.parametrize("half", [np.tril, np.triu])
+def test_a_triangle_padded_with_zeros_may_be_a_factor(tmp_path, half):
+    path = saved(tmp_path, pd.DataFrame(half(MATRIX)).to_csv())
+    with pytest.raises(ValueError, match="half of a covariance or a Cholesky factor; give --triangle"):
+        read_matrix(path, 3)
+    np.testing.assert_array_equal(read_matrix(path, 3, triangle=True).values, MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (",a,b,c\na,,,\nb,0.5,,\nc,0.2,0.1,\n", "lacks the diagonal"),
+        (",a,b\nb,0.5,\nc,0.2,0.1\n", "lacks the diagonal"),
+        ("2\n-0.5,1\n0.25,1500.5\n", "line 2 has 2 cells but line 1 has 1"),
+        ("2,,\n-0.5,1,\n0.25,,1500.5\n", "line 3: an empty cell"),
+    ],
+)
+def test_a_triangle_with_a_hole_is_refused(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_matrix(saved(tmp_path, text), 10)
+
+
+def test_the_summary_tells_what_was_read_and_what_was_not(tmp_path):
+    assert read_matrix(saved(tmp_path, f"Three assets\n{NAMED.to_csv()}Source: us\n"), 3).summary == (
+        "read 3 rows and 3 columns, parted by commas; header on line 2; names a, ö, c; "
+        "row names in column 1; skipped line 1 ('Three assets'), line 6 ('Source: us')"
+    )
+
+
+def test_both_axes_follow_the_names_that_are_asked_for(tmp_path):
+    matrix = read_matrix(saved(tmp_path, NAMED.to_csv()), 3, names=["C", "a", "ö"])
+    np.testing.assert_array_equal(matrix.values, NAMED.loc[list("caö"), list("caö")])
+
+
+def test_text_is_not_held_many_times_over(tmp_path):
+    path = tmp_path / "m.csv"
+    np.savetxt(path, np.random.default_rng(0).random((400, 400)), fmt="%.2f", delimiter=",")
+    tracemalloc.start()
+    try:
+        read_matrix(path, 400)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 6 * path.stat().st_size

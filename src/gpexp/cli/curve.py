@@ -1,47 +1,62 @@
 """`gpexp curve`: one learning curve or one sample size, as a table, a plot and a netCDF file."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import xarray as xr
-
-from gpexp.checks import whole
-from gpexp.cli import curve_text
-from gpexp.cli.arguments import check_output, listed_numbers, say, saying_warnings
-from gpexp.distributions import Normal, Uniform, sampling_of
-from gpexp.io.matrices import read_matrix
-from gpexp.io.points import Columns, read_points
-from gpexp.io.results import save_results
-from gpexp.io.tables import naming
-from gpexp.plots import planning
-from gpexp.plots.files import FORMATS, save_figure
-from gpexp.regression.api import learning_curve, predicted_curve
-from gpexp.regression.kernel_forms import SMOOTHNESSES, named_kernel
-from gpexp.regression.labels import labelled
-from gpexp.regression.planning.sample_sizes import sample_size, sample_size_from_pilot
-from gpexp.regression.problem import MOST_DIMENSIONS
+from gpexp.cli.files import add_file_options, check_output
+from gpexp.cli.messages import say
 
 _FITTED = ("lengthscale", "variance", "noise_variance", "dimension")
 
 
+def add_parser(commands: Any) -> ArgumentParser:
+    parser = commands.add_parser(
+        "curve",
+        help="one learning curve, or how much data is needed",
+        description="Print a table and save a plot. A LAW is uniform:LOW:HIGH, normal:MEAN:COV or a file of "
+        "points; each part is a number or a list (0,1.5), and COV may be a file.",
+        allow_abbrev=False,
+    )
+    question = parser.add_mutually_exclusive_group(required=True)
+    question.add_argument("-n", "--n", type=float, help="simulate the curve up to this many points")
+    question.add_argument(
+        "--target-error", type=float, metavar="E", help="find the n for this mean squared error"
+    )
+    parser.add_argument("--pilot", type=Path, metavar="PILOT.csv", help="fit kernel and noise to these rows")
+    parser.add_argument("--response", metavar="COLUMN", help="of the pilot; default: y, or else the last")
+    parser.add_argument(
+        "--kernel", metavar="NAME", help="rbf (default), matern1/2, matern3/2, matern5/2, bessel2, …"
+    )
+    parser.add_argument(
+        "--lengthscale", metavar="L", help="one, or a list with one for each input; default: 1"
+    )
+    parser.add_argument("--variance", type=float, metavar="V", help="of the kernel; default: 1")
+    parser.add_argument("--noise-variance", type=float, metavar="V")
+    parser.add_argument("--dimension", type=int, metavar="D", help="default: from the inputs or lengthscales")
+    parser.add_argument("--inputs", metavar="LAW", help="default: N(0, I), or a normal fitted to the pilot")
+    parser.add_argument("--training-inputs", metavar="LAW", help="default: the same as --inputs")
+    parser.add_argument("--autocorrelation", type=float, metavar="R", help="draw them as an AR(1) sequence")
+    parser.add_argument("--latin-hypercube", action="store_true", help="draw them as a Latin hypercube")
+    parser.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out")
+    parser.add_argument("--draws", type=int, default=100, help="training sets for -n; default: 100")
+    parser.add_argument(
+        "--plot", type=Path, default=Path("curve.png"), metavar="F", help="default: curve.png"
+    )
+    parser.add_argument("--output", type=Path, metavar="F.nc", help="save the results as netCDF")
+    add_file_options(parser, ("pilot", "training-inputs", "inputs")).add_argument(
+        "--triangle", action="store_true", help="zeros on one side of COV's diagonal are padding"
+    )
+    return parser
+
+
 def run(options: Namespace) -> int:
+    from gpexp.cli.curve_results import answer
+    from gpexp.io.results import save_results
+    from gpexp.plots.files import save_figure
+
     _check(options)
-    with saying_warnings():
-        if options.pilot:
-            results, names = _from_pilot(options)
-            text, draw = curve_text.pilot(results, names), planning.pilot
-        elif options.target_error is not None:
-            results = _sample_size(options)
-            text, draw = curve_text.sample_size(results), planning.sample_size
-        else:
-            n = whole("-n", options.n)
-            sizes = np.r_[np.geomspace(1, n, 40).round(), curve_text.round_sizes(n)]
-            results = learning_curve(
-                n=n, sizes=sizes, draws=options.draws, seed=options.seed, **_model(options)
-            )
-            text, draw = curve_text.curve(results), planning.curve
+    results, text, draw = answer(options)
     print(text, flush=True)
     if options.output:
         save_results(results, options.output)
@@ -51,6 +66,8 @@ def run(options: Namespace) -> int:
 
 
 def _check(options: Namespace) -> None:
+    from gpexp.plots.files import FORMATS
+
     if options.plot.suffix.lower() not in FORMATS:
         raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {options.plot.name!r}")
     inputs = [options.pilot, *(Path(text) for text in (options.inputs, options.training_inputs) if text)]
@@ -64,81 +81,3 @@ def _check(options: Namespace) -> None:
         raise ValueError(f"--{given[0].replace('_', '-')} comes from the pilot; leave it out")
     if not options.pilot and options.noise_variance is None:
         raise ValueError("give --noise-variance, or a --pilot to fit it from")
-
-
-def _model(options: Namespace) -> dict[str, Any]:
-    if (lengthscale := listed_numbers(options.lengthscale or "1")) is None or not lengthscale.size:
-        raise ValueError(f"--lengthscale must be a number or a list of them, not {options.lengthscale!r}")
-    variance = 1 if options.variance is None else options.variance
-    kernel = named_kernel(options.kernel or "rbf", lengthscale, variance)
-    model = {"kernel": kernel, "noise_variance": options.noise_variance, "dimension": options.dimension}
-    return model | _laws(options, None)
-
-
-def _laws(options: Namespace, names: list[str] | None) -> dict[str, Any]:
-    inputs, names = _law("--inputs", options.inputs, options, names)
-    marginal, _ = _law("--training-inputs", options.training_inputs, options, names)
-    training = sampling_of(marginal, options.autocorrelation, options.latin_hypercube)
-    return {"inputs": inputs, "training_inputs": training}
-
-
-def _law(option: str, text: str | None, options: Namespace, names: list[str] | None) -> tuple[Any, Any]:
-    """The law, and the names of the inputs as far as they are known."""
-    if text is None:
-        return None, names
-    kind, *parts = text.split(":", 2)
-    if kind not in ("normal", "uniform") or Path(text).exists():
-        columns = _read(Path(text), options)
-        with naming(Path(text)):
-            values = columns.ordered_as(names)
-        names = names or columns.names
-        say(f"{text}: {len(values):,} points of {', '.join(names or ['unnamed inputs'])}")
-        return values, names
-    limits = [listed_numbers(part) for part in parts]
-    if kind == "normal" and len(parts) == 2 and limits[1] is None:
-        limits[1] = read_matrix(Path(parts[1]), MOST_DIMENSIONS, options.decimal)
-    if len(limits) != 2 or limits[0] is None or limits[1] is None:
-        raise ValueError(f"{option} must be uniform:LOW:HIGH, normal:MEAN:COV or a file, not {text!r}")
-    return (Normal if kind == "normal" else Uniform)(limits[0], limits[1]), names
-
-
-def _read(path: Path, options: Namespace) -> Columns:
-    """One --ignore serves all files, so a column that this one lacks is only remarked on."""
-    columns = read_points(path, options.ignore, options.decimal)
-    for note in (*columns.notes, *(f"it has no column {name!r} to ignore" for name in columns.not_found)):
-        say(f"{path}: {note}")
-    return columns
-
-
-def _sample_size(options: Namespace) -> xr.Dataset:
-    model = _model(options)
-    answer = sample_size(target_error=options.target_error, seed=options.seed, **model)
-    scalars = dict(zip(("interval_low", "interval_high"), answer.interval, strict=True)) | {
-        name: getattr(answer, name) for name in ("at_least", "estimate", "status", "message", "risk_size")
-    }
-    variables: dict[str, Any] = {name: ((), value) for name, value in scalars.items()}
-    if answer.error_if:
-        variables["truth"] = ("truth",), list(answer.error_if)
-        variables["error_if"] = ("truth",), list(answer.error_if.values())
-    sizes = np.geomspace(1, max(3 * answer.interval[1], 10), 80).round()
-    around = predicted_curve(sizes=sizes, **model)
-    return around.merge(labelled(variables)).assign_attrs(
-        target_error=options.target_error, seed=options.seed
-    )
-
-
-def _from_pilot(options: Namespace) -> tuple[xr.Dataset, list[str]]:
-    columns = _read(options.pilot, options)
-    with naming(options.pilot):
-        if (width := columns.values.shape[1]) < 2:
-            raise ValueError("a pilot needs a column for each input, and one for the response")
-        title = options.response or next((name for name in columns.names or () if name in ("y", "Y")), None)
-        response = width - 1 if title is None else columns.place(title)
-    names = list(columns.names or (f"column {k + 1}" for k in range(width)))
-    title = names.pop(response)
-    say(f"{options.pilot}: fitting {title} to {', '.join(names)}, on {len(columns.values):,} rows")
-    X, y = np.delete(columns.values, response, axis=1), columns.values[:, response]
-    laws = _laws(options, columns.names and names)
-    kernels = [options.kernel] if options.kernel else SMOOTHNESSES
-    results = sample_size_from_pilot(X, y, options.target_error, kernels=kernels, seed=options.seed, **laws)
-    return results, names

@@ -1,65 +1,90 @@
 """`gpexp orthant`: one probability, from files."""
 
-import dataclasses
-import json
-import math
+import os
 import warnings
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+from gpexp.cli import orthant_text
+from gpexp.cli.files import Files, add_file_options
+from gpexp.cli.messages import say
+from gpexp.cli.number_lists import listed_numbers, with_decimal_commas
+from gpexp.orthant.methods import METHODS
 
-from gpexp.checks import AccuracyWarning, Array
-from gpexp.cli.arguments import listed_numbers, say
-from gpexp.io.matrices import read_matrix, read_vector
-from gpexp.orthant.api import box_probability
-from gpexp.orthant.box import MOST_VARIABLES
-from gpexp.orthant.estimate import Estimate
+VECTOR_OPTIONS = {
+    "--lower": "default: 0, or -inf if --upper is given",
+    "--upper": "default: inf",
+    "--mean": "default: 0",
+}
+
+
+def add_parser(commands: Any) -> ArgumentParser:
+    parser = commands.add_parser(
+        "orthant",
+        help="one Gaussian box probability",
+        description="P(lower <= v <= upper). Each V is a number, a list (0,-1.5,inf) or a file.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "cov_file", type=Path, metavar="COV_FILE", help="the covariance or one triangle: text, .xlsx or .npy"
+    )
+    for option, default in VECTOR_OPTIONS.items():
+        parser.add_argument(option, metavar="V", help=default)
+    parser.add_argument(
+        "--complement", action="store_true", help="estimate 1 - P, the chance of falling outside the box"
+    )
+    parser.add_argument("--method", choices=METHODS, default="auto")
+    parser.add_argument(
+        "--samples", type=float, metavar="M", help="how many to spend; with --rtol, the budget"
+    )
+    parser.add_argument("--rtol", type=float, metavar="E", help="the relative standard error to reach")
+    parser.add_argument("--json", action="store_true", help="print the result's fields as JSON")
+    add_file_options(parser, ("cov", "lower", "upper", "mean")).add_argument(
+        "--triangle", action="store_true", help="zeros on one side of the diagonal are padding"
+    )
+    return parser
 
 
 def run(options: Namespace) -> int:
-    cov = np.atleast_2d(read_matrix(options.cov_file, MOST_VARIABLES, options.decimal))
-    texts = {"lower": "0" if options.upper is None else "-inf", "upper": "inf", "mean": "0"}
-    texts |= {name: getattr(options, name) for name in texts if getattr(options, name) is not None}
-    lower, upper, mean = (_values(name, text, len(cov), options.decimal) for name, text in texts.items())
-    settings = {name: getattr(options, name) for name in ("method", "samples", "rtol", "seed")}
-    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
-        estimate = box_probability(cov, lower, upper, mean=mean, **settings)
-    print(_as_json(estimate) if options.json else _as_text(estimate))
+    from gpexp import box_probability
+
+    cov, vectors = _problem(options)
+    settings = {name: getattr(options, name) for name in ("complement", "method", "samples", "rtol", "seed")}
+    with warnings.catch_warnings(record=True) as caught:
+        estimate = box_probability(cov, **vectors, **settings)
+    print((orthant_text.as_json if options.json else orthant_text.as_text)(estimate, options.complement))
+    for warning in caught:
+        if not estimate.message or not str(warning.message).endswith(estimate.message):
+            warnings.warn(warning.message, stacklevel=1)
     if estimate.message:
         say(f"{'failed' if estimate.status == 'failed' else 'warning'}: {estimate.message}")
     return int(estimate.status == "failed")
 
 
-def _values(name: str, text: str, size: int, decimal: str | None) -> Array:
-    if (numbers := listed_numbers(text)) is not None:
-        return numbers
-    if not Path(text).exists():
-        raise ValueError(f"--{name}: {text!r} is neither a number, a list of numbers nor a file")
-    return read_vector(Path(text), size, decimal)
+def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
+    """The covariance, and the limits and the mean in the order of the first file that has names."""
+    from gpexp.io.matrices import read_matrix
+    from gpexp.io.vectors import read_vector
+    from gpexp.orthant.box import MOST_VARIABLES
 
+    texts = {"lower": "0" if options.upper is None else "-inf", "upper": "inf", "mean": "0"}
+    texts |= {name: getattr(options, name) for name in texts if getattr(options, name) is not None}
+    vectors: dict[str, Any] = {
+        name: listed_numbers(f"--{name}", text, options.decimal) for name, text in texts.items()
+    }
+    paths = {name: text for name, text in texts.items() if vectors[name] is None}
+    for name, text in paths.items():
+        if not os.path.exists(text):
+            raise ValueError(f"--{name}: {text!r} is neither a number, a list of numbers nor a file")
 
-def _as_json(estimate: Estimate) -> str:
-    """JSON has no NaN or infinity: NaN is null, and 1e999 is a number that parsers read as infinite."""
-    fields = dataclasses.asdict(estimate) | {"probability": estimate.probability}
-    spellings = {"NaN": "null", "Infinity": "1e999", "-Infinity": "-1e999"}
-    texts = {name: json.dumps(value) for name, value in fields.items()}
-    return "{" + ", ".join(f'"{name}": {spellings.get(text, text)}' for name, text in texts.items()) + "}"
-
-
-def _as_text(estimate: Estimate) -> str:
-    log_p, error = estimate.log_probability, estimate.standard_error
-    digits = min(max(1 - math.floor(math.log10(error)), 1), 10) if 0 < error < math.inf else 6
-    lines = {"status": estimate.status, "method": estimate.method, "samples": f"{estimate.samples:,}"}
-    if estimate.status != "failed":
-        probability = "0"
-        if log_p > -math.inf:  # from the logarithm, since the number itself may underflow
-            power, fraction = divmod(log_p / math.log(10), 1)
-            probability = (
-                f"{math.exp(log_p):.{digits + 1}g}"
-                if power > -300
-                else f"{10**fraction:.{digits}f}e{power:.0f}"
-            )
-        bar = "" if math.isnan(error) else f" ± {error:.2g}"
-        lines = {"log P": f"{log_p:.{digits}f}{bar}", "P": probability} | lines
-    return "\n".join(f"{name:<8} {text}" for name, text in lines.items())
+    files = Files(options, several=bool(paths))
+    cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, triangle=options.triangle)
+    names = cov.names
+    for name, text in texts.items():
+        if name in paths:
+            vector = files.read(name, read_vector, Path(text), len(cov.values), names=names)
+            vectors[name], names = vector.values, names or vector.names
+        elif cov.decimal == "," and (other := with_decimal_commas(text)) not in (None, vectors[name]):
+            say(f"--{name} {text} is read as {vectors[name]}; for {other}, give --decimal ,")
+    return cov.values, vectors

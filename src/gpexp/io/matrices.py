@@ -1,136 +1,163 @@
-"""A square matrix or a vector from a user's file: .npy, or text with or without names."""
+"""A covariance from a user's file: whole or as a triangle, with or without names."""
 
-import re
-import statistics
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gpexp.checks import Array, real_array
-from gpexp.io.tables import AmbiguityError, Row, Table, is_missing, is_number, naming, read_tables, readings
+from gpexp.checks import Array
+from gpexp.io.cells import counts_up, is_missing, is_number
+from gpexp.io.npy import is_npy, read_npy
+from gpexp.io.summaries import summary
+from gpexp.io.tables import Hints, Row, Table, naming, read_table, too_many
+from gpexp.io.variables import Variables, are_names, find_numbers
 
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error value
-
-
-def read_matrix(path: Path, most: int, decimal: str | None = None) -> Array:
-    """At most `most` rows."""
-    return _read(path, most, lambda table: _matrix(table, most, decimal))
-
-
-def read_vector(path: Path, size: int, decimal: str | None = None) -> Array:
-    """Of `size` numbers, in one row or one column."""
-    return _read(path, size, lambda table: _vector(table, size, decimal)).squeeze()
+_PADDING = {"-", "–", "—", "."}  # besides what marks a missing value
+_ROUNDING = 1e-3  # a smaller correlation opposite a zero is left for the library to judge
 
 
-def _read(path: Path, most: int, interpret: Callable[[Table], Array]) -> Array:
+def read_matrix(
+    path: Path,
+    most: int,
+    decimal: str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    triangle: bool = False,
+    **hints: Any,
+) -> Variables:
+    """Of at most `most` variables; in the order of `names`, if the file has names too.
+
+    With `triangle`, zeros on one side of the diagonal are padding.
+    """
     with naming(path):
-        if path.suffix.lower() == ".npy":
-            return read_npy(path, most)
-        tables = read_tables(path)
-        # A separator that turns few cells into numbers could only succeed by taking the rest for titles.
-        counts = [sum(is_number(cell) for row in table.rows[:20] for cell in row.cells) for table in tables]
-        ranked = sorted(zip(counts, tables, strict=True), key=lambda pair: -pair[0])
-        first, *others = readings(interpret, [table for count, table in ranked if 2 * count >= max(counts)])
-        if any(not np.array_equal(first, other) for other in others):
-            raise ValueError("it gives different numbers with different separators; save it as plain CSV")
-        return first
+        if is_npy(path):
+            values, text = read_npy(path, most, "variables")
+            matrix = Variables(np.atleast_2d(values), None, text, [])
+        else:
+            matrix = _from_table(read_table(path, Hints(decimal, **hints), most, "variables"), most)
+        if side := _side_opposite_zeros(matrix.values):
+            if not triangle:
+                raise ValueError(
+                    f"it is zero outside its {side} triangle, so it may be half of a covariance or a "
+                    "Cholesky factor; give --triangle for the first, and multiply out the second"
+                )
+            _mirror(matrix.values, side)
+            matrix = matrix._replace(summary=f"{matrix.summary}; the {side} triangle is mirrored")
+        return matrix.ordered_as(names)
 
 
-def read_npy(path: Path, most: int, unit: str = "variables") -> Array:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (EOFError, ValueError):
-        raise ValueError("it is not a complete .npy file of numbers") from None
-    if max(array.shape, default=0) > most:
-        raise ValueError(f"it has shape {array.shape}, and the limit is {most:,} {unit}")
-    return real_array("the entry ", array, allow_infinite=True)
+def _from_table(table: Table, most: int) -> Variables:
+    header, rows = find_numbers(table)
+    is_alone = len(rows) == 1 and not table.hints.row_names and (not header or header.width != 2)
+    if is_alone and is_number(rows[0].first) and table.may_be_one_column(rows):  # one variance, such as 1,5
+        table = table.as_one_column()
+        header, rows = find_numbers(table)
+    if table.hints.header is None and _has_numeric_header(rows):
+        header, rows = rows[0], rows[1:]
+    size, width = len(rows), max(row.width for row in rows)
+    if size > most or width > most + 1:
+        raise too_many(most, "variables")
+    if header and header.width not in (size, size + 1):
+        header = None
+    columns, names = header.cells[-size:] if header else [], [row.first for row in rows]
+    has_names = table.hints.row_names
+    if has_names is None:
+        is_numbered = counts_up(names) or names == columns or all(map(table.is_quoted, rows))
+        has_names = width > 1 and (are_names(names) or (width == size + 1 and is_numbered))
+    body = [row.without_first() for row in rows] if has_names else rows
+    if has_names and names != columns and sorted(names) == sorted(columns):
+        raise ValueError("its rows and its columns name the variables in different orders")
+
+    side, above = _side(body), [row.cells for row in table.rows if row.line < rows[0].line][-2:]
+    is_shifted = side and columns[1:] == names[:-1] != columns[:-1]
+    if has_names and (is_shifted or _starts_with_bare_name(above)):
+        raise ValueError("its triangle lacks the diagonal; add the variances, or ones for correlations")
+    if side:
+        body = [_padded_with_zeros(row, k, size, side) for k, row in enumerate(body)]
+    else:
+        _check_square(rows, has_names)
+    values = table.numbers(body)
+    if side:
+        _mirror(values, side)
+    if not has_names or (columns and counts_up(names)):
+        names = columns
+    more = ["row names in column 1"] * has_names + [f"the {side} triangle is mirrored"] * bool(side)
+    text = summary(table, header, rows, size, names, *more)
+    return Variables(values, names or None, text, table.notes, table.decimal_mark(body))
 
 
-def _is_text(cell: str) -> bool:
-    return not is_number(cell) and not is_missing(cell)
-
-
-def counts_up(cells: list[str]) -> bool:
-    """As the default names of pandas and R do."""
-    return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
-
-
-def without_comments(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if not _COMMENT.match(row.cells[0])]
-
-
-def _body(table: Table) -> tuple[Row | None, list[Row]]:
-    """The line just above the numbers, if there is one, and the lines of numbers. Titles and notes go."""
-    rows = without_comments(table.rows)
-    width = statistics.median_high([len(row.cells) for row in rows] or [0])
-
-    def is_data(index: int) -> bool:
-        cells = rows[index].cells
-        texts = sum(map(_is_text, cells))
-        return any(map(is_number, cells)) and (
-            not texts or (texts <= max(2, width // 2) and len(cells) >= width)
-        )
-
-    if (first := next(filter(is_data, range(len(rows))), None)) is None:
-        raise ValueError("it has no row of numbers")
-    last = next(filter(is_data, reversed(range(len(rows)))))
-    return rows[first - 1] if first else None, rows[first : last + 1]
-
-
-def _without_first_column(rows: list[Row]) -> list[Row]:
-    return [Row(line, cells[1:]) for line, cells in rows]
-
-
-def _matrix(table: Table, most: int, decimal: str | None) -> Array:
-    header, rows = _body(table)
-    if (size := max(len(rows), len(rows[0].cells))) > most + 1:
-        raise ValueError(f"it has {size:,} rows or columns, and the limit is {most:,} variables")
-    names = [row.cells[0] for row in rows]
-    if len(rows) > 1 and _is_numeric_header(rows[0].cells, names[1:], len(rows[1].cells)):
-        header, rows, names = rows[0], rows[1:], names[1:]
-    for row in rows:
-        if len(row.cells) != len(rows[0].cells):
-            raise ValueError(
-                f"line {row.line} has {len(row.cells)} cells but line {rows[0].line} has {len(rows[0].cells)}"
-            )
-
-    columns = header.cells[-len(rows) :] if header else []
-    is_numbered = len(rows[0].cells) == len(rows) + 1 and (counts_up(names) or names == columns)
-    if is_numbered or (len(rows[0].cells) > 1 and all(map(_is_text, names))):
-        if names != columns and sorted(names) == sorted(columns):
-            raise AmbiguityError("its rows and its columns name the variables in different orders")
-        rows = _without_first_column(rows)
-    matrix = table.numbers(rows, decimal)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
-            f"the matrix must be square, but has {len(matrix)} rows of {matrix.shape[1]} numbers"
-        )
-    return matrix
-
-
-def _is_numeric_header(first: list[str], names: list[str], width: int) -> bool:
+def _has_numeric_header(rows: list[Row]) -> bool:
     """Whether the first row only numbers the columns: 0, 1, 2, …, or the same years as the rows."""
+    first, names = rows[0].cells, [row.first for row in rows[1:]]
     columns = first[-len(names) :]
-    if len(first) == len(names):
-        return counts_up(columns) or (columns == names and width == len(names) + 1)
+    if not names or len(first) == len(names):
+        return bool(names) and (counts_up(columns) or (columns == names and rows[-1].width > len(names)))
     if len(first) != len(names) + 1 or is_number(first[0]):
+        return False
+    if max(rows[1].width, rows[-1].width) != len(first):
         return False
     # A matrix with a broken first entry also has the same first row and column.
     distinct_whole = len(set(columns)) == len(columns) > 1 and all(map(str.isdigit, columns)) and not first[0]
-    return counts_up(columns) or (columns == names and distinct_whole)
+    return counts_up(columns) or (sorted(columns) == sorted(names) and distinct_whole)
 
 
-def _vector(table: Table, size: int, decimal: str | None) -> Array:
-    _, rows = _body(table)
-    pandas_column = len(rows) == size + 1 and rows[0].cells in (["0"], ["", "0"])
-    pandas_row = len(rows) == 2 != size and counts_up(rows[0].cells[-size:])
-    if pandas_column or pandas_row:
-        rows = rows[1:]
-    names = [row.cells[0] for row in rows]
-    shape = len(rows), *{len(row.cells) for row in rows}
-    if shape in ((size, 2), (1, size + 1)) and (all(map(_is_text, names)) or counts_up(names)):
-        rows, shape = _without_first_column(rows), (shape[0], shape[1] - 1)
-    if shape not in ((size, 1), (1, size)):
-        raise ValueError(f"it must hold {size} numbers, one for each variable, in one row or one column")
-    return table.numbers(rows, decimal)
+def _starts_with_bare_name(above: list[list[str]]) -> bool:
+    """Whether the first variable has a line of its own under the header, without numbers."""
+    return len(above) == 2 and not any(above[1][1:]) and above[1][0] in above[0]
+
+
+def _check_square(rows: list[Row], has_names: bool) -> None:
+    for row in rows:
+        if row.width != rows[0].width:
+            raise ValueError(
+                f"line {row.line} has {row.width} cells but line {rows[0].line} has {rows[0].width}"
+            )
+    if (width := rows[0].width - has_names) != len(rows):
+        remedies = {
+            1: "; if the first column holds names, give --row-names yes",
+            -1: f"; if line {rows[0].line} is a header, give --header {rows[0].line}",
+        }
+        remedy = remedies.get(width - len(rows), "")
+        raise ValueError(f"the matrix must be square, but has {len(rows)} rows of {width} numbers{remedy}")
+
+
+def _side(rows: list[Row]) -> str | None:
+    """Which triangle the rows hold, if the other is absent or padded throughout."""
+    size = len(rows)
+
+    def is_padding(cells: list[str]) -> bool:
+        return all(is_missing(cell) or cell in _PADDING for cell in set(cells))
+
+    if size == 1:
+        return None
+    if all(k < row.width <= size and is_padding(row.cells[k + 1 :]) for k, row in enumerate(rows)):
+        return "lower"
+    if all(size - k <= row.width <= size and is_padding(row.cells[: k - size]) for k, row in enumerate(rows)):
+        return "upper"
+    return None
+
+
+def _padded_with_zeros(row: Row, k: int, size: int, side: str) -> Row:
+    if side == "lower":
+        return row.holding(row.cells[: k + 1] + ["0"] * (size - k - 1))
+    return row.holding(["0"] * k + row.cells[k - size :])
+
+
+def _side_opposite_zeros(values: Array) -> str | None:
+    if values.shape != (len(values),) * 2:
+        return None
+    scales = np.sqrt(np.abs(values.diagonal()))
+    for side, rows in (("lower", values), ("upper", values.T)):
+        is_zero = not any(row[k + 1 :].any() for k, row in enumerate(rows))
+        large = (np.abs(row[:k]) > _ROUNDING * scales[k] * scales[:k] for k, row in enumerate(rows))
+        if is_zero and any(map(np.any, large)):
+            return side
+    return None
+
+
+def _mirror(values: Array, side: str) -> None:
+    """In place, since the matrix may fill much of the memory."""
+    rows = values if side == "lower" else values.T
+    for k in range(len(rows)):
+        rows[:k, k] = rows[k, :k]

@@ -1,102 +1,140 @@
-"""The one reader of users' text tables: from a file to rows of cells, and from cells to numbers."""
+"""A user's text file or workbook as rows of cells, and those cells as numbers."""
 
-import codecs
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from operator import length_hint
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from gpexp.checks import Array
+from gpexp.io import text, workbooks
+from gpexp.io.cells import BETWEEN, DECIMAL_MARKS, is_number, plain, value
 
 MOST_BYTES = 128 * 10**6
-DECIMAL_MARKS = (".", ",")
+MOST_ROWS = 10**7
+MOST_TITLES = 200  # rows above the data
 
-_SPECIAL = r"[+-]?(?:inf|infinity)"
-_EXPONENT = r"(?:[ed][+-]?\d+)?"
-_NUMBER = {
-    ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}|{_SPECIAL}",
-    ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}|{_SPECIAL}",
-}
-_PATTERNS = {mark: re.compile(pattern, re.IGNORECASE | re.ASCII) for mark, pattern in _NUMBER.items()}
-_TO_PYTHON = {
-    ".": str.maketrans("dD", "ee", ", '"),
-    ",": str.maketrans("dD,", "ee.", ". '"),
-}
-_INVISIBLE = str.maketrans("", "", "\ufeff\u200b\x1a")
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ")
-_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "?"}
+# Excel's first line, sep=; counts as one. #DIV/0! does not, nor a column named #.
+_COMMENT = re.compile(r'sep=.?$|\s*(?:"# |#(?![A-Z/0]+[!?]|N/A|[,;\t|]))')
 
-_Split = TypeVar("_Split")
-_Reading = TypeVar("_Reading")
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a file. The readers take these as keywords, and work out the rest."""
+
+    decimal: str | None = None
+    separator: str | None = None
+    header: int | None = None  # its line, or 0 if there is none
+    row_names: bool | None = None  # whether the first column holds them
+    sheet: str | None = None
+    encoding: str | None = None
 
 
 class Row(NamedTuple):
+    """Its cells are held as one string, since a string for each would take ten times the memory."""
+
     line: int
-    cells: list[str]
+    text: str
+
+    @property
+    def cells(self) -> list[str]:
+        return self.text.split(BETWEEN)
+
+    @property
+    def first(self) -> str:
+        return self.text.partition(BETWEEN)[0]
+
+    @property
+    def width(self) -> int:
+        return self.text.count(BETWEEN) + 1
+
+    def holding(self, cells: Iterable[str]) -> "Row":
+        return Row(self.line, BETWEEN.join(cells))
+
+    def without_first(self) -> "Row":
+        return Row(self.line, self.text.partition(BETWEEN)[2])
 
 
-class Table(NamedTuple):
-    """One way of splitting a file."""
+@dataclass(frozen=True)
+class Table:
+    """The rows and columns of a file that are not blank throughout."""
 
-    separator: str
     rows: list[Row]
+    hints: Hints
+    separator: str = ""
+    lines: list[str] = field(default_factory=list)  # of a text file, as they are written
+    comments: list[Row] = field(default_factory=list)
+    blank_lines: list[int] = field(default_factory=list)
+    blank_columns: int = 0
+    sheet: str = ""
+    notes: list[str] = field(default_factory=list)
 
-    def numbers(self, rows: Sequence[Row], decimal: str | None = None) -> Array:
-        """The cells of these rows, with one decimal mark for all of them."""
-        cells = [(row.line, tidy(cell)) for row in rows for cell in row.cells]
-        faults = {
-            mark: next((entry for entry in cells if not _PATTERNS[mark].fullmatch(entry[1])), None)
-            for mark in ([decimal] if decimal else DECIMAL_MARKS)
-        }
-        marks = [mark for mark, fault in faults.items() if fault is None]
-        if not marks:
-            line, cell = next((entry for entry in cells if not is_number(entry[1])), None) or max(
-                fault for fault in faults.values() if fault
+    def stated_header(self) -> int | None:
+        """The index of the row that the user has named as the header."""
+        if not self.hints.header:
+            return None
+        if self.hints.header not in (lines := [row.line for row in self.rows[:-1]]):
+            raise ValueError(
+                f"line {self.hints.header} cannot be the header: it must have cells and rows below"
             )
-            if is_number(cell):
-                raise ValueError(f"line {line}: {cell!r} has another decimal mark than the other numbers")
-            raise ValueError(f"line {line}: {repr(cell) if cell else 'an empty cell'} is not a number")
-        if len(marks) == 2:
-            # Every mark could separate thousands. A point does that only in files with semicolons.
-            doubtful = ",." if self.separator == ";" else ","
-            for line, cell in cells:
-                if any(mark in cell for mark in doubtful):
-                    readings = " or ".join(f"{float(cell.translate(_TO_PYTHON[mark])):g}" for mark in marks)
-                    raise AmbiguityError(f"line {line}: {cell!r} may be {readings}; say which with --decimal")
-        values = [float(cell.translate(_TO_PYTHON[marks[0]])) for _, cell in cells]
-        return np.reshape(values, (len(rows), -1))
+        return lines.index(self.hints.header)
+
+    def is_quoted(self, row: Row) -> bool:
+        """Whether only its first cell is, as R marks a row's name."""
+        return bool(self.lines and re.fullmatch(r'"[^"]*".*[^"]', self.lines[row.line - 1].strip()))
+
+    def may_be_one_column(self, rows: Iterable[Row]) -> bool:
+        """Whether each line that starts with a number could be just one, such as 1,5."""
+        return bool(self.lines) and all(
+            row.width == 1 or not is_number(row.first) or is_number(self._written(row), self.hints.decimal)
+            for row in rows
+        )
+
+    def as_one_column(self) -> "Table":
+        rows = [row if row.width == 1 else Row(row.line, self._written(row)) for row in self.rows]
+        return replace(self, rows=rows, separator="")
+
+    def _written(self, row: Row) -> str:
+        return self.lines[row.line - 1].strip()
+
+    def numbers(self, rows: Sequence[Row]) -> Array:
+        """Of rows that are equally wide, with one decimal mark for them all."""
+        mark, unread = self.decimal_mark(rows), iter(rows)
+        texts = (plain(row.text, mark) or "nan" for row in unread)
+        try:
+            values = np.loadtxt(texts, delimiter=BETWEEN, comments=None, ndmin=2, max_rows=len(rows))
+        except ValueError:
+            raise _fault(rows[-1 - length_hint(unread)], mark) from None
+        if (gaps := np.isnan(values).any(axis=1)).any():
+            raise _fault(rows[int(gaps.argmax())], mark)
+        return values
+
+    def decimal_mark(self, rows: Sequence[Row]) -> str:
+        """That of the first number which can be read in one way only."""
+        doubtful = ",." if self.separator == ";" else ","  # elsewhere a point does not part thousands
+        if self.hints.decimal or not any(mark in row.text for mark in doubtful for row in rows):
+            return self.hints.decimal or "."
+        doubt = ""
+        for row in rows:
+            for cell in (cell for cell in row.cells if "," in cell or "." in cell):
+                if len(marks := [mark for mark in DECIMAL_MARKS if is_number(cell, mark)]) == 1:
+                    return marks[0]
+                if marks and not doubt:
+                    doubt = f"line {row.line}: {cell!r} may be {value(cell, '.'):g} or {value(cell, ','):g}"
+        if doubt:
+            raise ValueError(f"{doubt}; say which with --decimal")
+        return "."
 
 
-class AmbiguityError(ValueError):
-    """The file can be read in more than one way."""
-
-
-def tidy(cell: str) -> str:
-    """With plain minus signs and spaces, and each accented letter as one character."""
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY)
-
-
-def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(tidy(cell)) for pattern in _PATTERNS.values())
-
-
-def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
-
-
-def name_key(text: str) -> str:
-    """Case and spacing do not distinguish names or labels, nor does the spelling of a number."""
-    text = " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
-    try:
-        return repr(float(text.replace(",", ".")) + 0.0) if is_number(text) else text
-    except ValueError:
-        return text
+def _fault(row: Row, mark: str) -> ValueError:
+    cell = next((cell for cell in row.cells if not is_number(cell, mark)), row.text)
+    if is_number(cell):
+        return ValueError(f"line {row.line}: {cell!r} has another decimal mark than {mark!r}")
+    return ValueError(f"line {row.line}: {repr(cell[:60]) if cell else 'an empty cell'} is not a number")
 
 
 @contextmanager
@@ -106,56 +144,64 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(f"{path}: {error.strerror}") from None
-    except (TypeError, ValueError, csv.Error) as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def read_tables(path: Path) -> list[Table]:
-    """The file split at each separator that it may use, the likeliest first.
+def too_many(most: int, unit: str) -> ValueError:
+    return ValueError(f"it is too large: the limit is {most:,} {unit}")
 
-    Blank rows, and columns that are blank throughout, are left out.
-    """
+
+def read_table(path: Path, hints: Hints, most: int, unit: str, comments: bool = True) -> Table:
+    """A file that has far more than `most` rows is refused before it is split."""
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ValueError(f"it has {size / 1e6:,.0f} MB, and the limit for text is {MOST_BYTES / 1e6:.0f} MB")
-    text = _decode(path.read_bytes()).translate(_INVISIBLE)
-    if "\0" in text:
-        raise ValueError("it is not a text file; save it as CSV")
-    lines = list(io.StringIO(text, newline=None))
-    separators = [separator for separator in "\t;|," if any(separator in line for line in lines)]
-    return [_split(lines, separator) for separator in [*separators, " "]]
+    content = path.read_bytes()
+    if content.startswith(workbooks.SIGNATURES):
+        sheet, notes = workbooks.open_sheet(content, hints.sheet)
+        if sheet.height > most + MOST_TITLES:
+            raise too_many(most, unit)
+        table = Table([], hints, sheet=sheet.name, notes=notes)
+        return _filled(table, workbooks.sheet_cells(sheet, hints.decimal))
+    whole = text.decoded(content, hints.encoding)
+    del content
+    if text.has_more_rows(whole, most + MOST_TITLES):
+        raise too_many(most, unit)
+    lines = whole.split("\n")
+    del whole
+    remarks = [Row(k, line) for k, line in enumerate(lines, 1) if comments and _COMMENT.match(line)]
+    for remark in remarks:
+        lines[remark.line - 1] = ""
+    separator = hints.separator or text.separator_of(lines)
+    return _filled(Table([], hints, separator, lines, remarks), text.line_cells(lines, separator))
 
 
-def readings(interpret: Callable[[_Split], _Reading], splits: Sequence[_Split]) -> list[_Reading]:
-    """Of every way of splitting a file that makes sense. If none does, the first one's fault is raised."""
-    found, faults = [], []
-    for split in splits:
-        try:
-            found.append(interpret(split))
-        except AmbiguityError:
-            raise
-        except ValueError as fault:
-            faults.append(fault)
-    if not found:
-        raise faults[0]
-    return found
+def _filled(table: Table, cells_by_line: Iterable[tuple[int, list[str]]]) -> Table:
+    rows, blank_lines, remarks = [], [], {row.line for row in table.comments}
+    for line, cells in cells_by_line:
+        row = Row(line, BETWEEN.join(map(str.strip, cells)))
+        # In a single column, a cell that is there but empty is a missing value.
+        if row.text.strip() or (cells == [""] and (table.sheet or '"' in table.lines[line - 1])):
+            rows.append(row)
+        elif line not in remarks:
+            blank_lines.append(line)
+    if rows and all(row.text.endswith(BETWEEN) for row in rows):  # each line ends in a separator
+        rows = [Row(row.line, row.text[:-1]) for row in rows]
+    if blank := _blank_columns(rows):
+        kept = (row.holding(cell for k, cell in enumerate(row.cells) if k not in blank) for row in rows)
+        rows = [
+            new if new.text.strip() else Row(old.line, old.text.strip())
+            for old, new in zip(rows, kept, strict=True)
+        ]
+    return replace(table, rows=rows, blank_lines=blank_lines, blank_columns=len(blank))
 
 
-def _decode(content: bytes) -> str:
-    """The three encodings that spreadsheets save. Detectors misread files that are mostly digits."""
-    try:
-        return content.decode(
-            "utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
-        )
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="backslashreplace")
-
-
-def _split(lines: list[str], separator: str) -> Table:
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    csv.field_size_limit(MOST_BYTES)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    rows = [row for row in rows if any(row.cells)]
-    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
-    return Table(separator, [Row(line, [cells[k] for k in used if k < len(cells)]) for line, cells in rows])
+def _blank_columns(rows: list[Row]) -> set[int]:
+    """A title that stands alone in its row does not fill a column."""
+    blank = every = set(range(max((row.width for row in rows), default=0)))
+    for row in rows[-1:] + rows:
+        if BETWEEN in row.text.strip() or is_number(row.text.strip()):
+            cells = row.cells
+            if not (blank := {k for k in blank if k >= len(cells) or not cells[k]}):
+                break
+    return set() if blank == every else blank
