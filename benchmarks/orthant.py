@@ -23,7 +23,7 @@ import gpexp
 from gpexp.orthant import problems
 
 BETAS = {"classifier, β = 1": 1, "classifier, β = 100": 100, "classifier, β = 10⁴": 1e4}
-PROBLEMS = [*(name for name in problems.PROBLEMS if name != "identity"), *BETAS]
+PROBLEMS = [*(name for name in problems.PROBLEMS if name not in ("identity", "near_one", "singular")), *BETAS]
 RUNS = {20: 40, 100: 40, 500: 8, 1000: 3}
 R_SCRIPT = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); sigma <- matrix(readBin(given[1], "double", n * n), n)

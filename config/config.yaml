@@ -99,6 +99,13 @@ orthant:
     dimension: 100
     estimator: [monte_carlo, integ, genz, tilting, smc, auto, ep, joe, series]
     samples: [1024, 4096, 16384]
+  # Error bars where P is within 1e-5 of 1, and where the covariance has a quarter of the full rank.
+  edges:
+    target: estimators
+    problem: [near_one, singular]
+    dimension: 100
+    estimator: [monte_carlo, integ, genz, tilting, smc, auto]
+    samples: [1024, 4096, 16384]
 
 # The classifier: gpexp run classifier. Benchmark sets need the package's `data` extra.
 ground_truth:

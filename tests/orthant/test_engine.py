@@ -22,8 +22,8 @@ def shuffled(problem, size):
     )[-1]
 
 
-def assert_honest(cov, exact, runs, **options):
-    estimates = [gpexp.orthant_probability(cov, seed=seed, **options) for seed in range(runs)]
+def assert_honest(cov, exact, runs, limits=(0, math.inf), **options):
+    estimates = [gpexp.box_probability(cov, *limits, seed=seed, **options) for seed in range(runs)]
     errors, bars = np.array([(e.log_probability - exact, e.standard_error) for e in estimates]).T
     assert np.mean(abs(errors) <= 2 * bars) >= 0.9
     assert 0.5 < math.sqrt(np.mean(bars**2) / np.mean(errors**2)) < 2
@@ -32,9 +32,15 @@ def assert_honest(cov, exact, runs, **options):
 
 
 @pytest.mark.parametrize("method", ["auto", "smc"])
-@pytest.mark.parametrize("problem", [name for name in problems.PROBLEMS if name != "identity"])
+@pytest.mark.parametrize(
+    "problem", [name for name in problems.PROBLEMS if name not in ("identity", "near_one")]
+)
 def test_unbiased_with_an_honest_error_bar(problem, method):
     assert_honest(*shuffled(problem, 70), 300, method=method, samples=4096)
+
+
+def test_unbiased_with_an_honest_error_bar_near_1():
+    assert_honest(*shuffled("near_one", 70), 300, problems.PROBLEMS["near_one"].limits, samples=4096)
 
 
 @pytest.mark.parametrize("rho", [0.8, 0.99])

@@ -1,4 +1,4 @@
-"""Orthant problems with exact answers.
+"""Boxes with exact answers; all but one are orthants.
 
 Each is a fixed function of its dimension, and each is the leading block of its larger versions. So the
 exact answers come for every leading block at once, and with them the conditional probabilities Pᵢ
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr
+from scipy.special import gammaln, log_ndtr, logsumexp, ndtr
 
 from gpexp.checks import Array
 
@@ -18,14 +18,17 @@ from gpexp.checks import Array
 # alternating loadings of this size has that value and stands in for it.
 _STAND_IN_LOADING = 5.6079
 MARKOV_VARIANCE, MARKOV_LENGTHSCALE, MARKOV_SPACING = 25.0, 2.0, 0.1
+_FAMILYWISE_CORRELATION, _FAMILYWISE_LIMIT = 0.9, 5.0
+_FIRST_GROUP = 5
 _GRID = np.linspace(-10, 10, 501) * math.sqrt(MARKOV_VARIANCE)
 
 
 class Problem(NamedTuple):
-    """Both are functions of the indices 1, …, N."""
+    """The functions take the indices 1, …, N. All variables have the same limits."""
 
     covariance: Callable[[Array], Array]
-    log_probabilities: Callable[[Array], Array]  # log P(v₁ ≥ 0, …, vᵢ ≥ 0) for each i
+    log_probabilities: Callable[[Array], Array]  # that v₁, …, vᵢ are inside, for each i
+    limits: tuple[float, float] = (0, math.inf)
 
 
 def covariance(problem: str, dimension: int) -> Array:
@@ -68,6 +71,28 @@ def _up_down_exact(i: Array) -> Array:
         steps.append(math.log(by_rank.mean()))
         by_rank /= by_rank.sum()
     return np.cumsum(steps)
+
+
+def _near_one_exact(i: Array) -> Array:
+    """Given the common factor z, each variable leaves on its own. The chance of leaving is integrated."""
+    z, step = np.linspace(-12, 12, 1201, retstep=True)
+    centre, sd = math.sqrt(_FAMILYWISE_CORRELATION) * z, math.sqrt(1 - _FAMILYWISE_CORRELATION)
+    leaves = ndtr((centre - _FAMILYWISE_LIMIT) / sd) + ndtr((-centre - _FAMILYWISE_LIMIT) / sd)
+    log_stays = np.log1p(-np.minimum(leaves, 1 - 1e-16))
+    return np.log1p(np.expm1(i[:, None] * log_stays) @ np.exp(-(z**2) / 2) * step / math.sqrt(2 * math.pi))
+
+
+def _singular_covariance(i: Array) -> Array:
+    """Of the differences yⱼ − xₖ between five independent x and more and more y: the rank is about N/5."""
+    j, k = np.divmod(i - 1, _FIRST_GROUP)
+    return np.equal.outer(j, j) + np.equal.outer(k, k).astype(float)
+
+
+def _singular_exact(i: Array) -> Array:
+    """Count orders: all x are below j of the y, and the next y is above the greatest of r of the x."""
+    j, r = np.divmod(i, _FIRST_GROUP)
+    whole = gammaln(_FIRST_GROUP + 1) + gammaln(j + 1) - gammaln(_FIRST_GROUP + j + 1)
+    return whole + np.log1p(-(_FIRST_GROUP + 1) * r / (r + 1) / (_FIRST_GROUP + j + 1))
 
 
 def markov_labels(i: Array) -> Array:
@@ -116,4 +141,10 @@ PROBLEMS = {
     "random_walk": Problem(lambda i: np.minimum.outer(i, i), lambda i: np.cumsum(np.log1p(-0.5 / i))),
     "up_down": Problem(_up_down_covariance, _up_down_exact),
     "markov_probit": Problem(_markov_covariance, _markov_exact),
+    "near_one": Problem(
+        lambda i: _FAMILYWISE_CORRELATION + (1 - _FAMILYWISE_CORRELATION) * np.eye(len(i)),
+        _near_one_exact,
+        (-_FAMILYWISE_LIMIT, _FAMILYWISE_LIMIT),
+    ),
+    "singular": Problem(_singular_covariance, _singular_exact),
 }

@@ -3,7 +3,6 @@
 That module is imported inside the functions, since planning a run needs only the names.
 """
 
-import math
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +18,8 @@ def arguments(problem: str, dimension: int) -> dict[str, Any]:
     """For `box_probability`: cov, lower, upper, and optionally mean."""
     from gpexp.orthant import problems
 
-    return {"cov": problems.covariance(problem, dimension), "lower": 0, "upper": math.inf}
+    lower, upper = problems.PROBLEMS[problem].limits
+    return {"cov": problems.covariance(problem, dimension), "lower": lower, "upper": upper}
 
 
 def log_probabilities(problem: str, dimension: int) -> Any:
