@@ -14,7 +14,7 @@ import timing  # noqa: F401  (one thread)
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import gpexp
-from gpexp.regression.kernel_forms import SMOOTHNESSES
+from gpexp.kernels import SMOOTHNESSES
 from gpexp.regression.planning.crossing import approximate_size
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum

@@ -13,7 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from timing import matrix_product_seconds, seconds
 
 import gpexp
-from gpexp.regression.errors import errors
+from gpexp.regression.errors import routes
 
 NOISE = 0.1
 NAMES = ["training_error", "generalization_error", "entropic_error"]
@@ -51,7 +51,7 @@ def measure(work: Callable[..., None], *arguments: Any) -> tuple[float, float]:
 def disagreement(kernel: Any, n: int, dimension: int) -> float:
     X, sizes = design(n, dimension)
     fast = gpexp.bayes_errors(kernel, X, noise_variance=NOISE, sizes=sizes)
-    errors._ALWAYS_KERNEL_SPACE = n
+    routes._ALWAYS_KERNEL_SPACE = n
     slow = gpexp.bayes_errors(kernel, X, noise_variance=NOISE, sizes=sizes)
     return abs(fast[NAMES] / slow[NAMES] - 1).to_dataarray().max().item()
 

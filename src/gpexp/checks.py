@@ -94,6 +94,11 @@ def points(name: str, values: ArrayLike) -> Array:
     return array.reshape(len(array), -1)
 
 
+def built_in_class(value: Any, module: str) -> Any:
+    """The nearest class from that module that the value's own class is, or inherits from; or None."""
+    return next((each for each in type(value).__mro__ if each.__module__ == module), None)
+
+
 def has_memory(floats: float) -> bool:
     return 8 * floats <= _memory()
 

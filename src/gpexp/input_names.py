@@ -29,7 +29,7 @@ def agreed_names(claims: Mapping[str, Names], what: str = "inputs") -> Names:
     """The one order for arguments that each have an entry per input: that of the first.
 
     Those without names are taken to be in that order. The labels 0, 1, … that pandas makes up count as
-    names only beside the same labels in another order.
+    names only beside other integers.
     """
     chosen = [names for names in claims.values() if names and not _is_default(names)]
     if not chosen:
@@ -37,7 +37,7 @@ def agreed_names(claims: Mapping[str, Names], what: str = "inputs") -> Names:
     named = {
         argument: names
         for argument, names in claims.items()
-        if names and (not _is_default(names) or set(names) == set(chosen[0]))
+        if names and (not _is_default(names) or _are_integers(chosen[0]))
     }
     (first, order), *others = named.items()
     for argument, names in others:
@@ -46,7 +46,7 @@ def agreed_names(claims: Mapping[str, Names], what: str = "inputs") -> Names:
         if set(names) != set(order):
             raise ValueError(
                 f"{first} and {argument} name different {what}: {_only(first, order, names)} and "
-                f"{_only(argument, names, order)}"
+                f"{_only(argument, names, order)}. To match them by position, give one as a plain array"
             )
         if len(set(order)) < max(len(order), len(names)):
             raise ValueError(
@@ -69,7 +69,11 @@ def positions(own: Names, wanted: Names) -> Indices | slice:
 
 
 def _is_default(names: Sequence[Hashable]) -> bool:
-    return all(isinstance(name, int | np.integer) and name == place for place, name in enumerate(names))
+    return _are_integers(names) and list(names) == list(range(len(names)))
+
+
+def _are_integers(names: Sequence[Hashable]) -> bool:
+    return all(isinstance(name, int | np.integer) for name in names)
 
 
 def _only(argument: str, own: Sequence[Hashable], others: Sequence[Hashable]) -> str:

@@ -1,10 +1,16 @@
-"""Stationary covariance functions. A new one is a frozen dataclass here with a `_correlation`."""
+"""Stationary covariance functions.
+
+A new one is a frozen dataclass here with a `_correlation`, and a line in `_BY_NAME`. Errors, bounds and
+sample sizes then take their general routes; a closed form is an optional fast path.
+"""
 
 from __future__ import annotations
 
 import math
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -14,7 +20,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from scipy.special import kve
 
-from gpexp.checks import Array, positive
+from gpexp.checks import Array, built_in_class, positive
 from gpexp.input_names import Names, PointSet, agreed_names, names_along, positions
 
 # Smaller exponents change no result, and the subnormal numbers they lead to slow BLAS tenfold.
@@ -67,7 +73,9 @@ class Stationary(ABC):
                 names = value.names if isinstance(value, NamedScales) else names_along(value, 0)
                 scales = [positive("each lengthscale", entry) for entry in np.asarray(value, dtype=object)]
                 object.__setattr__(self, name, NamedScales.of(scales, names))
-            else:
+            elif (
+                name in ("lengthscale", "variance") or name in built_in_class(self, __name__).__annotations__
+            ):
                 object.__setattr__(self, name, positive(name, value))
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
@@ -198,6 +206,21 @@ class Matern(Stationary):
         with np.errstate(all="ignore"):  # at z ≈ 0 this is 0 · ∞, and the limit is 1
             value = 2 / math.gamma(self.nu) * (z / 2) ** self.nu * kve(self.nu, z) * np.exp(-z)
         return np.where(np.isfinite(value), value, 1.0)
+
+
+_BY_NAME = {"rbf": RBF}  # those whose only parameters are a lengthscale and a variance
+SMOOTHNESSES = ("bessel1", "bessel2", "bessel3", "rbf")  # the ones that are compared side by side
+
+
+def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.0) -> Stationary:
+    """One of `_BY_NAME`, bessel<r> with ν = r − ½, or matern<ν>."""
+    if name in _BY_NAME:
+        return _BY_NAME[name](lengthscale, variance=variance)
+    if not (match := re.fullmatch(r"bessel([1-9]\d?)|matern(\d+/2|\d*\.\d+|\d)", name)):
+        listed = ", ".join([*_BY_NAME, "matern1/2", "matern3/2", "matern2.5", "bessel2"])
+        raise ValueError(f"kernel must be {listed} or the like, not {name!r}")
+    nu = int(match[1]) - 0.5 if match[1] else float(Fraction(match[2]))
+    return Matern(nu, lengthscale=lengthscale, variance=variance)
 
 
 def _matern_of_half_integer_order(nu: float, z: Array) -> Array:

@@ -17,7 +17,15 @@ LAWS = {
 
 
 @pytest.mark.parametrize("law", LAWS)
-@pytest.mark.parametrize(("nu", "dimension"), [(None, 1), (None, 3), (0.5, 1), (2.5, 2)])
+@pytest.mark.parametrize(
+    ("nu", "dimension"),
+    [
+        (None, 1),
+        pytest.param(None, 3, marks=pytest.mark.slow),
+        (0.5, 1),
+        pytest.param(2.5, 2, marks=pytest.mark.slow),
+    ],
+)
 def test_the_bounds_hold_on_every_design(law, nu, dimension):
     rng, inputs = np.random.default_rng(dimension), LAWS[law](dimension)
     options = {"lengthscale": 0.7 + np.arange(dimension), "variance": 2.5}

@@ -23,13 +23,14 @@ def test_reference_values(row):
     [
         (gpexp.RBF(0.3, variance=2), 0.01),
         (gpexp.Matern(0.5), 0.1),
-        (gpexp.Matern(1.2, lengthscale=0.2), 0.01),
+        pytest.param(gpexp.Matern(1.2, lengthscale=0.2), 0.01, marks=pytest.mark.slow),
     ],
 )
 def test_against_nystrom_in_input_space(kernel, noise):
-    x = np.linspace(-6, 6, 3001)
-    root = np.sqrt(stats.norm.pdf(x) * (x[1] - x[0]))
-    eigenvalues = np.linalg.eigvalsh(root[:, None] * kernel(x) * root)
+    x = np.arange(0.002, 6, 0.004)  # half of the line, for the even and then the odd eigenfunctions
+    root = np.sqrt(stats.norm.pdf(x) * 0.004)
+    halves = [kernel(x) + sign * kernel(x, -x) for sign in (1, -1)]
+    eigenvalues = np.linalg.eigvalsh(root[:, None] * halves * root).ravel()
     bounds = gpexp.error_bounds(kernel, [100], noise_variance=noise).isel(n=0)
     t = 100 / noise
     assert bounds.training_upper_bound == pytest.approx(np.sum(eigenvalues / (1 + t * eigenvalues)), rel=0.01)

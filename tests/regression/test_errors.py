@@ -7,7 +7,7 @@ from sklearn.gaussian_process import kernels as peer
 from support import kernel_of, reference, row_id
 
 import gpexp
-from gpexp.regression.errors import mixture, quadrature, rbf
+from gpexp.regression.errors import matern, quadrature, rbf
 from gpexp.regression.errors.posterior import NestedPosterior
 from gpexp.regression.weights import Gaussian
 
@@ -68,10 +68,10 @@ def in_weight_space(x, lengthscale, noise, terms):
 @pytest.mark.parametrize(
     ("lengthscale", "noise", "terms", "tolerance"),
     [
-        (1, 1e9, 40, 1e-8),
-        (1, 0.01, 45, 1e-8),
-        (1, 1e-5, 50, 1e-4),
-        (1, 1e-8, 60, 1e-4),
+        pytest.param(1, 1e9, 40, 1e-8, marks=pytest.mark.slow),
+        pytest.param(1, 0.01, 45, 1e-8, marks=pytest.mark.slow),
+        pytest.param(1, 1e-5, 50, 1e-4, marks=pytest.mark.slow),
+        pytest.param(1, 1e-8, 60, 1e-4, marks=pytest.mark.slow),
         (30, 0.01, 10, 1e-8),
         (30, 1e-8, 10, 1e-4),
     ],
@@ -96,7 +96,8 @@ def test_the_two_rbf_routes_agree_within_their_stated_errors(dimension, lengthsc
 
 
 @pytest.mark.parametrize(
-    ("nu", "lengthscale", "noise"), [(0.3, 1, 0.1), (1.0, 0.5, 0.01), (2.5, 10, 1e-7), (40, 0.003, 0.1)]
+    ("nu", "lengthscale", "noise"),
+    [pytest.param(0.3, 1, 0.1, marks=pytest.mark.slow), (1.0, 0.5, 0.01), (2.5, 10, 1e-7), (40, 0.003, 0.1)],
 )
 def test_matern_on_a_line_against_scikit_learn_and_quadpack(nu, lengthscale, noise):
     X = design(8, 1)
@@ -118,7 +119,7 @@ def test_matern_on_a_line_against_scikit_learn_and_quadpack(nu, lengthscale, noi
 @pytest.mark.parametrize(("lengthscale", "noise"), [(1, 0.01), (0.1, 1)])
 def test_the_scale_mixture_states_its_error_at_every_size(nu, lengthscale, noise):
     problem = standard_form(gpexp.Matern(nu), lengthscale, design(500, 1), noise)
-    tested, exact = mixture.by_scale_mixture(*problem, 1e-5), quadrature.by_panels(*problem, 1e-8)
+    tested, exact = matern.by_scale_mixture(*problem, 1e-5), quadrature.by_panels(*problem, 1e-8)
     assert tested.relative_error <= 1e-5
     assert (abs(tested.value - exact.value) <= tested.error).all()
 
@@ -126,7 +127,7 @@ def test_the_scale_mixture_states_its_error_at_every_size(nu, lengthscale, noise
 @pytest.mark.parametrize(("dimension", "nu"), [(2, 0.5), (2, 2.5), (5, 1.5), (12, 0.5)])
 def test_the_scale_mixture_agrees_with_sampling_above_one_dimension(dimension, nu):
     problem = standard_form(gpexp.Matern(nu), dimension**0.5, design(150, dimension), 0.01)
-    mixed, sampled = mixture.by_scale_mixture(*problem, 5e-3), quadrature.by_sobol_points(*problem, 1e-3)
+    mixed, sampled = matern.by_scale_mixture(*problem, 5e-3), quadrature.by_sobol_points(*problem, 1e-3)
     assert max(mixed.relative_error, sampled.relative_error) <= 5e-3
     assert (abs(mixed.value - sampled.value) <= mixed.error + sampled.error).all()
 

@@ -12,13 +12,18 @@ from gpexp.regression.planning import pilot
     ("kernel", "target", "options"),
     [
         (gpexp.RBF(variance=4), 0.04, {"noise_variance": 0.4}),
-        (gpexp.Matern(1.5), 0.05, {"noise_variance": 0.3, "training_inputs": gpexp.Uniform(-3, 3)}),
+        pytest.param(
+            gpexp.Matern(1.5),
+            0.05,
+            {"noise_variance": 0.3, "training_inputs": gpexp.Uniform(-3, 3)},
+            marks=pytest.mark.slow,
+        ),
         (
             gpexp.RBF([0.3, 1]),
             0.02,
             {"noise_variance": 0.1, "inputs": gpexp.Uniform(0, 1), "training_inputs": gpexp.LatinHypercube()},
         ),
-        (gpexp.RBF(), 1e-3, {"noise_variance": 1}),
+        pytest.param(gpexp.RBF(), 1e-3, {"noise_variance": 1}, marks=pytest.mark.slow),
     ],
 )
 def test_an_independent_simulation_confirms_the_estimate(kernel, target, options):
@@ -82,6 +87,17 @@ def test_easy_targets_and_small_pools():
     )
 
 
+@pytest.mark.parametrize(
+    ("copies", "target"), [([1, 1], 1e-3), ([1, 3, 3], 2.6e-4), ([1, 2], 0.038), ([1] * 30, 1e-5)]
+)
+def test_a_pool_whose_mean_error_belongs_to_the_rare_designs_that_miss_a_point(copies, target):
+    """Far apart and all but free of noise, a point has error 1 if it was never drawn, and else 0."""
+    inputs, masses = np.repeat(100.0 * np.arange(len(copies)), copies), np.divide(copies, sum(copies))
+    needed = next(n for n in range(1000) if masses @ (1 - masses) ** n <= target)
+    answer = gpexp.sample_size(gpexp.RBF(), target, noise_variance=1e-8, inputs=inputs)
+    assert answer.interval[0] <= needed <= answer.interval[1] <= answer.interval[0] + 1
+
+
 def test_the_advice_for_no_noise_works():
     options = {"inputs": gpexp.Uniform(0, 1)}
     with pytest.raises(ValueError, match="For data without noise, give 1e-08"):
@@ -124,6 +140,7 @@ def test_the_pilots_evidence_and_posterior_against_a_grid():
     assert np.log(fit.lengthscales / (5 * X.std())).mean() == pytest.approx(mean, abs=0.2)
 
 
+@pytest.mark.slow
 def test_a_pilot_gives_each_smoothness_with_an_interval_that_narrows():
     few = gpexp.sample_size_from_pilot(*pilot_rows(0.1), 0.02, inputs=gpexp.Normal())
     many = gpexp.sample_size_from_pilot(
@@ -137,6 +154,11 @@ def test_a_pilot_gives_each_smoothness_with_an_interval_that_narrows():
     assert few.error_if.sel(kernel="rbf", truth="bessel1") > 0.02
     assert many.interval_low < truth < many.interval_high
     assert many.interval_high / many.interval_low < (few.interval_high / few.interval_low).min()
+
+
+def test_a_pilots_kernels_are_names():
+    with pytest.raises(TypeError, match="kernels must be names"):
+        gpexp.sample_size_from_pilot(*pilot_rows(0.1), 0.02, kernels=gpexp.RBF())
 
 
 def test_a_pilot_without_noise():

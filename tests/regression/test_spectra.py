@@ -73,7 +73,7 @@ def test_a_box_against_a_tensor_rule(kernel, high, count, tolerance):
     check(bounds, np.linalg.eigvalsh(root[:, None] * kernel(X) * root), tolerance)
 
 
-@pytest.mark.parametrize("dimension", [2, 3, 5, 10, 30])
+@pytest.mark.parametrize("dimension", [2, 10, *(pytest.param(d, marks=pytest.mark.slow) for d in (3, 5, 30))])
 @pytest.mark.parametrize(("nu", "lengthscale"), [(0.5, 1), (2.5, 5)])
 def test_the_general_solver_states_its_error_where_the_radial_one_knows(dimension, nu, lengthscale):
     t, widths = 10.0 ** np.arange(9), np.full(dimension, 1 / lengthscale)
@@ -88,13 +88,16 @@ def test_bounds_that_rest_on_a_long_extrapolation_warn():
         gpexp.error_bounds(gpexp.Matern(2.5, lengthscale=np.linspace(4, 6, 30)), [1e8], noise_variance=0.1)
 
 
-def test_the_users_points_exactly_and_a_large_set_by_sampling():
+def test_the_users_points_exactly():
     kernel, rng = gpexp.Matern(1.5, lengthscale=[1, 2]), np.random.default_rng(0)
     X = rng.normal(size=(300, 2)).round(1)  # with repeats
     options = {"sizes": [1, 100, 1e6], "noise_variance": 0.1}
     check(gpexp.error_bounds(kernel, inputs=X, **options), np.linalg.eigvalsh(kernel(X) / 300), 1e-7)
 
-    options["sizes"] = [1, 100, 1000]
+
+@pytest.mark.slow
+def test_a_large_set_of_points_by_sampling():
+    kernel, options = gpexp.Matern(1.5, lengthscale=[1, 2]), {"sizes": [1, 100, 1000], "noise_variance": 0.1}
     sampled = gpexp.error_bounds(kernel, inputs=stats.qmc.Sobol(2, rng=0).random(2**15) * 4, **options)
     limit = gpexp.error_bounds(kernel, inputs=gpexp.Uniform(0, 4), **options)
     difference = abs(sampled.generalization_lower_bound - limit.generalization_lower_bound)

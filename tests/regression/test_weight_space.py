@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gpexp
-from gpexp.regression.errors import errors
+from gpexp.regression.errors import routes
 from gpexp.regression.problem import RegressionProblem
 
 NAMES = ["training_error", "generalization_error", "entropic_error", "entropic_loss"]
@@ -14,20 +14,20 @@ NAMES = ["training_error", "generalization_error", "entropic_error", "entropic_l
         (0.1, None, 0.1, [1, 2, 40, 700, 2500]),
         (1, None, 0.01, range(1, 2001)),
         (1, None, 1e8, [1, 1500]),
-        ([1, 1], None, 1, [1, 30, 4000]),
+        pytest.param([1, 1], None, 1, [1, 30, 4000], marks=pytest.mark.slow),
         ([2, 9], gpexp.Normal([1, 2], [[1, 0.7], [0.7, 2]]), 0.1, [5, 2000]),
         ([0.3, 1], gpexp.Uniform(0, 1), 0.1, [5, 2000]),
     ],
 )
 def test_it_is_chosen_and_agrees_with_the_cholesky_route(lengthscale, inputs, noise, sizes, monkeypatch):
     problem, sizes = RegressionProblem.of(gpexp.RBF(lengthscale), noise, inputs=inputs), np.array(sizes)
-    assert errors.prefers_weight_space(problem, sizes)
+    assert routes.prefers_weight_space(problem, sizes)
     X = problem.design(sizes[-1], seed=0, draw=0)
     with monkeypatch.context() as patch:
-        patch.delattr(errors, "NestedPosterior")
-        fast = errors.design_errors(problem, X, sizes)
-    monkeypatch.setattr(errors, "_ALWAYS_KERNEL_SPACE", np.inf)
-    slow = errors.design_errors(problem, X, sizes)
+        patch.delattr(routes, "NestedPosterior")
+        fast = routes.design_errors(problem, X, sizes)
+    monkeypatch.setattr(routes, "_ALWAYS_KERNEL_SPACE", np.inf)
+    slow = routes.design_errors(problem, X, sizes)
     for name in NAMES:
         np.testing.assert_allclose(getattr(fast, name), getattr(slow, name), rtol=1e-8)
     gap = abs(fast.generalization_error - slow.generalization_error)

@@ -18,9 +18,9 @@ from gpexp.distributions import Normal, Uniform, sampling_of
 from gpexp.io.matrices import read_matrix
 from gpexp.io.points import Columns, read_points
 from gpexp.io.tables import naming
+from gpexp.kernels import SMOOTHNESSES, named_kernel
 from gpexp.plots import planning
 from gpexp.regression.api import learning_curve, predicted_curve
-from gpexp.regression.kernel_forms import SMOOTHNESSES, named_kernel
 from gpexp.regression.labels import labelled
 from gpexp.regression.planning.sample_sizes import MOST_PILOT_ROWS, sample_size, sample_size_from_pilot
 from gpexp.regression.problem import MOST_DIMENSIONS

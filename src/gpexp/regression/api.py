@@ -15,7 +15,7 @@ from gpexp.input_names import PointSet
 from gpexp.regression.bounds.approximations import approximations, theory
 from gpexp.regression.bounds.averages import average_bounds
 from gpexp.regression.bounds.loads import fixed_bounds
-from gpexp.regression.errors.errors import Errors, check_size, design_errors, draw_errors, pointwise_errors
+from gpexp.regression.errors.routes import Errors, check_size, design_errors, draw_errors, pointwise_errors
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.law_forms import as_law
 from gpexp.regression.problem import RegressionProblem

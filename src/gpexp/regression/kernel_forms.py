@@ -1,33 +1,20 @@
-"""Kernels as users have them: by name, subclassed, or fitted by scikit-learn.
+"""Kernels as users have them: subclassed, or fitted by scikit-learn.
 
 No subclass gets past this module, so the shortcuts that later code takes on a kernel's type are safe.
 """
 
 import math
-import re
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from gpexp.checks import built_in_class
 from gpexp.input_names import names_along
 from gpexp.kernels import RBF, Matern, Stationary
 from gpexp.regression.subclassed_kernels import without_subclass
 
-SMOOTHNESSES = ("bessel1", "bessel2", "bessel3", "rbf")  # the ones that are compared side by side
-
-
-def named_kernel(name: str, lengthscale: Any = 1.0, variance: float = 1.0) -> Stationary:
-    """rbf, bessel<r> with ν = r − ½, or matern<ν>."""
-    if name == "rbf":
-        return RBF(lengthscale, variance=variance)
-    if not (match := re.fullmatch(r"bessel([1-9]\d?)|matern(\d+/2|\d*\.\d+|\d)", name)):
-        raise ValueError(
-            f"kernel must be rbf, matern1/2, matern3/2, matern2.5, bessel2 or the like, not {name!r}"
-        )
-    nu = int(match[1]) - 0.5 if match[1] else float(Fraction(match[2]))
-    return Matern(nu, lengthscale=lengthscale, variance=variance)
+_SCIKIT_LEARN = "sklearn.gaussian_process.kernels"
 
 
 def as_kernel(kernel: Any) -> tuple[Stationary, float | None]:
@@ -57,20 +44,14 @@ def as_kernel(kernel: Any) -> tuple[Stationary, float | None]:
 
 def _is(kernel: Any, name: str) -> bool:
     """Whether that class of scikit-learn's computes it. By name, since importing them takes a second."""
-    return not _has_own_formula(kernel) and any(each.__name__ == name for each in _origins(kernel)[:1])
-
-
-def _origins(kernel: Any) -> list[type]:
-    return [each for each in type(kernel).__mro__ if each.__module__ == "sklearn.gaussian_process.kernels"]
+    origin = built_in_class(kernel, _SCIKIT_LEARN)
+    return origin is not None and origin.__name__ == name and not _has_own_formula(kernel)
 
 
 def _has_own_formula(kernel: Any) -> bool:
-    return any(
-        getattr(type(kernel), method, None) is not getattr(origin, method, None)
-        for origin in _origins(kernel)[:1]
-        for method in ("__call__", "diag")
-        if hasattr(origin, "diag")
-    )
+    origin = built_in_class(kernel, _SCIKIT_LEARN)
+    methods = ("__call__", "diag") if hasattr(origin, "diag") else ()
+    return any(getattr(type(kernel), method) is not getattr(origin, method) for method in methods)
 
 
 def _operands(kernel: Any, operation: str) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpexp.checks import Array
+from gpexp.checks import Array, built_in_class
 from gpexp.distributions import Empirical, Law, Sampling
 from gpexp.input_names import PointSet
 
@@ -18,7 +18,7 @@ _PROBED_SIZES = (1, 2, 17, 256, 2049)
 
 def as_law(name: str, value: Any) -> Law:
     if isinstance(value, Law):
-        return value if _built_in_class(value) is type(value) else _parent_law(name, value)
+        return value if built_in_class(value, Law.__module__) is type(value) else _parent_law(name, value)
     if isinstance(value, Sampling):
         raise TypeError(f"{name} must be a law or points; {type(value).__name__} is for training_inputs")
     if isinstance(value, str) or not hasattr(value, "__len__"):
@@ -32,17 +32,13 @@ def as_sampling(value: Any) -> Sampling:
     """Anything but a way of sampling is the law of independent draws."""
     if not isinstance(value, Sampling):
         return Sampling(marginal=value)
-    parent = _built_in_class(value)
+    parent = built_in_class(value, Law.__module__)
     return value if parent is type(value) else _parent_sampling(value, parent)
-
-
-def _built_in_class(value: Any) -> Any:
-    return next(each for each in type(value).__mro__ if each.__module__ == Law.__module__)
 
 
 def _parent_law(name: str, law: Law) -> Law:
     """The built-in law with the same parameters, if the subclass draws the same points."""
-    parent = _built_in_class(law)
+    parent = built_in_class(law, Law.__module__)
     refusal = TypeError(
         f"{name} is a {type(law).__name__}, which draws its points in a way of its own, so its law is "
         "unknown; give an array of points drawn from it instead"

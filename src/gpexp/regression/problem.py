@@ -104,9 +104,6 @@ class RegressionProblem:
             raise _too_little_noise(self.noise_variance, self.kernel.variance)
 
 
-Problem = RegressionProblem
-
-
 def _layout(dimension: Any, kernel: Stationary, parts: dict[str, Any]) -> tuple[int, Names]:
     """The number of inputs and their order, on which all arguments must agree."""
     claims = {name: (part.dimension, part.names) for name, part in parts.items() if part.dimension}

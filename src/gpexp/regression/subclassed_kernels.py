@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
-from gpexp.checks import Array
-from gpexp.kernels import RBF, Lengthscale, Stationary, correlations
+from gpexp.checks import Array, built_in_class
+from gpexp.kernels import RBF, Lengthscale, NamedScales, Stationary, correlations
 
 _SQUARED_DISTANCES = np.append(0, np.geomspace(1e-16, 1e8, 4095)).reshape(64, 64)
 _MOST_PROBES, _PROBES_AT_ONCE = 8192, 128
@@ -36,7 +35,7 @@ class OwnKernel(Stationary):
 
 def without_subclass(kernel: Stationary) -> Stationary:
     """The built-in kernel with the same correlation, or else an `OwnKernel`."""
-    parent: Any = next(each for each in type(kernel).__mro__ if each.__module__ == Stationary.__module__)
+    parent = built_in_class(kernel, Stationary.__module__)
     if parent is type(kernel):
         return kernel
     name = type(kernel).__name__
@@ -55,13 +54,26 @@ def without_subclass(kernel: Stationary) -> Stationary:
         if np.allclose(values, plain._correlation(_SQUARED_DISTANCES.copy()), rtol=0, atol=1e-14):
             return plain
     # A new function each time, so that no cached spectrum outlives a change to the user's object.
-    peak = float(values[0, 0])
+    peak, unit = float(values[0, 0]), _true_lengthscale(values)
     return OwnKernel(
-        lambda r_squared: kernel._correlation(r_squared) / peak,
+        lambda r_squared: kernel._correlation(r_squared * unit**2) / peak,
         repr(kernel),
-        kernel.lengthscale,
+        _times(kernel.lengthscale, unit),
         kernel.variance * peak,
     )
+
+
+def _true_lengthscale(values: Array) -> float:
+    """As a multiple of the stated one. Quadrature expects the variance to dip so near a training point."""
+    has_fallen = values.ravel() < 0.6 * values[0, 0]
+    distance = np.sqrt(_SQUARED_DISTANCES.flat[has_fallen.argmax()]) if has_fallen.any() else 1.0
+    return 2.0 ** round(np.log2(distance)) if distance < 0.25 else 1.0
+
+
+def _times(lengthscale: Lengthscale, factor: float) -> Lengthscale:
+    if isinstance(lengthscale, NamedScales):
+        return NamedScales.of(np.multiply(lengthscale, factor), lengthscale.names)
+    return np.multiply(lengthscale, factor)
 
 
 def check_subclass(given: Stationary, plain: Stationary, places: list[Array]) -> None:
@@ -80,12 +92,7 @@ def check_subclass(given: Stationary, plain: Stationary, places: list[Array]) ->
     if isinstance(plain, OwnKernel):
         dimension = rows.shape[1]
         for spread in (0.1, 1, 10):
-            X = (
-                spread
-                / dimension**0.5
-                * rng.standard_normal((_PROBES_AT_ONCE, dimension))
-                * plain.lengthscale
-            )
+            X = rng.normal(0, spread / dimension**0.5, (_PROBES_AT_ONCE, dimension)) * plain.lengthscale
             if np.linalg.eigvalsh(correlations(plain, X, X))[0] < -1e-9:
                 raise ValueError(
                     f"kernel is a {name}, which is not positive definite in dimension {dimension}"

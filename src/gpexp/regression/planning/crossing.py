@@ -10,9 +10,10 @@ from gpexp.checks import Array, Indices, has_memory
 from gpexp.distributions import Empirical
 from gpexp.regression.bounds.approximations import continuous_sizes
 from gpexp.regression.bounds.loads import shifted_loads
-from gpexp.regression.errors import errors
+from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior
 from gpexp.regression.errors.quadrature import summed_variance
+from gpexp.regression.planning.rare_gaps import RareGaps
 from gpexp.regression.planning.simulation import operations, sampled_errors
 from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
@@ -86,11 +87,14 @@ def find(
     _check_coverage(problem, target)
     guess = approximate_size(levels, problem.noise, target)
     centre, spread = min(guess, 300 if problem.is_shifted else MOST_POINTS), 1.0
+    gaps, turns, was_rising = RareGaps.of(problem), -1, None
     for _ in range(40):
         sizes = _window(centre, spread)
         if not _is_affordable(problem, sizes, effort.largest_draw):
             return _extrapolate(problem, levels, target, effort, seed)
-        found, settled = _simulate(problem, sizes, target, effort, seed)
+        # Windows that keep sending the search to each other have too few draws to show the rare designs.
+        least_draws = _LEAST_DRAWS * 4 ** max(turns - 1, 0)
+        found, settled = _simulate(problem, gaps, sizes, target, effort, seed, least_draws)
         if settled:
             return found
         if (
@@ -99,6 +103,10 @@ def find(
             and not _is_affordable(problem, _window(found.low / 10), effort.largest_draw)
         ):
             return _extrapolate(problem, levels, target, effort, seed)
+        turns, was_rising = (
+            turns + (bool(found.estimate > centre) != was_rising),
+            bool(found.estimate > centre),
+        )
         centre, spread = float(np.clip(found.estimate, centre / 4, centre * 4)), min(spread + 0.2, 2)
     raise OutOfReachError("the simulated error does not settle near it")
 
@@ -112,20 +120,28 @@ def _window(centre: float, spread: float = 1) -> Indices:
 
 
 def _is_affordable(problem: RegressionProblem, sizes: Indices, cost: float) -> bool:
-    floats = errors.cost(problem, sizes)[1]
+    floats = routes.cost(problem, sizes)[1]
     return operations(problem, sizes[-1:]) <= cost * _WINDOW[-1] ** 3 and floats < 4e8 and has_memory(floats)
 
 
 def _simulate(
-    problem: RegressionProblem, sizes: Indices, target: float, effort: SimulationEffort, seed: int
+    problem: RegressionProblem,
+    gaps: RareGaps | None,
+    sizes: Indices,
+    target: float,
+    effort: SimulationEffort,
+    seed: int,
+    least_draws: int,
 ) -> tuple[Crossing, bool]:
     """The crossing, and whether it lies within these sizes."""
     most = int(np.clip(effort.budget / operations(problem, sizes), _LEAST_DRAWS, _MOST_DRAWS))
     rows: list[Array] = []
-    wanted = _LEAST_DRAWS
+    wanted = min(least_draws, most)
     while True:
-        rows += [sampled_errors(problem, sizes, seed=seed, draw=draw) for draw in range(len(rows), wanted)]
-        mean = np.mean(rows, axis=0)
+        for draw in range(len(rows), wanted):
+            correction = gaps.correction(sizes, target, seed=seed, draw=draw) if gaps else 0
+            rows.append(sampled_errors(problem, sizes, seed=seed, draw=draw) + correction)
+        mean = np.maximum(np.mean(rows, axis=0), _LEAST_TARGET / 10)
         spread = np.std(rows, axis=0, ddof=1) / math.sqrt(len(rows)) / mean
         margin = np.exp(stdtrit(len(rows) - 1, 0.975) * spread)
         estimate, low, high = (

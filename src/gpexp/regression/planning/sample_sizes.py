@@ -16,7 +16,7 @@ from gpexp import checks
 from gpexp.checks import Array
 from gpexp.distributions import Empirical, Normal
 from gpexp.input_names import PointSet, agreed_names, names_along, positions
-from gpexp.regression.kernel_forms import SMOOTHNESSES, named_kernel
+from gpexp.kernels import SMOOTHNESSES, named_kernel
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.planning import crossing, pilot
 from gpexp.regression.planning.crossing import OutOfReachError
@@ -177,7 +177,8 @@ def sample_size_from_pilot(
         their weights. The other variables are over `kernel`:
 
         - `log_evidence`, and the `weight` that follows from it;
-        - the fitted `lengthscale` of each `input`, `variance` and `noise_variance`;
+        - the fitted `lengthscale` of each `input` (with its `input_name`, if it has one), `variance` and
+          `noise_variance`;
         - the `estimate`, and a 95% interval from `interval_low` to `interval_high` that carries the
           uncertainty of those parameters; and `at_least`, the proved minimum were they exact;
         - `error_if`, the error of that kernel's predictions from `risk_size` points under each `truth`;
@@ -196,7 +197,11 @@ def sample_size_from_pilot(
     design, y = _check_pilot(X, y)
     X = design.rows
     target_error, seed = checks.positive("target_error", target_error), checks.whole("seed", seed, least=0)
-    names = list(dict.fromkeys([kernels] if isinstance(kernels, str) else kernels))
+    names = list(
+        dict.fromkeys(kernels if np.iterable(kernels) and not isinstance(kernels, str) else [kernels])
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"kernels must be names, such as 'rbf' or 'matern3/2', not {kernels!r}")
     if not names:
         raise ValueError("kernels is empty")
     inputs = Normal(X.mean(axis=0), np.atleast_2d(np.cov(X.T))) if inputs is None else inputs
@@ -242,7 +247,9 @@ def sample_size_from_pilot(
     laws = {key: text for key, text in description(centres[0]).items() if key.endswith("inputs")}
     results = labelled(variables, target_error=target_error, pilot_rows=len(X), seed=seed, **laws)
     if (inputs_named := centres[0].names) and all(isinstance(name, str) for name in inputs_named):
-        return results.assign_coords(input=("input", list(inputs_named), {"long_name": "input"}))
+        return results.assign_coords(
+            input_name=("input", list(inputs_named), {"long_name": "name of the input"})
+        )
     return results
 
 

@@ -8,7 +8,7 @@ from scipy.linalg import blas
 
 from gpexp.checks import Array, Indices
 from gpexp.kernels import correlations
-from gpexp.regression.errors import errors
+from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
 from gpexp.regression.problem import RegressionProblem
@@ -20,18 +20,18 @@ _NODES = 512
 
 def operations(problem: RegressionProblem, sizes: Indices) -> float:
     """Roughly what one draw costs; the constant stands for Python."""
-    return errors.cost(problem, sizes, _NODES)[0] + 4e7 * len(errors.nested_sizes(problem, sizes))
+    return routes.cost(problem, sizes, _NODES)[0] + 4e7 * len(routes.nested_sizes(problem, sizes))
 
 
 def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Array:
     """Relative to the kernel's variance."""
-    if errors.prefers_weight_space(problem, sizes):
+    if routes.prefers_weight_space(problem, sizes):
         return (
-            errors.draw_errors(problem, sizes, seed=seed, draw=draw).generalization_error
+            routes.draw_errors(problem, sizes, seed=seed, draw=draw).generalization_error
             / problem.kernel.variance
         )
     nodes, parts = nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw)), []
-    for group in errors.nested_sizes(problem, sizes):
+    for group in routes.nested_sizes(problem, sizes):
         X = problem.frame.inward(problem.design(int(group[-1]), seed=seed, draw=draw))
         parts.append(summed_variance(NestedPosterior(problem.shape, X, problem.noise), nodes)[group - 1])
     return np.concatenate(parts)

@@ -9,7 +9,7 @@ from scipy.stats import qmc, truncnorm
 from gpexp.checks import Array
 from gpexp.distributions import Uniform
 from gpexp.regression.bounds.loads import fixed_bounds
-from gpexp.regression.errors.errors import check_size, design_errors, pointwise_errors
+from gpexp.regression.errors.routes import check_size, design_errors, pointwise_errors
 from gpexp.streams import design_stream
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 

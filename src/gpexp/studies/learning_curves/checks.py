@@ -27,7 +27,7 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     # Most configs are planned without these, which take a second to import.
     tasks, errors = (
         import_module("gpexp.studies.learning_curves.tasks"),
-        import_module("gpexp.regression.errors.errors"),
+        import_module("gpexp.regression.errors.routes"),
     )
     cell = import_module("gpexp.studies.common.user_files").with_points(settings)
     axes = ("kernel", "lengthscale", "noise_variance", "dimension")

@@ -1,6 +1,6 @@
 """What one draw of a curve costs."""
 
-from gpexp.regression.errors import errors
+from gpexp.regression.errors import routes
 from gpexp.studies.kind import Cost, Values
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 
@@ -8,5 +8,5 @@ from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 def cost(cell: Values, overhead: float = 1e7, doubles_per_size: int = 20) -> Cost:
     """The memory includes the results of all the cell's draws."""
     sizes = sizes_of(cell)
-    operations, doubles = errors.cost(problem_of(cell), sizes)
+    operations, doubles = routes.cost(problem_of(cell), sizes)
     return Cost(operations + overhead, doubles + cell["draws"] * len(sizes) * doubles_per_size)

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpexp.checks import Indices
 from gpexp.distributions import Normal, Uniform, sampling_of
+from gpexp.kernels import named_kernel
 from gpexp.regression.bounds.approximations import theory
-from gpexp.regression.errors.errors import check_size, draw_errors
-from gpexp.regression.kernel_forms import named_kernel
-from gpexp.regression.problem import Problem
+from gpexp.regression.errors.routes import check_size, draw_errors
+from gpexp.regression.problem import RegressionProblem
 
 
 def repeat(cell: Mapping[str, Any], draw: int) -> dict[str, Any]:
@@ -24,13 +24,13 @@ def once(cell: Mapping[str, Any]) -> dict[str, Any]:
     return {"n": sizes} | theory(problem_of(cell), sizes)
 
 
-def problem_of(cell: Mapping[str, Any]) -> Problem:
+def problem_of(cell: Mapping[str, Any]) -> RegressionProblem:
     kernel = named_kernel(
         cell["kernel"], np.multiply(cell["lengthscale"], cell.get("lengthscale_factors", 1))
     )
     entry = cell.get("training_inputs", {})
     training = sampling_of(_law(entry), entry.get("autocorrelation"), entry.get("latin_hypercube", False))
-    return Problem.of(
+    return RegressionProblem.of(
         kernel, cell["noise_variance"], cell["dimension"], _law(cell.get("inputs", {})), training
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import LatinHypercube
 from gpexp.kernels import RBF, Matern
-from gpexp.regression.errors import mixture, quadrature, rbf, weight_space
+from gpexp.regression.errors import matern, quadrature, rbf, weight_space
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
@@ -162,7 +162,7 @@ def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
         return closed_form, [first, rbf.by_eigenfunctions if has_product_basis(RBF(), weight) else sampling]
     tolerance = 1e-5 if problem.dimension == 1 else 5e-3
     if isinstance(problem.shape, Matern) and isinstance(weight, Gaussian) and weight.is_round:
-        return tolerance, [mixture.by_scale_mixture, sampling]
+        return tolerance, [matern.by_scale_mixture, sampling]
     return tolerance, [sampling]
 
 

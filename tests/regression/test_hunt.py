@@ -1,0 +1,25 @@
+"""A short run of the hunt. benchmarks/regression_hunt.py runs it at length, from any seed."""
+
+import pytest
+from regression.hunt.trials import run
+
+COUNTS = {
+    "kernels": 40,
+    "pointwise_error": 20,
+    "bayes_errors": 50,
+    "many_repeats": 6,
+    "learning_curve": 3,
+    "design_bounds": 4,
+    "error_bounds": 8,
+    "shifted_bounds": 5,
+    "error_approximations": 15,
+    "sample_size": 12,
+    "sample_size_from_pilot": 1,
+}
+
+
+@pytest.mark.parametrize("times", [1, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", COUNTS)
+def test_random_problems_against_dense_solves(name, times):
+    judged = [run(name, times, index) for index in range(times * COUNTS[name])]
+    assert sum(judged) >= 0.75 * len(judged)
