@@ -139,6 +139,8 @@ def cone(rng, most):
 
 def thin_triple(rng, most):
     root = rng.normal(size=(3, 3)) * [1, between(rng, 1e-3, 1), between(rng, 1e-6, 1e-2)]
+    if np.linalg.svd(root / np.linalg.norm(root, axis=1, keepdims=True))[1][-1] ** 2 < 2e-14:
+        raise truths.Unresolved  # a matrix of doubles cannot tell this from a singular one
     with truths.mpmath.workdps(40):
         rows = [row / truths.mpmath.norm(row) for row in map(truths.mpmath.matrix, root.tolist())]
         exact = np.array([[(a.T * b)[0] for a in rows] for b in rows])

@@ -39,8 +39,10 @@ def problem(seed, index, most):
     return family, disguised(case, rng), options | {"seed": int(rng.integers(2**32))}, truth
 
 
-def attempt(seed, index, most):
+def attempt(seed, index, most, method="auto"):
     family, arguments, options, truth = problem(seed, index, most)
+    if method != "auto":  # on many of these boxes it would spend its whole budget
+        options = {"samples": 8192} | options | {"method": method}
     with warnings.catch_warnings(action="ignore", category=gpexp.AccuracyWarning):
         start = time.process_time()
         estimate = gpexp.box_probability(**arguments, **options)
@@ -67,4 +69,6 @@ def tally(outcomes):
         [o.estimate.samples > 0 and o.estimate.standard_error > 1e-6 * min(1, -o.truth) for o in quiet]
     ]
     rms = math.sqrt(np.mean(sampled**2)) if len(sampled) else math.nan
-    return Tally(len(outcomes), 1 - len(quiet) / len(outcomes), np.mean(z <= 2), np.mean(z > 4), z.max(), rms)
+    return Tally(
+        len(outcomes), 1 - len(quiet) / len(outcomes), np.mean(z <= 2), np.mean(z > 4), z.max(initial=0), rms
+    )

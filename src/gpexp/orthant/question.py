@@ -35,7 +35,7 @@ class Question:
         limits[0, (limits[0] < -_FAR) & (limits[1] > -_FAR)] = -np.inf
         limits[1, (limits[1] > _FAR) & (limits[0] < _FAR)] = np.inf
         limits[2, np.isinf(limits[:2]).any(axis=0) & (limits[2] > 0)] = np.inf
-        return Box(self.covariance.correlation, *limits)
+        return Box(self.covariance.correlation, *np.ascontiguousarray(limits))
 
     def essential_box(self) -> Box | None:
         """Without constants, copies and variables that have no limits; None if the probability is 0."""

@@ -51,7 +51,7 @@ def _printed(entries: Array, precision: float) -> Rounding:
     fixed, significant = leading.max() * last_place(leading.max()), last_place(leading)
     if fixed * _FEWEST_STEPS > entries.max():
         return Rounding(0.0, 0.0)
-    if fixed and fixed >= 0.5 * significant * np.median(leading):
+    if fixed and fixed >= 0.5 * significant * np.quantile(leading, 0.5, method="lower"):
         return Rounding(fixed / 2, 0.0)
     return Rounding(fixed / 2, significant / 2 if significant < 0.02 else 0.0)
 

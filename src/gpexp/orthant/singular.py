@@ -47,6 +47,9 @@ def _misses_support(box: Box) -> bool:
     if rank == size or factor[rank - 1, rank - 1] ** 2 < _LEAST_TRUE_PIVOT:
         return False
     dependence = solve_triangular(factor[:rank, :rank], factor[rank:, :rank].T, lower=True, trans="T").T
+    left_over = 1 - np.einsum("ij,ij->i", factor[rank:, :rank], factor[rank:, :rank])
+    if (left_over > 8 * EPSILON * (1 + np.einsum("ij,ij->i", dependence, dependence))).any():
+        return False  # thin, but more than rounding
     variables = sparse.vstack([sparse.eye(rank), dependence], format="csr")
     box = box.select(order - 1)
     # Maximise the margin to every finite limit, as a share of the width where that is under 1.

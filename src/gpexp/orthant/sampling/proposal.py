@@ -26,7 +26,7 @@ _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
 _HOPELESS = 100.0  # in log P
-_MOST_SENSITIVITY = 1e12  # of log P to the diagonal of the correlation matrix
+_MOST_BLUR = 1e-2  # of log P, by the rounding of the correlations and any jitter on their diagonal
 
 
 def sample_total(effort: Effort, size: int) -> int:
@@ -80,9 +80,12 @@ class Proposal:
         self.steps[:, sweep.SQUARE] = precision * spread**2 / 2
         own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
         self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
-        self.sensitivity = float(slope @ slope + precision @ spread**-2)
-        jitter = max(float(box.factor[0, 0]) ** 2 - 1, 1e-15)
-        self.rounding = _ERROR_PER_VARIABLE * len(s) + jitter * self.sensitivity + 1e-10 * float(pull @ pull)
+
+        # How fast log P moves with the diagonal of the correlations. A narrow box tells, with or without sites.
+        narrowness = 1 / (box.factor.diagonal() ** 2 + np.minimum(box.width, 1e100) ** 2 / 12)
+        self.sensitivity = float(slope @ slope + np.maximum(precision / spread**2, narrowness).sum())
+        self.blur = self.sensitivity * max((float(box.factor[0, 0]) ** 2 - 1) / 2, 1e-15)
+        self.rounding = _ERROR_PER_VARIABLE * len(s) + self.blur + 1e-10 * float(pull @ pull)
 
     def group(self, particles: int, rng: np.random.Generator) -> Group:
         size = len(self.order)
@@ -118,7 +121,7 @@ class Proposal:
             return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
         log_probability, error = pool(logs)
         doubt = ""
-        if self.sensitivity > _MOST_SENSITIVITY:
+        if self.blur > _MOST_BLUR:
             doubt = "cov is so nearly singular that the answer depends on its rounding"
         elif error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
             doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
