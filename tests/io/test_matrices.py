@@ -46,6 +46,10 @@ def saved(tmp_path, content, name="m.csv"):
         FRAME.to_csv(sep=" "),
         FRAME.to_string(),
         YEARS.to_csv(),
+        *(pd.DataFrame(MATRIX, names, names).to_csv() for names in (["1Y", "5Y", "10Y"], ["<1", "<5", ">5"])),
+        CLEAN.replace(",", ",\t"),
+        "2\t\t-0.5\t0.25\n-0.5\t1\t\t0\n0.25 0\t1500.5\n",
+        "a\tb\tc\n" + CLEAN.replace(",", "\t\t"),
         NAMED.to_csv(),
         NAMED.set_axis(list("abc")).set_axis(list("abc"), axis=1).to_csv().replace("-", "−"),
         NAMED.to_csv(sep=";", decimal=",").encode("cp1252"),
@@ -74,6 +78,7 @@ def test_whole_numbers_are_not_taken_for_names(tmp_path, text):
         ("2.5;0,5\n0,5;2.5\n", "another decimal mark"),
         (CLEAN.replace(",1,", ",NA,"), "line 2: 'NA' is not a number"),
         (CLEAN.replace(",1,", ",,"), "line 2: an empty cell is not a number"),
+        (CLEAN.replace(",1,", ",,").replace(",", "\t"), "line 2: an empty cell is not a number"),
         (CLEAN.replace("2,", "x,", 1), "line 1: 'x' is not a number"),
         (CLEAN.replace(",1,", ","), "line 2 has 2 cells but line 1 has 3"),
         ("1,0.5,0\n0.5,1,0\n", "must be square, but has 2 rows of 3"),
@@ -118,9 +123,14 @@ def test_short_floats_and_rounding_are_left_for_the_library_to_judge(tmp_path):
     assert read_matrix(saved(tmp_path, "1,0\n1e-17,1\n"), 3).values.tolist() == [[1, 0], [1e-17, 1]]
 
 
-@pytest.mark.parametrize("text", ["1,35\n", "variance\n1,35\n", "1.35", ",a\na,1.35\n"])
+@pytest.mark.parametrize("text", ["1,35\n", "variance\n1,35\n", "0\n1,35\n", "1.35", ",a\na,1.35\n"])
 def test_one_variance(tmp_path, text):
     assert read_matrix(saved(tmp_path, text), 3).values.tolist() == [[1.35]]
+
+
+@pytest.mark.parametrize("text", ["1\n0.5 1\n", "a,b\n1\n0.5,1\n", "1;0,5\n1\n", "1,\n0.5,1\n"])
+def test_the_smallest_triangle(tmp_path, text):
+    assert read_matrix(saved(tmp_path, text), 3).values.tolist() == [[1, 0.5], [0.5, 1]]
 
 
 LOWER = NAMED.where(np.tri(3, dtype=bool))

@@ -24,6 +24,7 @@ def read(tmp_path, text, **options):
         FRAME.to_csv(header=False, index=False),
         FRAME.set_axis(list("abcd")).to_csv(index_label="site"),
         pd.DataFrame(VALUES).to_csv(),
+        "Run 7, March\n" + pd.DataFrame(VALUES).to_csv(),
         pd.DataFrame(VALUES).to_csv(index=False, float_format="%.12f"),
         f"Run 7, March\n\n{FRAME.to_csv(index=False)}\nSource: our lab\n",
         "# dose temp\n" + FRAME.to_csv(sep=" ", header=False, index=False),
@@ -45,6 +46,7 @@ def test_as_people_save_them(tmp_path, text):
         ('"x" "y"\n"1" 0.1 2\n"2" 0.3 4\n"5" 0.4 3\n', {}, [[0.1, 2], [0.3, 4], [0.4, 3]]),
         ("x y\n1 0.1 2\n5 0.3 4\n", {"row_names": True}, [[0.1, 2], [0.3, 4]]),
         ("x y\n1 0.1 2\n5 0.3 4\n", {"row_names": False}, [[1, 0.1, 2], [5, 0.3, 4]]),
+        ("name,x\nRoe; J,1\nDoe; K,2\nPoe; M,3\n", {}, [[1], [2], [3]]),
         ("site,x\nplot 1,5\nplot 2,7\nplot 3,8\n", {}, [[5], [7], [8]]),
         ("id,x,group\n7,0.5,a\n8,1,a\n", {"ignore": ["ID", "group"]}, [[0.5], [1]]),
     ],
@@ -76,6 +78,7 @@ def test_commas_and_columns(tmp_path, text, options, values):
         ("site,x\nB,1\nC,2\nE,\n", "line 4: an empty cell"),
         ("site,x\nB,1\nC,2\nE\n", "line 4 has 1 cells"),
         ("site,x\nB,1\nC,2\nSouth of the river,\n", "line 4: an empty cell"),
+        ("x\nabout 0.5\n1\n2\n", "line 2: 'about 0.5' is not a number"),
         ("x,y\nNA,NA\n1,2\n3,4\n", "line 2: 'NA'"),
         ('x\n1\n""\n2\n', "line 3: an empty cell"),
         ("site,x\nA,1\nB,2\nTotal,3\n", "line 4 may be a total or a point"),
@@ -139,3 +142,12 @@ def test_the_limit_on_rows_is_exact_and_comes_before_the_cells(tmp_path):
     for text in ("x,y\n" + "1,2\n" * 301, "x,y\n" + "not,read\n" * 1000):
         with pytest.raises(ValueError, match="the limit is 300 rows"):
             read(tmp_path, text, most=300)
+
+
+@pytest.mark.parametrize("header", ["1Y,10Y", "2theta,3M", "(1),(2)", "2024-01,2024-02"])
+def test_names_may_start_with_a_digit(tmp_path, header):
+    assert read(tmp_path, f"{header}\n1,2\n3,4.5\n").names == header.split(",")
+
+
+def test_a_title_is_told_by_its_spacing(tmp_path):
+    assert read(tmp_path, "Trial 7, North field\ndose given,dry mass\n1,2\n4,5.5\n").names[1] == "dry mass"

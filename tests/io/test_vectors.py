@@ -39,6 +39,8 @@ def test_as_people_save_it(tmp_path, text):
         NAMED.rename("mean").to_csv(sep=";", decimal=",", index_label="asset"),
         NAMED.to_frame().T.to_csv(),
         NAMED.to_frame().T.to_csv(index=False),
+        NAMED.to_frame().T.to_csv(index=False).replace("\n", "\nkg,-,(USD)\n", 1),
+        NAMED.rename("mean").to_csv().replace("\n", "\n,-\n", 1),
     ],
 )
 def test_names_are_matched(tmp_path, text):

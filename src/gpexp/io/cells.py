@@ -58,6 +58,10 @@ def is_unit(cell: str) -> bool:
     return bool(_UNIT.fullmatch(cell))
 
 
+def are_units(cells: Sequence[str]) -> bool:
+    return all(map(is_unit, filter(None, cells)))
+
+
 def counts_up(cells: Sequence[str]) -> bool:
     """As the default names of pandas and R do."""
     return any(all(cell == str(k) for k, cell in enumerate(cells, first)) for first in (0, 1))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpexp.io.cells import counts_up, is_broken, is_missing, is_number, is_unit, name_key, value
+from gpexp.io.cells import are_units, counts_up, is_broken, is_missing, is_number, name_key, value
 from gpexp.io.tables import MOST_TITLES, Row, Table
 
 _ROWS_LOOKED_AT = 20
 _PROSE = re.compile(r"\w: |^[*`]|(\S+\s+){3}\S")
+_NUMBERED_NAME = re.compile(r"\d+[ _-]?[^\W\d].*|\(\d+\)|\d+-\d[\d-]*")  # 10Y, (2), 2024-01
 _TOTAL = re.compile(r"(grand )?(totals?|sum)( *:)?", re.IGNORECASE)
 
 
@@ -39,7 +40,7 @@ def find_layout(table: Table, wanted: Collection[str]) -> Layout:
     while last > first + 1 and _is_note(rows[last - 1], rows[last - 2], width, numeric):
         last -= 1
 
-    index = stated if table.hints.header is not None else _header(rows, first, width, wanted, notes)
+    index = stated if table.hints.header is not None else _header(table, first, width, wanted, notes)
     if index is not None:
         first = index + 1 + (index + 2 == first and _may_be_units(rows[index + 1], numeric))
     header = None if index is None else rows[index]
@@ -88,7 +89,9 @@ def _is_broken_row(rows: list[Row], index: int, width: int, numeric: set[int]) -
     row, is_under_header = rows[index], index and sum(map(bool, rows[index - 1].cells[1:])) == width - 1
     values = [cell for k, cell in enumerate(row.cells) if k in numeric]
     is_title = width > 1 and not any(values) and _PROSE.search(row.first) and not is_under_header
-    return row.width == width and all(map(is_broken, values)) and not is_title and set(values) != {"-"}
+    has_names = any(map(_NUMBERED_NAME.fullmatch, values)) and not is_under_header
+    is_text = is_title or has_names or set(values) == {"-"}
+    return row.width == width and all(map(is_broken, values)) and not is_text
 
 
 def _is_note(row: Row, before: Row, width: int, numeric: set[int]) -> bool:
@@ -105,46 +108,62 @@ def _is_note(row: Row, before: Row, width: int, numeric: set[int]) -> bool:
 
 def _may_be_units(row: Row, numeric: set[int]) -> bool:
     """A column of names has no unit, so a name there marks a point."""
-    return all(not cell or is_unit(cell) for k, cell in enumerate(row.cells) if k not in numeric)
+    has_value = re.search(r"\d[.,]\d", row.text) and not are_units(row.cells)
+    return not has_value and are_units([cell for k, cell in enumerate(row.cells) if k not in numeric])
 
 
-def _header(rows: list[Row], first: int, width: int, wanted: Collection[str], notes: list[str]) -> int | None:
+def _header(table: Table, first: int, width: int, wanted: Collection[str], notes: list[str]) -> int | None:
+    """One of the two rows above the first point, or else that row itself, or none."""
+    rows, upper, lower = table.rows, first - 2, first - 1
+    top = rows[first : first + _ROWS_LOOKED_AT]
+
     def fits(k: int) -> bool:
         return k >= 0 and rows[k].width == width and all(rows[k].cells[1:]) and bool(rows[k].text)
 
-    def merit(k: int) -> tuple[bool, ...]:
-        cells, keys = rows[k].cells, set(map(name_key, rows[k].cells))
-        is_title = k == upper and (rows[k].line + 1 < rows[lower].line or len(keys) < width or not cells[0])
-        has_wanted, are_units = (
-            bool(keys & set(map(name_key, wanted))),
-            all(map(is_unit, filter(None, cells))),
-        )
-        return has_wanted, not are_units, "y" in keys, not is_title, " " not in rows[k].text, k == upper
-
-    upper, lower, top = first - 2, first - 1, rows[first : first + _ROWS_LOOKED_AT]
-    is_apart = first and rows[lower].line + 1 < top[0].line == top[-1].line - len(top) + 1
-    is_title = first and (rows[lower].width != width or (is_apart and _PROSE.search(rows[lower].text)))
-    if is_title and top[0].first == "0" and counts_up(top[0].cells):
-        return first if _is_numeric_header(top, notes) else None
-    if fits(upper) and fits(lower):
-        chosen, other = sorted((upper, lower), key=merit, reverse=True)
-        line = rows[other].line
-        notes.append(
-            f"the header may be line {rows[chosen].line}, as read, or line {line}: give --header {line}"
-        )
-        return chosen
-    if fits(upper) and rows[lower].width == width and all(map(is_unit, filter(None, rows[lower].cells))):
-        return upper
-    if fits(lower) or (first and rows[lower].width == width - 1):
-        return lower
-    if (
-        first
-        and rows[lower].width == width
-        and all(rows[lower].cells[:2])
-        and not _PROSE.search(rows[lower].text)
-    ):
-        raise ValueError(f"line {rows[lower].line} looks like a header, but a column has no name in it")
+    if first:
+        above = rows[lower]
+        is_prose, is_full = _PROSE.search(above.text), above.width == width
+        is_apart = above.line + 1 < top[0].line == top[-1].line - len(top) + 1
+        is_counted = top[0].first in ("", "0") and counts_up(top[0].cells[not top[0].first :])
+        if is_counted and (not is_full or (is_apart and is_prose)):
+            return first if _is_numeric_header(top, notes) else None
+        if fits(upper) and fits(lower):
+            return _likelier_header(table, upper, wanted, notes)
+        if fits(upper) and is_full and are_units(above.cells):
+            return upper
+        if fits(lower) or above.width == width - 1:
+            return lower
+        if is_full and all(above.cells[:2]) and not is_prose:
+            raise ValueError(f"line {above.line} looks like a header, but a column has no name in it")
     return first if _is_numeric_header(top, notes) else None
+
+
+def _likelier_header(table: Table, upper: int, wanted: Collection[str], notes: list[str]) -> int:
+    """Two rows of text are a title above a header, or a header above units."""
+    rows, lower = table.rows, upper + 1
+    is_title = (
+        rows[upper].line + 1 < rows[lower].line
+        or len(set(rows[upper].cells)) < rows[upper].width
+        or not rows[upper].first
+        or (", " in table.written(rows[upper]) and ", " not in table.written(rows[lower]))
+    )
+
+    def merit(k: int) -> tuple[bool, ...]:
+        """The weightiest sign first."""
+        keys = set(map(name_key, rows[k].cells))
+        return (
+            bool(keys & set(map(name_key, wanted))),
+            not are_units(rows[k].cells),
+            "y" in keys,
+            k == lower or not is_title,
+            " " not in rows[k].text,
+            k == upper,
+        )
+
+    chosen, other = sorted((upper, lower), key=merit, reverse=True)
+    line = rows[other].line
+    notes.append(f"the header may be line {rows[chosen].line}, as read, or line {line}: give --header {line}")
+    return chosen
 
 
 def _is_numeric_header(rows: list[Row], notes: list[str]) -> bool:

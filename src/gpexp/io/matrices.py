@@ -49,9 +49,9 @@ def read_matrix(
 
 def _from_table(table: Table, most: int) -> Variables:
     header, rows = find_numbers(table)
-    is_alone = len(rows) == 1 and not table.hints.row_names and (not header or header.width != 2)
-    if is_alone and is_number(rows[0].first) and table.may_be_one_column(rows):  # one variance, such as 1,5
-        table = table.as_one_column()
+    is_alone = [row.text for row in rows[:-1]] in ([], ["0"]) and (not header or header.width != 2)
+    if is_alone and not table.hints.row_names and is_number(rows[-1].first) and table.may_be_one_column(rows):
+        table = table.as_one_column()  # one variance, such as 1,5
         header, rows = find_numbers(table)
     if table.hints.header is None and _has_numeric_header(rows):
         header, rows = rows[0], rows[1:]
@@ -91,8 +91,10 @@ def _has_numeric_header(rows: list[Row]) -> bool:
     """Whether the first row only numbers the columns: 0, 1, 2, …, or the same years as the rows."""
     first, names = rows[0].cells, [row.first for row in rows[1:]]
     columns = first[-len(names) :]
-    if not names or len(first) == len(names):
-        return bool(names) and (counts_up(columns) or (columns == names and rows[-1].width > len(names)))
+    if not names or (first == ["1"] and rows[1].width == 2):  # the tip of a triangle
+        return False
+    if len(first) == len(names):
+        return counts_up(columns) or (columns == names and rows[-1].width > len(names))
     if len(first) != len(names) + 1 or is_number(first[0]):
         return False
     if max(rows[1].width, rows[-1].width) != len(first):
@@ -115,7 +117,7 @@ def _check_square(rows: list[Row], has_names: bool) -> None:
             )
     if (width := rows[0].width - has_names) != len(rows):
         remedies = {
-            1: "; if the first column holds names, give --row-names yes",
+            1: "; if the first column holds names, give --row-names yes" * (not has_names),
             -1: f"; if line {rows[0].line} is a header, give --header {rows[0].line}",
         }
         remedy = remedies.get(width - len(rows), "")

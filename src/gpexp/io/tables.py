@@ -66,7 +66,7 @@ class Table:
     rows: list[Row]
     hints: Hints
     separator: str = ""
-    lines: list[str] = field(default_factory=list)  # of a text file, as they are written
+    lines: list[str] = field(default_factory=list)  # of a text file, as written; of a long one, its two ends
     comments: list[Row] = field(default_factory=list)
     blank_lines: list[int] = field(default_factory=list)
     blank_columns: int = 0
@@ -90,16 +90,16 @@ class Table:
     def may_be_one_column(self, rows: Iterable[Row]) -> bool:
         """Whether each line that starts with a number could be just one, such as 1,5."""
         return bool(self.lines) and all(
-            row.width == 1 or not is_number(row.first) or is_number(self._written(row), self.hints.decimal)
+            row.width == 1 or not is_number(row.first) or is_number(self.written(row), self.hints.decimal)
             for row in rows
         )
 
     def as_one_column(self) -> "Table":
-        rows = [row if row.width == 1 else Row(row.line, self._written(row)) for row in self.rows]
+        rows = [row if row.width == 1 else Row(row.line, self.written(row)) for row in self.rows]
         return replace(self, rows=rows, separator="")
 
-    def _written(self, row: Row) -> str:
-        return self.lines[row.line - 1].strip()
+    def written(self, row: Row) -> str:
+        return self.lines[row.line - 1].strip() if self.lines else ""
 
     def numbers(self, rows: Sequence[Row]) -> Array:
         """Of rows that are equally wide, with one decimal mark for them all."""
@@ -185,7 +185,8 @@ def _filled(table: Table, cells_by_line: Iterable[tuple[int, list[str]]]) -> Tab
             rows.append(row)
         elif line not in remarks:
             blank_lines.append(line)
-    if rows and all(row.text.endswith(BETWEEN) for row in rows):  # each line ends in a separator
+    table.lines[:] = (line if len(line) < 1000 else line[:500] + line[-500:] for line in table.lines)
+    if ends_blank := bool(rows) and all(row.text.endswith(BETWEEN) for row in rows):
         rows = [Row(row.line, row.text[:-1]) for row in rows]
     if blank := _blank_columns(rows):
         kept = (row.holding(cell for k, cell in enumerate(row.cells) if k not in blank) for row in rows)
@@ -193,7 +194,7 @@ def _filled(table: Table, cells_by_line: Iterable[tuple[int, list[str]]]) -> Tab
             new if new.text.strip() else Row(old.line, old.text.strip())
             for old, new in zip(rows, kept, strict=True)
         ]
-    return replace(table, rows=rows, blank_lines=blank_lines, blank_columns=len(blank))
+    return replace(table, rows=rows, blank_lines=blank_lines, blank_columns=len(blank) + ends_blank)
 
 
 def _blank_columns(rows: list[Row]) -> set[int]:

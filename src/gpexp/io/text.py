@@ -46,18 +46,30 @@ def has_more_rows(text: str, most: int) -> bool:
 
 
 def separator_of(lines: Sequence[str]) -> str:
-    """Empty for a single column. It is judged on the lines that are richest in numbers, and not on titles."""
+    """Empty for a single column. Only marks on the lines that are richest in numbers are candidates."""
     top = [line[:_SAMPLE_WIDTH] for line in islice(filter(_FILLED.search, lines), _SAMPLE_LINES)]
+    if _tabs_only_align(top):
+        top = [line.replace("\t", " ") for line in top]
     has_listed_names = any(re.fullmatch(r'[^\d"]+,[^\s\d][^"]*', line) for line in top)
     outlines = [_outline(line, has_listed_names) for line in top]
-    if outlines.count("0") < 2:  # as at the tip of a triangle
-        outlines = [outline for outline in outlines if len(outline) > 1] or ["0"]
     counts = Counter(outlines)
-    outlines.sort(key=lambda outline: (-outline.count("0") / len(outline), -counts[outline]))
-    dialect = Detector().detect("\n".join(outlines[: len(outlines) // 2 or 1]), delimiters=list(SEPARATORS))
-    if dialect is None:
+    # A lone number says nothing: it may be the tip of a triangle.
+    telling = [outline for outline in outlines if len(outline) > 1 or counts["0"] > 1]
+    telling.sort(key=lambda outline: (-outline.count("0") / len(outline), -counts[outline]))
+    if not (marks := [mark for mark in SEPARATORS if mark in "".join(telling[: len(telling) // 2 or 1])]):
+        return ""
+    if (dialect := Detector().detect("\n".join(telling), delimiters=marks, method="consistency")) is None:
         raise ValueError("more than one character could part its columns; say which with --separator")
     return dialect.delimiter or ""
+
+
+def _tabs_only_align(lines: Sequence[str]) -> bool:
+    """As in a typed table, whose lines have equally many words but not equally many tabs."""
+    numeric = [line for line in lines if sum(map(is_number, line.split())) > 1]
+    return any(
+        len({line.rstrip().count("\t") for line in group}) > 1 == len({len(line.split()) for line in group})
+        for group in (numeric, numeric + [line for line in lines if "\t" in line])
+    )
 
 
 def _outline(line: str, has_listed_names: bool) -> str:
@@ -71,7 +83,7 @@ def _outline(line: str, has_listed_names: bool) -> str:
 
     line = re.sub(r"\[\d*,\d*]", "a", line)  # as R prints the names of a matrix
     line = re.sub(r'"([^"]*)"', lambda match: symbol(match[1]) + ".", line)
-    line = re.sub(r" *([\t,;|]) *| +", lambda match: match[1] or " ", line.strip(" "))
+    line = re.sub(r"\s*([,;|])\s*| *(\t) *| +", lambda match: match[1] or match[2] or " ", line.strip(" "))
     if re.search(r"[\t;|]", line) or (" " in line and not has_listed_names):
         line = re.sub(r"[^ \t;|]+", lambda match: "0" if is_number(match[0]) else match[0], line)
     line = re.sub(r"[^ \t,;|]+", lambda match: symbol(match[0]), line)

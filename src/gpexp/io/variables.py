@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.io.cells import BETWEEN, counts_up, is_broken, is_number, name_key
+from gpexp.io.cells import BETWEEN, are_units, counts_up, is_broken, is_number, name_key
 from gpexp.io.summaries import listed
 from gpexp.io.tables import Row, Table
 
@@ -66,7 +66,13 @@ def find_numbers(table: Table) -> tuple[Row | None, list[Row]]:
             cells = cells[:_CELLS_LOOKED_AT] + cells[-_CELLS_LOOKED_AT:]
         if not any(map(is_number, cells)):  # a row of broken values must not pass for a title
             values = cells[len(cells) > 1 :]
-            return any(values) and all(is_broken(cell) and not is_name(cell) for cell in values)
+            names_next_row = index + 1 < len(rows) and rows[index + 1].first == values[0] != cells[0]
+            is_header = are_units(cells) or names_next_row
+            return (
+                any(values)
+                and not is_header
+                and all(is_broken(cell) and not is_name(cell) for cell in values)
+            )
         texts = sum(map(is_name, cells))
         is_named = is_ragged and texts == is_name(cells[0])
         most = max(1 if table.separator == " " else 2, len(cells) // 2)  # spaces part a title's words too
@@ -77,4 +83,8 @@ def find_numbers(table: Table) -> tuple[Row | None, list[Row]]:
     body = rows[first : next(filter(is_data, reversed(range(len(rows))))) + 1]
     if stated is not None:
         return table.rows[stated], body
-    return rows[first - 1] if first and table.hints.header is None else None, body
+    above = rows[:first] if table.hints.header is None else []
+    is_double = len(above) > 1 and above[-2].width == above[-1].width and all(above[-2].cells[1:])
+    if is_double and are_units(above[-1].cells):
+        above.pop()
+    return above[-1] if above else None, body

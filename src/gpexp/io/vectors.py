@@ -93,5 +93,5 @@ def _has_numeric_header(rows: list[Row], size: int, above: Row | None, known: Se
     columns, labels = rows[0].cells[-size:], [row.first for row in rows]
     if len(rows) != 2 or rows[0].width < size or size == 1:
         return False
-    is_column = size == rows[0].width == 2 and (are_names(labels) or counts_up(labels))
+    is_column = size == rows[0].width == 2 and (are_names(labels) or counts_up(labels) or labels[0] == "1")
     return not is_column and (counts_up(columns) or sorted(columns) == sorted(known))
