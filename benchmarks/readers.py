@@ -31,6 +31,11 @@ def write_matrix(path: Path, size: int, digits: int, is_named: bool) -> None:
             file.write(f"α{k};{line.replace(',', ';').replace('.', ',')}\r\n" if is_named else f"{line}\n")
 
 
+def write_triangle(path: Path, size: int) -> None:
+    with path.open("w") as file:
+        file.writelines("0.25," * k + "1\n" for k in range(size))
+
+
 def write_rows(path: Path, rows: int) -> None:
     values = np.random.default_rng(0).normal(size=(rows, 3))
     np.savetxt(path, values, "%.4f", ",", header="a,b,c", comments="")
@@ -66,6 +71,7 @@ CASES = {
     "Matrix of 5,000 variables": (write_matrix, (5000, 2, False), matrix, {"header": None}),
     "The same, with names and decimal commas": (write_matrix, (5000, 2, True), matrix, GERMAN),
     "Matrix of 2,500 variables, 17 digits": (write_matrix, (2500, 17, False), matrix, {"header": None}),
+    "Triangle of 7,070 variables": (write_triangle, (7070,), matrix, {"names": range(7070)}),
     "10⁶ points of three inputs": (write_rows, (10**6,), read_points, {}),
     "200,000 training rows, refused": (write_rows, (200_000,), refusal, {}),
 }
