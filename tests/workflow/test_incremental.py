@@ -46,7 +46,9 @@ def test_a_second_run_does_nothing_whatever_its_cores(finished):
         ("[rbf, ", "[bessel1, rbf, ", [2, 0, 1, 1]),
         ("[0]", "[7, 0]", [4, 0, 1, 1]),
         ("draws: 2", "draws: 3", [4, 0, 1, 1]),
+        ("draws: 2", "draws: 1", [0, 0, 1, 1]),
         ("[rbf, bessel2]", "[bessel2, rbf]", [0, 0, 1, 1]),
+        ("bessel2", "matern3/2", [0, 0, 1, 1]),
         ("[0.1, 1]", "[1e0, 10e-2]", [0, 0, 0, 0]),
         ("two:", "renamed:", [0, 0, 1, 1]),
         ("orthant:", "dask: {scheduler: 'tcp://127.0.0.1:1'}\northant:", [0, 0, 0, 0]),
@@ -87,6 +89,9 @@ def test_an_edit_reruns_what_depends_on_it(copy, tmp_path):
         return counts(run(copy, "--dry-run", env=os.environ | {"PYTHONPATH": str(tree / "src")}))
 
     assert after_appending("kernels.py", "# a comment") == [0, 0, 0, 0]
+    checks = tree / "src" / "gpexp" / "checks.py"
+    checks.write_text(checks.read_text().replace("must be positive and finite, not {value}", "is wrong"))
+    assert after_appending("checks.py", "") == [0, 0, 0, 0]
     assert after_appending("orthant/estimators/monte_carlo.py", "UNUSED = 1") == [0, 0, 0, 0]
     assert after_appending("plots/style.py", "UNUSED = 1") == [0, 0, 0, 2]
     assert after_appending("orthant/estimators/integ.py", "UNUSED = 1") == [0, 1, 1, 2]

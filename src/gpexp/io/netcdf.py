@@ -1,6 +1,6 @@
 """The netCDF store. It uses netCDF4 directly, so that a study is written one cell at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,16 @@ def create(path: Path, attributes: Mapping[str, Any], long_names: Mapping[str, s
         writer = Writer(file, long_names)
         writer.annotate(attributes)
         yield writer
+
+
+def pooled(origins: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Each version that any part of a result names; where the parts differ, as a list."""
+    versions: dict[str, set[str]] = {}
+    for origin in origins:
+        for key in origin:
+            if key.endswith("_version"):
+                versions.setdefault(key, set()).update(origin[key].split(", "))
+    return {key: ", ".join(sorted(found)) for key, found in versions.items()}
 
 
 def read(path: Path) -> Contents:

@@ -37,6 +37,9 @@ class Kind:
     inner: tuple[str, ...] = ()  # dimensions within each cell, whose values `once` returns
     # How many leading axes a variable of `once` depends on, if not on all but the seed.
     depths: Mapping[str, int] = field(default_factory=dict)
+    # Whether a repeat is the same however many there are, as a trial is and a fold is not. More of them then
+    # reuse the earlier ones, and the tasks are not told their number.
+    is_extendable: bool = True
     # Whether scores.py pools the seeds: `tally(cell)` gives numbers to add up, and `scores` their meaning.
     has_scores: bool = False
     # Raises ValueError for what the schema cannot see, and may add settings that follow from the others.
@@ -47,6 +50,10 @@ class Kind:
     with_data: Callable[[Values], dict[str, Any]] = dict
     # Modules that a cell's tasks import by name, which its fingerprint would otherwise miss.
     lazy_imports: Callable[[Values], tuple[str, ...]] = lambda values: ()
+
+    @property
+    def count(self) -> str:
+        return f"{self.repeat}s"
 
     @property
     def grid(self) -> dict[str, Schema]:

@@ -7,6 +7,7 @@ from support import ROOT, command, write_config
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.config.schema import keys_of
 from gpexp.pipeline.planning.plan import Plan
+from gpexp.regression.kernel_forms import named_kernel
 from gpexp.studies.registry import KINDS
 
 STUDY = "learning_curves:\n  mine:\n    kernel: rbf\n    noise_variance: 0.1\n    n: 10\n"
@@ -32,9 +33,14 @@ def paths(settings):
         (STUDY.replace("0.1", "nan"), "noise_variance must be"),
         (STUDY.replace("0.1", "0,1"), "noise_variance must be .* not '0,1'"),
         (STUDY.replace("0.1", "[]"), "noise_variance must be .* not empty"),
-        (STUDY.replace("rbf", "matern"), "kernel must be rbf, or bessel.*'matern'"),
+        (STUDY.replace("rbf", "matern"), "kernel must be rbf, matern1/2.*'matern'"),
+        (STUDY.replace("rbf", "matern0/2"), "kernel must be"),
+        (STUDY.replace("rbf", "matern32"), "kernel must be"),
         (STUDY.replace("rbf", "bessel0"), "kernel must be"),
-        (STUDY.replace("10", "[10, 20]"), r"mine\.n must be a whole number"),
+        (STUDY.replace("10", "[10, 2.5]"), r"mine\.n must be a whole number"),
+        (STUDY.replace("10", "[]"), r"mine\.n must be a whole number.*not empty"),
+        (STUDY.replace("10", "[10, 20]") + "    sizes: 5", "either sizes or the list"),
+        (STUDY + "    inputs: uniform:0", "inputs must be uniform:LOW:HIGH"),
         (STUDY.replace("10", "true"), r"mine\.n must be a whole number"),
         (STUDY.replace("10", "1e9"), "from 1 to 1e8"),
         (STUDY.replace("10", "1e6"), "draws × sizes may be at most"),
@@ -156,6 +162,36 @@ def test_no_target_may_have_the_name_of_a_rule(tmp_path):
     for name in [*names, *(f"{kind}_cell" for kind in KINDS)]:
         with pytest.raises(ValueError, match="that no rule has"):
             load(tmp_path, f"{STUDY}    target: {name}")
+
+
+@pytest.mark.parametrize(
+    ("given", "same"),
+    [
+        ("kernel: matern3/2, n: 9", "kernel: bessel2, n: 9"),
+        ("kernel: [matern.5, matern2.50], n: 9", "kernel: [bessel1, bessel3], n: 9"),
+        ("kernel: [matern2, matern4/2, matern02.00], n: 9", "kernel: matern2.0, n: 9"),
+        ("kernel: rbf, n: [1e2, 10, 10]", "kernel: rbf, n: 100, sizes: [10, 100]"),
+        ("kernel: rbf, n: 9, inputs: 'uniform:0,1:2'", "kernel: rbf, n: 9, inputs: {low: [0, 1], high: 2}"),
+        (
+            "kernel: rbf, n: 9, inputs: 'normal:0:c.csv'",
+            "kernel: rbf, n: 9, inputs: {mean: 0, cov: [[2, 1], [1, 2]]}",
+        ),
+    ],
+)
+def test_the_spellings_of_the_commands_and_the_library(tmp_path, monkeypatch, given, same):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "c.csv").write_text("2,1\n1,2\n")
+    one, other = (
+        load(tmp_path, f"learning_curves: {{a: {{noise_variance: 1, {s}}}}}") for s in (given, same)
+    )
+    assert paths(one) == paths(other)
+
+
+@pytest.mark.parametrize("name", ["matern1.25", "matern3", "matern40/2", "matern301/2", "matern.00000001"])
+def test_a_cell_has_the_kernel_that_the_command_would(tmp_path, name):
+    (cell,) = load(tmp_path, STUDY.replace("rbf", name)).studies[0].cells
+    assert named_kernel(cell.values["kernel"]) == named_kernel(name)
+    assert cell.path.count("/") == 3
 
 
 def test_utf16_is_read(tmp_path):

@@ -31,7 +31,7 @@ def _normalise(value: Any, schema: Any) -> Any:
         return (
             [_normalise(item, schema.get("items")) for item in value]
             if isinstance(value, list)
-            else _normalise(value, {"type": "number"})
+            else _normalise(value, {"type": expected[0]})
         )
     if expected == "object" and isinstance(value, Mapping):
         known = schema.get("properties", {})
@@ -48,6 +48,8 @@ def _normalise(value: Any, schema: Any) -> Any:
         return [_normalise(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
     if expected == "boolean" and isinstance(value, str):
         return {"true": True, "yes": True, "false": False, "no": False}.get(value.lower(), value)
+    if isinstance(value, str) and expected and value in schema.get("words", ()):
+        return schema["words"][value]
     if expected in ("number", "integer") and type(value) in (str, int, float):
         return _number(str(value), whole=expected == "integer")
     return value

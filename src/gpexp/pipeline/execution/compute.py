@@ -14,7 +14,7 @@ from gpexp.io import netcdf
 from gpexp.pipeline.execution import workspace
 from gpexp.pipeline.execution.worker import Share, run_task
 from gpexp.pipeline.planning.cells import Cell
-from gpexp.pipeline.planning.fingerprint import fingerprint
+from gpexp.schema import FORMAT
 
 Report = Callable[[str], None]
 
@@ -22,11 +22,17 @@ _TASKS = 10  # a task costs about 10 ms to schedule; a larger cluster gets one f
 
 
 def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share], list[range | None]]:
-    """A function, and the argument of each call: None for the part that is computed once."""
-    size = math.ceil(cell.repeats / (max(threads, 1) * math.ceil(_TASKS / max(threads, 1))))
-    parts = [range(start, min(start + size, cell.repeats)) for start in range(0, cell.repeats, size)]
+    """A function, and the argument of each call: None for the part that is computed once.
+
+    What a shorter cell on disk holds is left out.
+    """
+    first = sum(len(share.results) for share in _stored_shares(cell)[1:])
+    size = math.ceil((cell.repeats - first) / (max(threads, 1) * math.ceil(_TASKS / max(threads, 1))))
+    parts = [range(start, min(start + size, cell.repeats)) for start in range(first, cell.repeats, size)]
     values = cell.kind.with_data(cell.values)
-    return partial(run_task, cell.modules, fingerprint(*cell.modules), values), [None, *parts]
+    if cell.kind.is_extendable:
+        del values[cell.kind.count]
+    return partial(run_task, cell.modules, cell.code, values), [*parts] if first else [None, *parts]
 
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:
@@ -45,19 +51,40 @@ def compute_here(path: str, threads: str, *, report: Report) -> None:
 def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
     for warning in sorted({warning for share in shares for warning in share.warnings})[:3]:
         report(f"warning: {warning}")
+    if first := shares[0].first:
+        shares = [*_stored_shares(cell, first), *shares]
     once, *repeats = shares
-    attributes = once.provenance | {
+    rows = [row for share in repeats for row in share.results]
+    if len(rows) != cell.repeats:
+        raise OSError(f"the earlier {cell.kind.count} of this cell have gone from the disk; run again")
+    attributes = netcdf.pooled(share.provenance for share in shares) | {
+        "gpexp_format": FORMAT,
         "settings": json.dumps(cell.values),
         "cpu_seconds": sum(share.cpu_seconds for share in shares),
     }
     constants, inner = dict(once.results[0]), cell.kind.inner
-    rows = [row for share in repeats for row in share.results]
     with netcdf.create(Path(cell.path), attributes, cell.kind.long_names) as file:
         file.coordinate(cell.kind.repeat, np.arange(cell.repeats))
         for name in inner:
             file.coordinate(name, constants.pop(name))
         for name, values in constants.items():
             file.put(name, inner, values)
-        for name, first in rows[0].items():
-            file.put(name, (cell.kind.repeat, *inner[: np.ndim(first)]), [row[name] for row in rows])
+        for name, value in rows[0].items():
+            file.put(name, (cell.kind.repeat, *inner[: np.ndim(value)]), [row[name] for row in rows])
     workspace.keep(Path(cell.path))
+
+
+def _stored_shares(cell: Cell, most: int | None = None) -> list[Share]:
+    """The part that is computed once, and the first repeats, from the cell that this one continues."""
+    if (earlier := cell.beginning()) is None:
+        return []
+    try:
+        variables, attributes = netcdf.read(Path(earlier.path))
+    except netcdf.DamagedError:
+        Path(earlier.path).unlink()
+        return _stored_shares(cell, most)
+    repeat = cell.kind.repeat
+    constants = {name: values for name, (along, values) in variables.items() if repeat not in along}
+    columns = {name: values for name, (along, values) in variables.items() if repeat in along}
+    rows = [{name: columns[name][i] for name in columns if name != repeat} for i in columns[repeat][:most]]
+    return [Share([constants], attributes["cpu_seconds"], [], attributes), Share(rows, 0, [], {})]

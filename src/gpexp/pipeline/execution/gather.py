@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gpexp.io import netcdf
-from gpexp.pipeline.planning.cells import Study
+from gpexp.pipeline.planning.cells import Cell, Study
 from gpexp.schema import FORMAT
 from gpexp.studies.registry import KINDS
 
@@ -19,15 +19,14 @@ def gather(recipe_file: str, output: str) -> None:
     axes = tuple(study.kind.grid)
     scoring = import_module(study.kind.module("scores")) if study.kind.has_scores else None
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(study.shape[:-1]))  # over the seeds
-    versions: dict[str, set[str]] = {}
+    versions: dict[str, str] = {}
     attributes = {"gpexp_format": FORMAT, "study": study.name, "settings": json.dumps(study.settings)}
     with netcdf.create(Path(output), attributes, study.kind.long_names) as file:
         for axis in axes:
             file.coordinate(axis, study.settings[axis])
         for index, cell in zip(np.ndindex(study.shape), study.cells, strict=True):
-            variables, origin = _read(Path(cell.path))
-            for key in (key for key in origin if key.endswith("_version")):
-                versions.setdefault(key, set()).add(origin[key])
+            variables, origin = _read(cell, study.settings[study.kind.count])
+            versions = netcdf.pooled([versions, origin])
             for name, (dimensions, values) in variables.items():
                 if dimensions == (name,):
                     if not any(index):
@@ -42,12 +41,17 @@ def gather(recipe_file: str, output: str) -> None:
         if scoring:
             for name, values in scoring.scores(**totals).items():
                 file.put(name, axes[:-1], values)
-        file.annotate({key: ", ".join(sorted(found)) for key, found in versions.items()})
+        file.annotate(versions)
 
 
-def _read(cell: Path) -> netcdf.Contents:
+def _read(cell: Cell, repeats: int) -> netcdf.Contents:
+    """As far as the study asks: the cell may be longer."""
     try:
-        return netcdf.read(cell)
+        variables, origin = netcdf.read(Path(cell.path))
     except netcdf.DamagedError as error:
-        cell.unlink()
+        Path(cell.path).unlink()
         raise OSError(f"{error}; it has been removed, and the next run computes it again") from None
+    return {
+        name: (dimensions, values[:repeats] if cell.kind.repeat in dimensions else values)
+        for name, (dimensions, values) in variables.items()
+    }, origin

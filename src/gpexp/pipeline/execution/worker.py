@@ -1,18 +1,19 @@
 """What a dask cluster is sent. Its workers return arrays and never touch a file."""
 
+import platform
 import socket
 import threading
 import time
 import warnings
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
 from gpexp.checks import AccuracyWarning
-from gpexp.pipeline.planning.fingerprint import fingerprint
+from gpexp.pipeline.planning.fingerprint import fingerprint, libraries
 from gpexp.schema import provenance
 
 _SETTING_UP = threading.Lock()  # Python 3.11 cannot parse source in two threads at once
@@ -26,23 +27,24 @@ class Share(NamedTuple):
     cpu_seconds: float
     warnings: list[str]
     provenance: dict[str, str | int]
+    first: int = 0  # the number of its first draw or trial
 
 
 def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], repeats: range | None) -> Share:
     """Some of a cell's draws or trials; or, for None, the part that it computes once."""
     with _SETTING_UP:
-        if fingerprint(*modules) != code:
+        if fingerprint(*modules, wording=False) != code:
             raise ValueError(
                 f"a dask worker on {socket.gethostname()} has other numerical code than this run; "
                 "install the same gpexp there, and restart it"
             )
-        tasks = _load(modules)
+        tasks, versions = _load(modules), _versions(modules)
     start, _TASK.warnings = time.thread_time(), (caught := list[str]())
     try:
         results = [tasks.once(values)] if repeats is None else [tasks.repeat(values, i) for i in repeats]
     finally:
         del _TASK.warnings
-    return Share(results, time.thread_time() - start, caught, provenance())
+    return Share(results, time.thread_time() - start, caught, versions, repeats.start if repeats else 0)
 
 
 def running_workers(dask_scheduler: Any) -> int:
@@ -56,6 +58,12 @@ def _show_warning(message: Any, *details: Any, usual: Any = warnings.showwarning
         _TASK.warnings.append(str(message))
     else:
         usual(message, *details, **options)
+
+
+@cache
+def _versions(modules: tuple[str, ...]) -> dict[str, str | int]:
+    others = {f"{name.replace('-', '_')}_version": metadata.version(name) for name in libraries(*modules)}
+    return provenance() | others | {"python_version": platform.python_version()}
 
 
 @cache

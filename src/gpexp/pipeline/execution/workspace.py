@@ -91,7 +91,9 @@ def discard_truncated(studies: Iterable[Study]) -> list[Path]:
 
 
 def unused_cells(studies: Iterable[Study]) -> list[Path]:
-    used = {Path(cell.path) for study in studies for cell in study.cells}
+    cells = [cell for study in studies for cell in study.cells]
+    cells += filter(None, [cell.beginning() for cell in cells if not os.path.exists(cell.path)])
+    used = {Path(cell.path) for cell in cells}
     return sorted(path for path in CELLS.glob("[!.]*/*.nc") if path not in used)
 
 

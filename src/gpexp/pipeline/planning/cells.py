@@ -1,8 +1,14 @@
-"""A cell is one point of a grid: one Snakemake job and one file, whose path holds all that decides it."""
+"""A cell is one point of a grid: one Snakemake job and one file, whose path holds all that decides it.
+
+Cells that differ only in their number of draws or trials agree as far as both go. So a longer one on disk
+stands in for a shorter one, and a shorter one is the start of a longer one.
+"""
 
 import json
+import os
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -26,18 +32,22 @@ class Cell:
 
     @property
     def repeats(self) -> int:
-        return self.values[f"{self.kind.repeat}s"]
+        return self.values[self.kind.count]
 
     @property
     def modules(self) -> tuple[str, ...]:
         return self.kind.module("tasks"), *self.kind.lazy_imports(self.values)
+
+    @property
+    def code(self) -> str:
+        return fingerprint(*self.modules, wording=False)
 
     @cached_property
     def recipe(self) -> str:
         """What decides the numbers but is too long for the path, which holds its digest instead."""
         in_path = {*self.kind.grid, *self.kind.counts}
         others = {key: value for key, value in self.values.items() if key not in in_path}
-        return json.dumps({"code": fingerprint(*self.modules), "settings": others}, sort_keys=True)
+        return json.dumps({"code": self.code, "settings": others}, sort_keys=True)
 
     @property
     def recipe_path(self) -> Path:
@@ -47,17 +57,42 @@ class Cell:
     def path(self) -> str:
         return f"{CELLS}/{pattern(self.kind).format(**self.values, digest=digest(self.recipe))}.nc"
 
+    def stored_or_self(self) -> "Cell":
+        """This cell; or, if it is not on disk and a longer one is, the shortest of those."""
+        if os.path.exists(self.path):
+            return self
+        return next((cell for cell in self._stored() if cell.repeats > self.repeats), self)
+
+    def beginning(self) -> "Cell | None":
+        """The longest cell on disk that this one continues."""
+        return next((cell for cell in self._stored()[::-1] if cell.repeats < self.repeats), None)
+
+    def _stored(self) -> list["Cell"]:
+        folder = os.path.abspath(CELLS / self.kind.name)
+        if not self.kind.is_extendable or not os.path.isdir(folder):
+            return []
+        counts = _counts_in(folder, self.kind.count, os.stat(folder).st_mtime_ns)
+        cells = (Cell(self.kind, {**self.values, self.kind.count: count}) for count in counts)
+        return [cell for cell in cells if os.path.exists(cell.path)]
+
     @classmethod
     def at(cls, path: Path) -> "Cell":
         kind = KINDS[path.parent.name]
         *pairs, recipe_digest = path.stem.split(",")
-        rules, texts = {**kind.grid, **kind.counts}, (pair.split("=") for pair in pairs)
-        values = {key: _PARSERS.get(rules[key].get("type", ""), str)(text) for key, text in texts}
+        types = {key: rule.get("type", "") for key, rule in kind.grid.items()}
+        texts = (pair.split("=") for pair in pairs)
+        values = {key: _PARSERS.get(types.get(key, "integer"), str)(text) for key, text in texts}
         recipe = json.loads((RECIPES / "cells" / f"{recipe_digest}.json").read_text())
         cell = cls(kind, values | recipe["settings"])
         if digest(cell.recipe) != recipe_digest:
             raise ValueError("gpexp's numerical code has changed since this cell was planned; run again")
         return cell
+
+
+@lru_cache(maxsize=16)
+def _counts_in(folder: str, key: str, modified: int) -> list[int]:
+    """The values of that key in the names of a folder's files, which are listed again when it changes."""
+    return sorted(map(int, set(re.findall(rf",{key}=(\d+),", "/".join(os.listdir(folder))))))
 
 
 @dataclass(frozen=True)
@@ -83,7 +118,9 @@ class Study:
 
     @cached_property
     def cells(self) -> list[Cell]:
-        """In the order of `numpy.ndindex(shape)`."""
+        """In the order of `numpy.ndindex(shape)`. One that is on disk may be longer than was asked for."""
         grid = product(*(self.settings[axis] for axis in self.kind.grid))
         points = (dict(zip(self.kind.grid, at, strict=True)) for at in grid)
-        return [Cell(self.kind, self.kind.narrow({**self.settings, **point})) for point in points]
+        return [
+            Cell(self.kind, self.kind.narrow({**self.settings, **point})).stored_or_self() for point in points
+        ]

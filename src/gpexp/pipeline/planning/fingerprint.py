@@ -4,8 +4,18 @@ import ast
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gpexp.pipeline.bundle import PACKAGE
+from gpexp.pipeline.planning.wording import without_wording
+
+# The libraries that can change a number, as they are imported and as they are installed.
+_NUMERICAL = {"numba": "numba", "pandas": "pandas", "sklearn": "scikit-learn"}
+
+
+class _Module(NamedTuple):
+    digest: str
+    imports: list[str]
 
 
 def digest(text: str) -> str:
@@ -13,16 +23,32 @@ def digest(text: str) -> str:
 
 
 @cache
-def fingerprint(*modules: str) -> str:
-    """Of these modules and all of gpexp that they import. Comments, docstrings and layout do not count."""
-    found: dict[str, str] = {}
+def fingerprint(*modules: str, wording: bool = True) -> str:
+    """Of these modules and all of gpexp that they import. Comments, docstrings and layout do not count.
+
+    Nor do the messages of errors. Without `wording`, which only figures and tables show, no sentence does.
+    """
+    return digest(repr(sorted((name, found.digest) for name, found in _reached(modules, wording).items())))
+
+
+def libraries(*modules: str) -> list[str]:
+    """The numerical libraries besides numpy and scipy that these modules lead to."""
+    packages = {
+        name.partition(".")[0] for found in _reached(modules, False).values() for name in found.imports
+    }
+    return [installed for package, installed in _NUMERICAL.items() if package in packages]
+
+
+@cache
+def _reached(modules: tuple[str, ...], wording: bool) -> dict[str, _Module]:
+    found: dict[str, _Module] = {}
     waiting = list(modules)
     while waiting:
-        module = waiting.pop()
-        if module not in found:
-            found[module], imported = _inspect(module)
-            waiting.extend(imported)
-    return digest(repr(sorted(found.items())))
+        if (module := waiting.pop()) not in found:
+            found[module] = _inspect(module, wording)
+            imports = found[module].imports
+            waiting += [name for name in imports if name.startswith("gpexp.") and _source(name).exists()]
+    return found
 
 
 def _source(module: str) -> Path:
@@ -30,8 +56,8 @@ def _source(module: str) -> Path:
 
 
 @cache
-def _inspect(module: str) -> tuple[str, list[str]]:
-    """The digest of a module, with any data file of its name, and the modules of gpexp that it imports."""
+def _inspect(module: str, wording: bool) -> _Module:
+    """With any data file of its name."""
     tree = ast.parse(_source(module).read_bytes())
     names = []
     for node in ast.walk(tree):
@@ -39,8 +65,6 @@ def _inspect(module: str) -> tuple[str, list[str]]:
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            del node.body[0]
-    data = _source(module).with_suffix(".json")
-    content = ast.unparse(tree) + (data.read_text() if data.exists() else "")
-    return digest(content), [name for name in names if name.startswith("gpexp.") and _source(name).exists()]
+    file = _source(module).with_suffix(".json")
+    data = file.read_text() if file.exists() else ""
+    return _Module(digest(without_wording(tree, sentences=not wording) + data), names)

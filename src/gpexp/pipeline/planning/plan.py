@@ -78,7 +78,9 @@ class Plan:
                     "settings": study.settings,
                     "cells": digest(repr([cell.path for cell in study.cells])),
                     "code": fingerprint(
-                        MODULES["gather"], *[study.kind.module("scores")] * study.kind.has_scores
+                        MODULES["gather"],
+                        *[study.kind.module("scores")] * study.kind.has_scores,
+                        wording=False,
                     ),
                     "variables": digest(repr((study.kind.long_names, study.kind.depths))),
                 },

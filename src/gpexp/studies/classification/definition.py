@@ -34,6 +34,7 @@ KIND = Kind(
     options={"files": FILES, "fit_intercept": BOOLEAN | {"default": True}},
     required=("dataset", "classifier"),
     repeat="fold",
+    is_extendable=False,
     variables={
         "dataset": "data set",
         "classifier": "classifier",

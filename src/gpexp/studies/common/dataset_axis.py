@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from gpexp.studies.common.keys import TABLE_FILE, mapping, named, suggest, text
+from gpexp.studies.common.keys import COLUMNS, TABLE_FILE, mapping, named, one_of, suggest, text
 from gpexp.studies.common.names import names_in
 from gpexp.studies.kind import Cost, Values, deferred
 
@@ -12,7 +12,12 @@ FILES = named(
     "a mapping from names of data sets to their path and target",
     DATASET,
     mapping(
-        TABLE_FILE | {"target": text("the name of the column of labels")},
+        TABLE_FILE
+        | {
+            "target": text("the name of the column of labels"),
+            "categorical": COLUMNS,
+            "case": one_of(("keep", "ignore")),
+        },
         required=("path", "target"),
         description="a mapping with a path and a target",
     ),

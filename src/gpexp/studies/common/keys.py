@@ -81,8 +81,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
 SEED = whole(0, 2**63 - 1, default=0, description="a whole number from 0 to 2^63 - 1")
 REPEATS = whole(1, 100_000, default=100)
 BOOLEAN: Schema = {"description": "true or false", "type": "boolean"}
-TABLE_FILE = {
-    "path": text("the path of a table"),
-    "ignore": list_of(text("the name of a column")),
+# How to read a file, where it can be read in two ways: the commands' flags of the same names.
+HINTS = {
     "decimal": one_of(".,"),
+    "separator": text("one character, tab or space", r'[^"\r\n]|tab|space'),
+    "header": whole(0, 10**6, description="the number of a line, or none", words={"none": 0}),
+    "row_names": BOOLEAN | {"description": "yes or no"},
+    "sheet": text("the name of a sheet"),
+    "encoding": text("the name of an encoding, such as cp1251"),
 }
+COLUMNS = list_of(text("the name of a column"))
+TABLE_FILE = {"path": text("the path of a table"), "ignore": COLUMNS, **HINTS}

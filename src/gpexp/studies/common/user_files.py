@@ -1,7 +1,8 @@
 """Users' files in a study, which name their cells by a checksum of their numbers."""
 
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,44 @@ import numpy as np
 
 from gpexp.checks import Array, Indices
 from gpexp.io.examples import read_examples
+from gpexp.io.matrices import read_matrix
 from gpexp.io.points import read_points
 from gpexp.io.tables import naming
+from gpexp.studies.common.keys import HINTS
+
+_FLAG = re.compile(r"(?<![\w/-])--([a-z][a-z-]+)(?: (\d+|none|yes|no|keep|ignore)\b| ([.,]))?")
+_MOST_INPUTS = 1000
+
+
+def read(reader: Callable[..., Any], entry: Mapping[str, Any], *arguments: Any, **more: Any) -> Any:
+    """With the entry's hints. Where a reader's message offers a flag, it offers the key of the config."""
+    hints = {key: entry[key] for key in HINTS if key in entry}
+    if mark := hints.get("separator"):
+        hints["separator"] = {"tab": "\t", "space": " "}.get(mark, mark)
+    try:
+        return reader(Path(entry["path"]), *arguments, **hints, **more)
+    except ValueError as error:
+        raise ValueError(_FLAG.sub(_as_key, str(error))) from None
+
+
+def _as_key(flag: re.Match[str]) -> str:
+    key, value = flag[1].replace("-", "_"), flag[2] or (flag[3] and f'"{flag[3]}"')
+    return f"{key}: {value or 'yes'}" if value or key == "triangle" else f"the key {key}"
+
+
+def covariance_of_inputs(path: str) -> list[list[float]]:
+    return read(read_matrix, {"path": path}, _MOST_INPUTS).values.tolist()
 
 
 def examples(entry: dict[str, Any]) -> tuple[Array, Indices]:
-    found = read_examples(Path(entry["path"]), entry["target"], entry.get("ignore", ()), entry.get("decimal"))
+    found = read(
+        read_examples,
+        entry,
+        entry["target"],
+        entry.get("ignore", ()),
+        categorical=entry.get("categorical", ()),
+        keep_case=entry["case"] == "keep" if "case" in entry else None,
+    )
     y = np.unique(found.labels, return_inverse=True)[1]
     _stamp(entry, found.X, y)
     return found.X, y
@@ -30,7 +63,7 @@ def with_points(settings: Mapping[str, Any]) -> dict[str, Any]:
     values, names = dict(settings), None
     for key in ("inputs", "training_inputs"):
         if "path" in (entry := values.get(key, {})):
-            columns = read_points(Path(entry["path"]), entry.get("ignore", ()), entry.get("decimal"))
+            columns = read(read_points, entry, entry.get("ignore", ()))
             with naming(Path(entry["path"])):
                 if columns.not_found:
                     raise ValueError(f"it has no column {columns.not_found[0]!r} to ignore")

@@ -4,13 +4,17 @@ from importlib import import_module
 from itertools import product
 from typing import Any
 
+from gpexp.studies.common.keys import TABLE_FILE
+from gpexp.studies.learning_curves.spelling import spell_out
+
 MOST_VALUES_IN_A_CELL = 10**7  # draws × sizes
 MOST_IN_KERNEL_SPACE = 20_000
-_LAWS = ({"mean", "cov"}, {"low", "high"}, {"path", "ignore", "decimal"})
+_LAWS = ({"mean", "cov"}, {"low", "high"}, {*TABLE_FILE})
 
 
 def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     """Also infers the dimension, and adds the checksums of users' files."""
+    spell_out(settings)
     sizes = settings.get("sizes", range(1, settings["n"] + 1))
     if sizes[-1] > settings["n"]:
         raise ValueError(f"sizes goes up to {sizes[-1]}, beyond n = {settings['n']}")
@@ -47,6 +51,6 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
 def _check_law(key: str, entry: dict[str, Any]) -> None:
     if sum(bool(keys & {*entry}) for keys in _LAWS) > 1:
         raise ValueError(f"{key} takes mean and cov, or low and high, or a path; not a mixture of them")
-    for given, needed in (("low", "high"), ("high", "low"), ("ignore", "path"), ("decimal", "path")):
+    for given, needed in (("low", "high"), ("high", "low"), *((key, "path") for key in TABLE_FILE)):
         if given in entry and needed not in entry:
             raise ValueError(f"{key} has {given} but no {needed}")

@@ -10,13 +10,18 @@ from gpexp.studies.common.keys import (
     mapping,
     number,
     set_of,
-    text,
     whole,
 )
 from gpexp.studies.kind import Kind, deferred
 from gpexp.studies.learning_curves.checks import complete
+from gpexp.studies.learning_curves.spelling import KERNEL, with_one_name
 
 _SIZE, _FACTOR = whole(1, 10**8), number(1e-3, 1e6)
+_SIZE_OR_SIZES = (
+    _SIZE
+    | list_of(_SIZE)
+    | {"type": ["integer", "array"], "description": f"{_SIZE['description']}, or a list of them"}
+)
 _NUMBER: Schema = {"description": "a number", "type": "number"}
 _PER_INPUT: Schema = {
     "description": "a number, or a list with one for each input",
@@ -45,16 +50,14 @@ def _law(**keys: Schema) -> Schema:
 KIND = Kind(
     name="learning_curves",
     axes={
-        "kernel": text(
-            "rbf, or bessel with an order from 1 to 99 (bessel1, bessel2, …)", "rbf|bessel[1-9][0-9]?"
-        ),
+        "kernel": KERNEL,
         "lengthscale": _FACTOR | {"default": 1.0},
         "dimension": whole(1, 1000),  # by default that of the inputs or the factors, or else 1
         "noise_variance": number(
             1e-10, 1e12, description="a positive number, from 1e-10 to 1e12 (for no noise, give 1e-8)"
         ),
     },
-    counts={"n": _SIZE, "draws": REPEATS},
+    counts={"n": _SIZE_OR_SIZES, "draws": REPEATS},
     options={
         "sizes": set_of(_SIZE),
         "lengthscale_factors": list_of(_FACTOR, description="a list with a factor for each input"),
@@ -68,5 +71,6 @@ KIND = Kind(
     caption="Mean generalization and training errors, with their bounds.",
     cost=deferred("gpexp.studies.learning_curves.cost", "cost"),
     check=complete,
+    narrow=with_one_name,
     with_data=deferred("gpexp.studies.common.user_files", "with_points"),
 )
