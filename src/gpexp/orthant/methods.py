@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-METHODS = ("monte_carlo", "integ", "auto", "smc", "tilting", "genz", "ep", "joe", "series")
+METHODS = ("monte_carlo", "integ", "auto", "smc", "tilting", "genz", "ep", "joe", "series", "scipy")
 
 
 def module_of(method: str) -> str:

@@ -1,0 +1,28 @@
+"""scipy's `multivariate_normal.cdf`, for comparison: the lattice rule of Genz (1992)."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import multivariate_normal
+
+from gpexp.orthant.box import Box
+from gpexp.orthant.effort import Effort
+from gpexp.orthant.estimate import Estimate
+
+_FEWEST = 32  # scipy splits them into ten lattices
+
+
+def scipy(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    """It gives no error bar. By default it stops at an absolute error of 1e-5, however small P is.
+
+    Given `samples`, that rule is switched off, and it stops after the stage that passes their number.
+    """
+    limits = {"maxpts": max(effort.samples, _FEWEST), "abseps": 0} if effort.samples else {}
+    with np.errstate(all="ignore"):
+        chance = multivariate_normal.cdf(
+            box.upper, cov=box.correlation, allow_singular=True, lower_limit=box.lower, rng=rng, **limits
+        ).item()
+    if not chance > 0:
+        return Estimate.failed(f"scipy gives the probability {chance:g}", samples=effort.samples or 0)
+    return replace(Estimate.approximate(math.log(min(chance, 1))), samples=effort.samples or 0)
