@@ -64,7 +64,8 @@ def command(*arguments, module="gpexp", python=sys.executable, **options):
 
 
 def run(directory, *arguments, **options):
-    status, output = command("run", *arguments, cwd=directory, **options)
+    """With Snakemake's own output, in which `jobs` counts."""
+    status, output = command("run", *arguments, "--verbose", cwd=directory, **options)
     assert status == 0, output
     assert "Traceback" not in output
     return output

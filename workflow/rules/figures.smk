@@ -6,7 +6,7 @@ rule summary:
     localrule: True
     input:
         study="results/{kind}/{study}.nc",
-        code="results/recipes/{kind}.summary.json",
+        origin=RUN.made_from("results/figures/{kind}_{study}.png", RUN.plan.summary_origin),
     output:
         png=report(
             "results/figures/{kind}_{study}.png",
@@ -38,7 +38,7 @@ rule published_figure:
     localrule: True
     input:
         studies=RUN.plan.studies_behind,
-        code="results/recipes/published.json",
+        origin=RUN.made_from("results/figures/{name}.png", RUN.plan.figure_origin),
     output:
         png=report("results/figures/{name}.png", caption="../report/caption.rst", category="Published figures"),
         pdf="results/figures/{name}.pdf",
@@ -58,7 +58,7 @@ rule published_table:
     localrule: True
     input:
         studies=RUN.plan.studies_behind,
-        code="results/recipes/published.json",
+        origin=RUN.made_from("results/tables/{name}.csv", RUN.plan.table_origin),
     output:
         csv=report("results/tables/{name}.csv", caption="../report/caption.rst", category="Published tables"),
     log:

@@ -6,7 +6,7 @@ rule claims:
     localrule: True
     input:
         studies=RUN.claim_studies,
-        code="results/recipes/claims.json",
+        origin=RUN.made_from("results/tables/claims.csv", RUN.claims_origin),
     output:
         csv=report("results/tables/claims.csv", caption="../report/caption.rst", category="Published tables"),
         html="results/report/claims.html",

@@ -2,7 +2,7 @@ rule train_series:
     """The coefficients of the series estimator, and its errors on families that it was not trained on."""
     localrule: True
     input:
-        code="results/recipes/series.json",
+        origin=RUN.made_from("results/series/series.json", RUN.plan.series_origin),
     output:
         coefficients="results/series/series.json",
         table="results/tables/series.csv",

@@ -7,7 +7,8 @@ from typing import Any
 
 
 def run(options: argparse.Namespace) -> int:
-    return getattr(import_module("gpexp.pipeline.launch"), options.command)(options)
+    module = "prune" if options.command == "prune" else "launch"
+    return getattr(import_module(f"gpexp.pipeline.{module}"), options.command)(options)
 
 
 def add_parsers(commands: Any) -> None:
@@ -16,7 +17,7 @@ def add_parsers(commands: Any) -> None:
     run = commands.add_parser(
         "run",
         help="run the pipeline",
-        usage="gpexp run [TARGET ...] [--configfile F] [--cores N] [--profile P] [Snakemake options]",
+        usage="gpexp run [TARGET ...] [--configfile F] [--cores N] [--profile P] [--dry-run] [OPTION ...]",
         description="Compute the studies of a config into ./results. Other arguments go to Snakemake.",
         allow_abbrev=False,
     )
@@ -34,7 +35,10 @@ def add_parsers(commands: Any) -> None:
         command.add_argument(
             "--profile", metavar="P", help="laptop, slurm, dask, or a Snakemake profile of yours"
         )
-    prune = commands.add_parser("prune", help="list the cells that no study uses", allow_abbrev=False)
+        command.add_argument(
+            "--verbose", action="store_true", help="show Snakemake's output, instead of logging it"
+        )
+    prune = commands.add_parser("prune", help="list the results that no study uses", allow_abbrev=False)
     prune.add_argument("--delete", action="store_true", help="and remove them")
     prune.add_argument(
         "--configfile", type=Path, action="append", default=[], metavar="F", help=f"may be repeated; {usual}"

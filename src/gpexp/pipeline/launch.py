@@ -1,15 +1,20 @@
-"""The work behind `gpexp init`, `run`, `report` and `prune`."""
+"""The work behind `gpexp init`, `run` and `report`."""
 
 import contextlib
+import gc
 import os
-import sys
+import signal
 from argparse import Namespace
 from pathlib import Path
-from typing import NoReturn
 
+from gpexp.pipeline import engine
 from gpexp.pipeline.bundle import DEFAULT_CONFIG, PROFILES, SNAKEFILE
 from gpexp.pipeline.config import loading
-from gpexp.pipeline.execution import workspace
+from gpexp.pipeline.console import Console
+from gpexp.pipeline.execution.orders import ONE_THREAD
+from gpexp.pipeline.prune import left_over
+from gpexp.pipeline.run import Run
+from gpexp.pipeline.words import counted
 
 
 def init(options: Namespace) -> int:
@@ -24,51 +29,78 @@ def init(options: Namespace) -> int:
     return 0
 
 
-def run(options: Namespace) -> NoReturn:
-    """Check the config, then become Snakemake."""
-    cores, profile, directory = options.cores, options.profile, options.directory
-    if cores and cores != "all" and not (cores.isdigit() and int(cores) > 0):
-        raise ValueError(f"--cores must be a positive whole number or 'all', not {cores!r}")
+def run(options: Namespace, report: Path | None = None) -> int:
+    """Check the config, then run Snakemake in this process."""
+    os.environ.update(ONE_THREAD)
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
     configfile = options.configfile and options.configfile.resolve()
+    directory = options.directory.resolve()
+    arguments = _arguments(options, configfile, directory)
     directory.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(directory):  # the paths of users' data are relative to it
-        loading.load([configfile or loading.default_file()])
+        files = [configfile or loading.default_file()]
+        Run.checked = files, loading.load(files)
+    interrupts: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)  # Snakemake ends as it does after a failure
+    errors: list[str] = []
+    with contextlib.closing(Console(verbose=options.verbose)) as console:
+        Run.console = console
+        status = engine.main(arguments, errors)
+        with contextlib.chdir(directory):
+            if Run.current:
+                Run.current.stop()  # an error of Snakemake's own passes the workflow's hooks by
+            if interrupts:
+                console.complain(
+                    "Interrupted. What was finished is kept; the same command goes on from there."
+                )
+            elif isinstance(status, str):
+                console.complain(status)
+            elif status:
+                console.fail(Run.current.started if Run.current else [], errors)
+            else:
+                _conclude(console, Run.current, report)
+    gc.freeze()  # or the interpreter's last collection walks through all of Snakemake
+    return 130 if interrupts else status if isinstance(status, int) else 1
+
+
+def _arguments(options: Namespace, configfile: Path | None, directory: Path) -> list[str]:
+    cores, profile = options.cores, options.profile
+    if cores and cores != "all" and not (cores.isdigit() and int(cores) > 0):
+        raise ValueError(f"--cores must be a positive whole number or 'all', not {cores!r}")
     arguments = ["--configfile", str(configfile)] if configfile else []
     if profile:
         is_bundled = not Path(profile).exists() and profile in os.listdir(PROFILES)
         arguments += ["--profile", str(PROFILES / profile) if is_bundled else profile]
     if cores or not profile:
         arguments += ["--cores", cores or "all"]
-    # Recipes and paths say what is stale. Outputs appear whole, so one whose job died is safe to redo.
+    # Stamps and paths say what is stale. Outputs appear whole, so one whose job died is safe to redo.
     arguments += ["--rerun-triggers", "mtime", "--max-checksum-file-size", "0", "--rerun-incomplete"]
     arguments += ["--scheduler", "greedy"]
-    arguments += ["--directory", str(directory.resolve()), "--snakefile", str(SNAKEFILE)]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments, *options.others])
+    return [*arguments, "--directory", str(directory), "--snakefile", str(SNAKEFILE), *options.others]
 
 
-def report(options: Namespace) -> NoReturn:
+def _conclude(console: Console, run: Run | None, report: Path | None) -> None:
+    if not run or not run.engine.executes:
+        console.pass_on()
+    elif run.engine.is_dry_run and any(job.is_due for job in run.engine.jobs()):
+        console.preview(run.engine.jobs(), run.settings.studies)
+    elif not run.engine.is_quiet:
+        if old := left_over([run.settings.studies]):
+            files = counted(len(old), "file belongs", "files belong")
+            console.say(f"{files} to no study of this config; see `gpexp prune`.")
+        where = f"The report is {report}" if report else f"The results are in {Path('results').absolute()}"
+        console.succeed(run.started, where)
+
+
+def report(options: Namespace) -> int:
     output = (options.output or options.directory / "results" / "report.html").resolve()
     if output.suffix != ".html" or (options.output and not output.parent.is_dir()):
         raise ValueError(f"--output {options.output} must be an .html file in a directory that exists")
     options.others = ["--report", str(output), "--report-after-run", "reported", *options.others]
-    run(options)
-
-
-def prune(options: Namespace) -> int:
-    files = [file.resolve() for file in options.configfile]
-    with contextlib.chdir(options.directory):
-        if not Path("results").is_dir():
-            raise ValueError(f"there is no results directory in {Path.cwd()}")
-        studies = [
-            study for file in files or [loading.default_file()] for study in loading.load([file]).studies
-        ]
-        workspace.lock()
-        workspace.restore_kept()
-        unused = workspace.unused_cells(studies)
-        amount = f"{len(unused):,} cells ({sum(cell.stat().st_size for cell in unused) / 1e6:,.1f} MB)"
-        print(*unused, sep="\n", end="\n" * bool(unused))
-        if options.delete:
-            workspace.remove_cells(unused)
-    advice = "; --delete removes them" * bool(unused)
-    print(f"Removed {amount}" if options.delete else f"{amount} are in no study{advice}", file=sys.stderr)
-    return 0
+    return run(options, output)

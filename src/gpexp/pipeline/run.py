@@ -1,46 +1,58 @@
 """What the Snakefile needs for one run: the checked config, its plan, and the dispatcher's lifetime."""
 
-import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from gpexp.pipeline.config import loading
-from gpexp.pipeline.execution import workspace
+from gpexp.pipeline.console import Console
+from gpexp.pipeline.engine import Engine, Job
+from gpexp.pipeline.execution import orders, stamps, workspace
 from gpexp.pipeline.execution.job import DISPATCHER
 from gpexp.pipeline.planning.cells import CELLS, pattern
 from gpexp.pipeline.planning.plan import Plan
 from gpexp.studies.kind import Kind
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # A local job only waits for the dispatcher, whatever the size of its cell.
 _LOCAL = {"threads": 1, "mem_mb": 0, "runtime": 0, "group": None}
 
 
 class Run:
-    def __init__(self, settings: loading.Config, workflow: Any) -> None:
-        self.settings, self.workflow = settings, workflow
+    # `gpexp run` has Snakemake in its own process. It sets the first two, and finds the run in the third.
+    console: ClassVar[Console | None] = None
+    checked: ClassVar[tuple[list[Path], loading.Config] | None] = None
+    current: ClassVar["Run | None"] = None
+
+    def __init__(self, settings: loading.Config, engine: Engine) -> None:
+        self.settings, self.engine = settings, engine
         self.plan = Plan(settings.studies)
+        self.started: list[Job] = []
+        self._origins: dict[str, str] = {}
         self._dispatcher: subprocess.Popen[bytes] | None = None
 
     @classmethod
     def of(cls, workflow: Any) -> "Run":
         """A user's config replaces the default one; Snakemake's own loading would merge the two."""
-        files = [Path(file) for file in workflow.overwrite_configfiles] or [loading.default_file()]
+        engine = Engine(workflow)
+        files = engine.config_files or [loading.default_file()]
         try:
-            run = cls(loading.load(files, workflow.config_settings.config), workflow)
-            if workflow.is_main_process:
+            if cls.checked and cls.checked[0] == files and not engine.config_overrides:
+                run = cls(cls.checked[1], engine)
+            else:
+                run = cls(loading.load(files, engine.config_overrides), engine)
+            if engine.is_main_process and not engine.is_dry_run:
                 run._prepare()
         except (OSError, ValueError) as error:
             raise SystemExit(f"gpexp: {error}") from None
         os.environ.pop(DISPATCHER, None)  # a batch job inherits it, and cannot reach it
         # Not a parameter of the rules, or Snakemake would rerun everything after a reinstall.
         os.environ["GPEXP_PYTHON"] = sys.executable
+        cls.current = run
         return run
 
     def _prepare(self) -> None:
@@ -48,53 +60,75 @@ class Run:
             workspace.clear_leftovers()
         workspace.restore_kept()
         self.plan.write_recipes()
-        for path in workspace.discard_truncated(self.settings.studies):
-            print(f"gpexp: {path} was cut short, and has been removed", file=sys.stderr)
+        if discarded := workspace.discard_truncated(self.settings.studies):
+            others = f"; so have {len(discarded) - 1} more" * (len(discarded) > 1)
+            text = f"gpexp: {discarded[0]} was cut short, and has been removed{others}"
+            print(text, file=self.console.err if self.console else sys.stderr, flush=True)
 
     def need(self, kind: Kind, name: str) -> Callable[..., Any]:
         """One of a cell's demands on a batch system, as the function that a rule takes."""
 
         def demand(wildcards: Any, attempt: int = 1) -> Any:
-            if self.workflow.is_main_process and self.workflow.local_exec:
+            if self.engine.is_main_process and self.engine.runs_cells_here:
                 return _LOCAL[name]
             path = CELLS / f"{pattern(kind).format(**wildcards)}.nc"
             return getattr(import_module("gpexp.pipeline.planning.resources").demands(path, attempt), name)
 
         return demand
 
+    def made_from(self, output: str, origin: Callable[[Any], str]) -> Callable[[Any], list[str]]:
+        """An input that names no file, but has the job run unless its first output has this origin."""
+
+        def check(wildcards: Any) -> list[str]:
+            path = output.format(**wildcards)
+            self._origins[path] = origin(wildcards)
+            if Path(path).exists() and not stamps.is_current(path, self._origins[path]):
+                self.engine.force(path)
+            return []
+
+        return check
+
     def claim_studies(self, wildcards: Any) -> list[str]:
-        return self.plan.claim_studies(self.workflow.dag_settings.targets)
+        return [study.path for study in self.plan.claim_studies(self.engine.targets)]
+
+    def claims_origin(self, wildcards: Any) -> str:
+        return self.plan.claims_origin(self.engine.targets)
 
     def start(self) -> None:
-        """Jobs find the dispatcher in their environment."""
-        if self.workflow.non_local_exec and not self.settings.dask.is_local:
+        engine, console = self.engine, self.console
+        if not engine.runs_cells_here and not self.settings.dask.is_local:
             raise SystemExit(
                 "gpexp: cells go either to Snakemake's executor or to a dask cluster; choose one"
             )
-        socket = Path(tempfile.mkdtemp(prefix="gpexp-")) / "socket"
-        os.environ.update(_ONE_THREAD | {DISPATCHER: str(socket)})
-        cores, lock = self.workflow.resource_settings.cores or 1, workspace.lock()
-        self._dispatcher = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "gpexp.pipeline.execution.dispatcher",
-                str(cores),
-                json.dumps(self.settings.dask),
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            pass_fds=() if lock is None else (lock,),
-            start_new_session=True,  # Ctrl-C is Snakemake's to handle
+        if engine.runs_cells_here:
+            engine.lift_rate_limit()
+        jobs = engine.jobs()
+        self.started = [job for job in jobs if job.is_due]
+        workspace.redate_future(output for job in jobs for output in job.outputs)
+        for job in self.started:
+            stamps.forget(job.outputs[0])
+            Path(job.log).unlink(missing_ok=True)
+        screen = None
+        if console:
+            console.begin(jobs, quietly=engine.is_quiet)
+            screen = None if engine.is_quiet else console.screen_for_progress
+        due = {job.outputs[0]: job.rule for job in self.started}
+        self._dispatcher = orders.start_dispatcher(
+            orders.Orders(self.settings.dask, engine.cores, engine.runs_cells_here, due, screen),
+            workspace.lock(),
         )
-        assert self._dispatcher.stdout
-        if not self._dispatcher.stdout.readline():
-            raise SystemExit("gpexp: the dispatcher did not start")
 
     def stop(self) -> None:
         """The dispatcher ends when its input closes, and so also if this process is killed."""
-        if self._dispatcher:
-            assert self._dispatcher.stdin
-            self._dispatcher.stdin.close()
-            self._dispatcher.wait()
+        if not (dispatcher := self._dispatcher):
+            return
+        self._dispatcher = None
+        assert dispatcher.stdin
+        with suppress(BrokenPipeError):
+            dispatcher.stdin.close()
+        with suppress(OSError):  # without its stamp, an output is only made again
+            for job in self.engine.jobs():
+                if job.is_due and job.is_finished and job.outputs[0] in self._origins:
+                    stamps.record(job.outputs[0], self._origins[job.outputs[0]])
+        dispatcher.wait()
         workspace.restore_kept()

@@ -14,6 +14,18 @@ MODULES = {
     "judge_claims": "gpexp.papers.claims.job",
     "train_series": "gpexp.papers.series",
 }
+OF_RULE = {
+    "gather": "gather",
+    "summary": "summarise",
+    "published_figure": "draw",
+    "published_table": "tabulate",
+    "claims": "judge_claims",
+    "train_series": "train_series",
+}
+
+
+def is_cell(rule: str) -> bool:
+    return rule.endswith("_cell")
 
 
 def perform(action: str, *arguments: str) -> None:
@@ -21,7 +33,7 @@ def perform(action: str, *arguments: str) -> None:
 
 
 def end_with_parent() -> None:
-    """A pool's process would otherwise wait for ever once its parent has been killed."""
+    """A forked process would otherwise wait for ever once its parent has been killed."""
 
     def wait() -> None:
         parent = multiprocessing.parent_process()

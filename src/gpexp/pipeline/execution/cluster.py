@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster, Security
+from distributed import Client, Scheduler, Security
 
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
 from gpexp.pipeline.execution.jobqueue import queued_cluster
+from gpexp.pipeline.execution.local_workers import SETTINGS, LocalWorkers
 
 
 @asynccontextmanager
-async def connect(settings: DaskSettings, workers: int, scratch: Path) -> AsyncIterator[Client]:
+async def connect(
+    settings: DaskSettings, workers: LocalWorkers | None, scratch: Path
+) -> AsyncIterator[Client]:
     logging.disable(logging.CRITICAL)  # failures are reported through the cells, without tracebacks
     async with AsyncExitStack() as resources:
         resources.enter_context(dask.config.set(WORKER_SETTINGS | {"temporary-directory": str(scratch)}))
@@ -24,9 +27,13 @@ async def connect(settings: DaskSettings, workers: int, scratch: Path) -> AsyncI
         if settings.jobqueue:
             cluster = await resources.enter_async_context(queued_cluster(settings, scratch))
             options = {"address": cluster.scheduler_address, "security": cluster.security}
-        elif settings.is_local:
-            cluster = await resources.enter_async_context(_local_cluster(workers))
-            options = {"address": cluster.scheduler_address}
+        elif workers:
+            resources.enter_context(dask.config.set(SETTINGS))
+            # The status pages bind every interface unless they are given an address of their own.
+            scheduler = Scheduler(host=LOOPBACK, port=0, dashboard=False, dashboard_address=f"{LOOPBACK}:0")
+            await resources.enter_async_context(scheduler)
+            workers.start(scheduler.address)
+            options = {"address": scheduler.address}
         else:
             options = (
                 {"scheduler_file": settings.scheduler_file}
@@ -42,6 +49,9 @@ async def connect(settings: DaskSettings, workers: int, scratch: Path) -> AsyncI
                 options["security"] = Security(require_encryption=True, **files)
         client = await _client(options, settings.timeout)
         try:
+            if workers:  # a cell is split for those that are there
+                with suppress(TimeoutError):
+                    await client.wait_for_workers(workers.number, timeout=settings.timeout)  # type: ignore[misc, func-returns-value]
             yield client
         finally:
             with suppress(OSError):
@@ -61,18 +71,3 @@ async def _client(options: dict[str, Any], timeout: float) -> Client:
         raise OSError(
             f"could not connect to the dask scheduler at {place}; check dask.tls: {cause}"
         ) from None
-
-
-def _local_cluster(workers: int) -> LocalCluster:
-    """The status pages bind every interface unless each is given an address of its own."""
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-        asynchronous=True,
-    )

@@ -1,105 +1,153 @@
 """One process a run that holds the dask client, and the cluster if the run starts one.
 
-Importing dask, or matplotlib and xarray, takes longer than most jobs. So jobs pass their actions to this
-process, over a socket in a directory that only their user can enter. Cells go to dask; what reads their
-files goes to a pool of local processes.
+Importing dask, scipy or matplotlib takes longer than most jobs. So this process imports what the run's jobs
+need, once, and forks the processes that do them. Jobs pass their actions to it over a socket in a directory
+that only their user can enter. Cells go to dask; what reads their files goes to a pool of local processes.
 """
 
 import asyncio
+import gc
 import json
 import multiprocessing
 import os
 import shutil
 import signal
+import socket
 import sys
 import threading
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import AsyncExitStack, suppress
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from dask.system import CPU_COUNT
-
-from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution import actions
-from gpexp.pipeline.execution.cluster import connect
-from gpexp.pipeline.execution.job import DISPATCHER
-from gpexp.pipeline.execution.submit import Submitter
+from gpexp.pipeline.execution.job import DISPATCHER, explain
+from gpexp.pipeline.execution.meter import Meter
+from gpexp.pipeline.execution.orders import Orders
 from gpexp.pipeline.planning.cells import Cell
+
+if TYPE_CHECKING:
+    from gpexp.pipeline.execution.local_workers import LocalWorkers
+    from gpexp.pipeline.execution.submit import Submitter
 
 _MOST_POOLED = 8  # this may be a login node
 _CLOSING_SECONDS = 45
 
 
 class _Dispatcher:
-    def __init__(self, resources: AsyncExitStack, settings: DaskSettings, cores: int, scratch: Path) -> None:
-        self.resources, self.settings, self.scratch = resources, settings, scratch
-        self.workers = min(cores, max(CPU_COUNT, 2))
-        self.connecting: asyncio.Task[Submitter] | None = None
-        self.pool = ProcessPoolExecutor(
-            min(self.workers, _MOST_POOLED), multiprocessing.get_context("spawn"), actions.end_with_parent
-        )
-        self.jobs: set[asyncio.Task[None]] = set()
+    def __init__(self, orders: Orders, scratch: Path) -> None:
+        """Every fork happens here, while there is only one thread. A run that only draws needs no dask."""
+        self.orders, self.scratch, self.meter = orders, scratch, Meter(orders.due)
+        cells = [path for path, rule in orders.due.items() if orders.has_cells and actions.is_cell(rule)]
+        others = [rule for rule in orders.due.values() if not actions.is_cell(rule)]
+        _import_for(cells, others, has_workers=orders.dask.is_local)
+        cores = min(orders.cores, max(import_module("dask.system").CPU_COUNT, 2))
+        self.workers: LocalWorkers | None = None
+        if cells and orders.dask.is_local:
+            from gpexp.pipeline.execution import local_workers
 
-    async def _connect(self) -> Submitter:
-        settings = self.settings
+            self.workers = local_workers.LocalWorkers(cores, scratch)
+        pooled = max(min(cores, len(others), _MOST_POOLED), 1)
+        self.pool = ProcessPoolExecutor(pooled, multiprocessing.get_context("fork"), actions.end_with_parent)
+        self.pool.submit(int)  # the first task forks them all
+        self.resources = AsyncExitStack()
+        self.connecting: asyncio.Task[Submitter] | None = None
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    async def _connect(self) -> "Submitter":
+        from gpexp.pipeline.execution.cluster import connect
+        from gpexp.pipeline.execution.submit import Submitter
+
+        settings = self.orders.dask
         client = await self.resources.enter_async_context(connect(settings, self.workers, self.scratch))
         first_wait = settings.jobqueue["wait"] if settings.jobqueue else settings.timeout
         return Submitter(client, settings.timeout, first_wait)
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        def say(event: str, text: str) -> None:
-            writer.write(json.dumps([event, text]).encode() + b"\n")
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        def say(*event: str) -> None:
+            writer.write(json.dumps(event).encode() + b"\n")
 
         async def work() -> None:
             try:
                 if action == "cell":
-                    # Only now, so that a run that only draws starts no cluster.
                     self.connecting = self.connecting or asyncio.create_task(self._connect())
                     cell, submitter = Cell.at(Path(arguments[0])), await asyncio.shield(self.connecting)
-                    await submitter.compute(cell, lambda text: say("progress", text))
+                    advance = partial(self.meter.advance, arguments[0])
+                    await submitter.compute(cell, partial(say, "progress"), advance)
                 else:
                     await asyncio.wrap_future(self.pool.submit(actions.perform, action, *arguments))
-                say("done", "")
+                for path in arguments:
+                    self.meter.advance(path, 1)
+                say("ended")
+            except BrokenExecutor:
+                say("ended", "a process died while it gathered or drew; it may be out of memory", "")
             except Exception as error:  # whatever went wrong, the job must hear of it
-                say("failed", str(error) or repr(error))
+                say("ended", *explain(error))
 
         with suppress(OSError, ValueError, asyncio.CancelledError):
             action, *arguments = json.loads(await reader.readline())
-            self.jobs.add(task := asyncio.create_task(work()))
+            self.tasks.add(task := asyncio.create_task(work()))
             try:
                 await reader.read()  # the job hangs up when it has its answer, or when it is killed
             finally:
                 task.cancel()
-                self.jobs.discard(task)
+                self.tasks.discard(task)
         writer.close()
 
+    async def _show_progress(self, descriptor: int) -> None:
+        with suppress(OSError), open(descriptor, "w") as screen:
+            await self.meter.show(screen, by_files=not self.orders.has_cells)
 
-async def _main(settings: DaskSettings, cores: int, socket: Path) -> None:
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, ended.set)  # nothing is written to it, so it has closed
-    loop.add_signal_handler(signal.SIGTERM, ended.set)
-    async with AsyncExitStack() as resources:
-        dispatcher = _Dispatcher(resources, settings, cores, socket.parent)
-        server = await asyncio.start_unix_server(dispatcher.serve, socket)
-        print("listening", flush=True)
-        await ended.wait()
-        loop.remove_reader(sys.stdin)
-        # Should closing hang, this ends the process group, which holds only what this process started.
-        deadline = threading.Timer(_CLOSING_SECONDS, os.killpg, (os.getpid(), signal.SIGKILL))
-        deadline.daemon = True
-        deadline.start()
-        server.close()
-        for task in dispatcher.jobs:
-            task.cancel()
-        if dispatcher.connecting:
-            await asyncio.gather(dispatcher.connecting, return_exceptions=True)
-    for child in multiprocessing.active_children():
-        child.kill()
+    async def run(self, listener: socket.socket) -> None:
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(sys.stdin, ended.set)  # nothing more is written to it, so it has closed
+        loop.add_signal_handler(signal.SIGTERM, ended.set)
+        async with self.resources:
+            server = await asyncio.start_unix_server(self._serve, sock=listener, backlog=socket.SOMAXCONN)
+            if self.orders.screen is not None:
+                self.tasks.add(asyncio.create_task(self._show_progress(self.orders.screen)))
+            await ended.wait()
+            loop.remove_reader(sys.stdin)
+            # Should closing hang, this ends the process group, which holds only what this process started.
+            deadline = threading.Timer(_CLOSING_SECONDS, os.killpg, (os.getpid(), signal.SIGKILL))
+            deadline.daemon = True
+            deadline.start()
+            server.close()
+            for task in self.tasks:
+                task.cancel()
+            if self.connecting:
+                await asyncio.gather(self.connecting, return_exceptions=True)
+            if self.workers:
+                self.workers.stop()
+
+
+def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> None:
+    """Garbage collection would take a third of the time, and later make each fork copy all the modules."""
+    gc.disable()
+    modules = [actions.MODULES[actions.OF_RULE[rule]] for rule in rules]
+    if cells:
+        modules += ["gpexp.pipeline.execution.cluster", "gpexp.pipeline.execution.submit"]
+    if cells and has_workers:
+        modules.append("pandas")  # each worker imports it, to report its version
+        with suppress(OSError, ValueError):
+            modules += [module for path in cells for module in Cell.at(Path(path)).modules]
+    for module in dict.fromkeys(modules):
+        with suppress(Exception):  # the job that needs it will fail, and say why
+            import_module(module)
+    gc.freeze()
+    gc.enable()
 
 
 if __name__ == "__main__":
-    _socket = Path(os.environ[DISPATCHER])
+    _scratch = Path(os.environ[DISPATCHER])
     try:
-        asyncio.run(_main(DaskSettings(*json.loads(sys.argv[2])), int(sys.argv[1]), _socket))
+        _dispatcher = _Dispatcher(Orders.read(sys.stdin.buffer.readline()), _scratch)
+        asyncio.run(_dispatcher.run(socket.socket(fileno=int(sys.argv[1]))))
     finally:
-        shutil.rmtree(_socket.parent, ignore_errors=True)
+        for _child in multiprocessing.active_children():
+            _child.kill()
+            _child.join()
+        shutil.rmtree(_scratch, ignore_errors=True)
+    os._exit(0)  # taking the modules apart would only keep the run waiting

@@ -1,6 +1,8 @@
 """A cell's tasks on a dask cluster, which is watched so that a run never hangs."""
 
 import asyncio
+import itertools
+from collections.abc import Callable
 
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
@@ -9,6 +11,8 @@ from distributed.comm import CommClosedError
 from gpexp.pipeline.execution.compute import Report, save, tasks_of
 from gpexp.pipeline.execution.worker import Share, running_workers
 from gpexp.pipeline.planning.cells import Cell
+
+Advance = Callable[[float], None]  # takes the share of a cell that is done
 
 _PROGRESS_SECONDS = 10
 _SILENT = "the dask scheduler stopped answering"
@@ -23,9 +27,9 @@ class Submitter:
     def __init__(self, client: Client, timeout: float, first_wait: float) -> None:
         self.client, self.timeout, self._patience = client, timeout, first_wait
 
-    async def compute(self, cell: Cell, report: Report) -> None:
+    async def compute(self, cell: Cell, report: Report, advance: Advance) -> None:
         watchdog = asyncio.create_task(self._watch())
-        work = asyncio.create_task(_run_tasks(self.client, cell, report))
+        work = asyncio.create_task(_run_tasks(self.client, cell, report, advance))
         try:
             await asyncio.wait([watchdog, work], return_when=asyncio.FIRST_COMPLETED)
             if not work.done():
@@ -58,10 +62,12 @@ class Submitter:
         raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s")
 
 
-async def _run_tasks(client: Client, cell: Cell, report: Report) -> list[Share]:
+async def _run_tasks(client: Client, cell: Cell, report: Report, advance: Advance) -> list[Share]:
     task, parts = tasks_of(cell, sum((await client.nthreads()).values()))
     futures = [client.submit(task, part, pure=False) for part in parts]
-    progress = asyncio.create_task(_show_progress(cell, dict(zip(futures, parts, strict=True)), report))
+    progress = asyncio.create_task(
+        _show_progress(cell, dict(zip(futures, parts, strict=True)), report, advance)
+    )
     try:
         return await client.gather(futures)
     finally:
@@ -70,9 +76,13 @@ async def _run_tasks(client: Client, cell: Cell, report: Report) -> list[Share]:
             future.release()
 
 
-async def _show_progress(cell: Cell, parts: dict[Future, range | None], report: Report) -> None:
+async def _show_progress(
+    cell: Cell, parts: dict[Future, range | None], report: Report, advance: Advance
+) -> None:
     label = ", ".join(f"{axis} {cell.values[axis]}" for axis in cell.kind.grid)
-    while True:
-        await asyncio.sleep(_PROGRESS_SECONDS)
-        done = sum(len(part or ()) for future, part in parts.items() if future.done())
-        report(f"{label}: {done} of {cell.repeats} {cell.kind.repeat}s done")
+    for second in itertools.count(1):
+        await asyncio.sleep(1)
+        left = sum(len(part or ()) for future, part in parts.items() if not future.done())
+        advance(sum(future.done() for future in parts) / (len(parts) + 1))  # saving is still to come
+        if second % _PROGRESS_SECONDS == 0:
+            report(f"{label}: {cell.repeats - left} of {cell.repeats} {cell.kind.repeat}s done")

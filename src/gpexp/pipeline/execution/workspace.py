@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 
 from gpexp.io.hdf5 import is_whole
-from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
+from gpexp.pipeline.execution import stamps
+from gpexp.pipeline.planning.cells import CELLS, Study
 
 _LOCK = Path("results/.lock")
 _KEPT = CELLS / ".kept"
@@ -54,7 +55,7 @@ def _is_alive(pid: str, host: str) -> bool:
 
 def clear_leftovers() -> None:
     """Only for the holder of the lock. Outputs appear whole or not at all, so none is "incomplete"."""
-    for name in ("locks", "incomplete"):
+    for name in ("locks", "incomplete", "backups"):
         for path in Path(".snakemake", name).rglob("*"):
             if path.is_file():
                 path.unlink()
@@ -86,23 +87,15 @@ def discard_truncated(studies: Iterable[Study]) -> list[Path]:
             if path in discarded or (path.exists() and not is_whole(path)):
                 discarded.add(path)
                 path.unlink(missing_ok=True)
-                study.recipe_path.touch()
+                stamps.forget(study.path)
     return sorted(discarded)
 
 
-def unused_cells(studies: Iterable[Study]) -> list[Path]:
-    cells = [cell for study in studies for cell in study.cells]
-    cells += filter(None, [cell.beginning() for cell in cells if not os.path.exists(cell.path)])
-    used = {Path(cell.path) for cell in cells}
-    return sorted(path for path in CELLS.glob("[!.]*/*.nc") if path not in used)
-
-
-def remove_cells(cells: Iterable[Path]) -> None:
-    """With their logs, and the recipes that no remaining cell has."""
-    for cell in cells:
-        cell.unlink()
-        Path("results/logs/cells", cell.relative_to(CELLS)).with_suffix(".log").unlink(missing_ok=True)
-    digests = {cell.stem.rpartition(",")[2] for cell in CELLS.glob("*/*.nc")}
-    for recipe in (RECIPES / "cells").glob("*.json"):
-        if recipe.stem not in digests:
-            recipe.unlink()
+def redate_future(outputs: Iterable[str]) -> None:
+    """Snakemake fails a job whose input is dated after its output, as a clock that is ahead leaves it."""
+    _LOCK.touch()
+    now = _LOCK.stat().st_mtime_ns  # by the file system's clock, which may not be this machine's
+    for path in outputs:
+        with suppress(OSError):
+            if os.stat(path).st_mtime_ns > now:
+                os.utime(path, ns=(now, now))

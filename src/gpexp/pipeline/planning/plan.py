@@ -2,18 +2,27 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from gpexp.io.atomic import write_if_changed
 from gpexp.papers import catalogue
 from gpexp.papers.catalogue import CLAIM_STUDIES, PUBLISHED, PUBLISHED_TABLES
+from gpexp.pipeline.execution import stamps
 from gpexp.pipeline.execution.actions import MODULES
-from gpexp.pipeline.planning.cells import RECIPES, Study
+from gpexp.pipeline.planning.cells import Study
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
 
 
+def files_of(kind: str, study: str) -> list[str]:
+    figures = (f"results/figures/{kind}_{study}.{suffix}" for suffix in ("png", "pdf"))
+    return [f"results/{kind}/{study}.nc", *figures, f"results/tables/{kind}_{study}.csv"]
+
+
 class Plan:
+    """An output's *origin* is a digest of all that decides it, which its stamp is compared with."""
+
     def __init__(self, studies: Sequence[Study]) -> None:
         self.studies = {(study.kind.name, study.name): study for study in studies}
         self.targets = sorted({study.target for study in studies if study.target})
@@ -24,53 +33,70 @@ class Plan:
     def reported(self, wildcards: Any = None) -> list[str]:
         """The default target, and whatever else has been run and is still current."""
         return self._outputs_of(
-            [key for key, study in self.studies.items() if not study.target or _is_current(study)]
+            [key for key, study in self.studies.items() if not study.target or self._is_current(study)]
         )
 
     def _outputs_of(self, chosen: list[tuple[str, str]]) -> list[str]:
-        """Study files are listed too: otherwise committed figures would leave a fresh clone nothing to do."""
-        stems = [f"{kind}_{name}" for kind, name in chosen]
         return [
-            *(self.studies[key].path for key in chosen),
-            *(f"results/figures/{stem}.{suffix}" for stem in stems for suffix in ("png", "pdf")),
-            *(f"results/tables/{stem}.csv" for stem in stems),
+            *(file for key in chosen for file in files_of(*key)),
             *catalogue.outputs({key: self.studies[key].settings for key in chosen}, self.studies),
         ]
 
+    def _study(self, kind: str, name: str) -> Study:
+        if (study := self.studies.get((kind, name))) is None:
+            raise ValueError(f"the config has no study {name!r} under {kind}")
+        return study
+
     def cells_of(self, wildcards: Any) -> list[str]:
-        if (study := self.studies.get((wildcards.kind, wildcards.study))) is None:
-            raise ValueError(f"the config has no study {wildcards.study!r} under {wildcards.kind}")
-        return [cell.path for cell in study.cells]
+        return [cell.path for cell in self._study(wildcards.kind, wildcards.study).cells]
 
     def studies_behind(self, wildcards: Any) -> list[str]:
         exhibit = (PUBLISHED | PUBLISHED_TABLES)[wildcards.name]
         return [f"results/{kind}/{name}.nc" for kind, name in exhibit.studies]
 
-    def claim_studies(self, requested: Iterable[str]) -> list[str]:
+    def claim_studies(self, requested: Iterable[str]) -> list[Study]:
         """Those that this run makes, and those that are current. The table never starts another target."""
         requested = set(requested)
         targets: set[str | None] = {*requested.intersection(self.targets)}
         if not targets or requested & {"all", "reported"}:
             targets.add(None)
         studies = [self.studies[key] for key in CLAIM_STUDIES if key in self.studies]
-        return [study.path for study in studies if study.target in targets or _is_current(study)]
+        return [study for study in studies if study.target in targets or self._is_current(study)]
 
-    def write_recipes(self) -> None:
-        """Put on disk what each study and figure is made from.
+    def _is_current(self, study: Study) -> bool:
+        return stamps.is_current(study.path, self._origin([study.recipe_path]))
 
-        A recipe is rewritten only when it changes, so its age tells Snakemake what is stale even after
-        .snakemake/ has been deleted.
-        """
-        exhibits = {exhibit.module for exhibit in (*PUBLISHED.values(), *PUBLISHED_TABLES.values())}
-        code = {"published": (MODULES["draw"], *sorted(exhibits)), "series": (MODULES["train_series"],)}
-        code |= {
-            f"{study.kind.name}.summary": (MODULES["summarise"], study.kind.module("summary"))
-            for study in self.studies.values()
-        }
-        recipes = {
-            RECIPES / f"{name}.json": json.dumps({"code": fingerprint(*modules)})
-            for name, modules in code.items()
-        }
+    def _origin(self, recipes: Iterable[Path], *modules: str) -> str:
+        return digest(repr([fingerprint(*modules), *(self._recipes[path] for path in recipes)]))
+
+    def study_origin(self, wildcards: Any) -> str:
+        return self._origin([self._study(wildcards.kind, wildcards.study).recipe_path])
+
+    def summary_origin(self, wildcards: Any) -> str:
+        study = self._study(wildcards.kind, wildcards.study)
+        return self._origin([study.recipe_path], MODULES["summarise"], study.kind.module("summary"))
+
+    def figure_origin(self, wildcards: Any) -> str:
+        exhibit = PUBLISHED[wildcards.name]
+        studies = [self._study(*key).recipe_path for key in exhibit.studies]
+        return self._origin(studies, MODULES["draw"], exhibit.module)
+
+    def table_origin(self, wildcards: Any) -> str:
+        exhibit = PUBLISHED_TABLES[wildcards.name]
+        studies = [self._study(*key).recipe_path for key in exhibit.studies]
+        return self._origin(studies, MODULES["tabulate"], exhibit.module)
+
+    def claims_origin(self, requested: Iterable[str]) -> str:
+        studies = [study.recipe_path for study in self.claim_studies(requested)]
+        return self._origin(studies, MODULES["judge_claims"])
+
+    def series_origin(self, wildcards: Any) -> str:
+        return self._origin([], MODULES["train_series"])
+
+    @cached_property
+    def _recipes(self) -> dict[Path, str]:
+        """The files in which jobs read what their paths do not say."""
+        recipes: dict[Path, str] = {}
         for study in self.studies.values():
             recipes |= {cell.recipe_path: cell.recipe for cell in study.cells}
             recipes[study.recipe_path] = json.dumps(
@@ -86,14 +112,8 @@ class Plan:
                 },
                 sort_keys=True,
             )
-        judged = [recipes[self.studies[key].recipe_path] for key in CLAIM_STUDIES if key in self.studies]
-        recipes[RECIPES / "claims.json"] = json.dumps(
-            {"code": fingerprint(MODULES["judge_claims"]), "studies": digest(repr(judged))}
-        )
-        for path, text in recipes.items():
+        return recipes
+
+    def write_recipes(self) -> None:
+        for path, text in self._recipes.items():
             write_if_changed(path, text)
-
-
-def _is_current(study: Study) -> bool:
-    file = Path(study.path)
-    return file.exists() and file.stat().st_mtime >= study.recipe_path.stat().st_mtime

@@ -21,14 +21,19 @@ class Demands(NamedTuple):
     group: str | None
 
 
+def seconds(path: Path) -> float:
+    """On one thread, roughly."""
+    repeats, operations, _ = _size(path)
+    return repeats * operations / _OPERATIONS_A_SECOND
+
+
 def demands(path: Path, attempt: int = 1) -> Demands:
     """Each further attempt doubles the memory and the time."""
-    repeats, operations, doubles = _size(path)
-    seconds = repeats * operations / _OPERATIONS_A_SECOND
-    threads = min(math.ceil(seconds / _SECONDS_A_THREAD), repeats, _MOST_THREADS)
+    (repeats, _, doubles), work = _size(path), seconds(path)
+    threads = min(math.ceil(work / _SECONDS_A_THREAD), repeats, _MOST_THREADS)
     memory = (threads + (threads > 1)) * _PROCESS_MB + threads * math.ceil(1.5 * 8e-6 * doubles)
-    minutes = 1 + math.ceil(_SAFETY * math.ceil(repeats / threads) * seconds / repeats / 60)
-    is_small = seconds < _SMALL_SECONDS and memory < _SMALL_MB
+    minutes = 1 + math.ceil(_SAFETY * math.ceil(repeats / threads) * work / repeats / 60)
+    is_small = work < _SMALL_SECONDS and memory < _SMALL_MB
     return Demands(
         threads, memory * 2 ** (attempt - 1), minutes * 2 ** (attempt - 1), "small" if is_small else None
     )

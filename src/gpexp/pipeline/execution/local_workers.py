@@ -1,0 +1,74 @@
+"""The workers of a private cluster, forked from the dispatcher so that they import nothing themselves.
+
+Forking is safe only before a process has threads or an event loop. So one keeper is forked that early, and
+it forks the workers, and again any that dies.
+"""
+
+import asyncio
+import logging
+import multiprocessing
+import time
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+import dask
+import numpy as np
+from distributed import Worker
+
+from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS
+from gpexp.pipeline.execution.actions import end_with_parent
+
+# Nobody reads a private cluster's status pages, or the measurements that are taken for them.
+SETTINGS = WORKER_SETTINGS | {
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+_FORK = multiprocessing.get_context("fork")
+
+
+class LocalWorkers:
+    def __init__(self, number: int, scratch: Path) -> None:
+        self.number = number
+        theirs, self._orders = _FORK.Pipe(duplex=False)
+        self._keeper = _FORK.Process(target=_keep, args=(theirs, number, scratch))
+        self._keeper.start()
+
+    def start(self, scheduler: str) -> None:
+        self._orders.send(scheduler)
+
+    def stop(self) -> None:
+        if self._keeper.is_alive():
+            self._orders.send(None)
+        self._keeper.join()
+
+
+def _keep(orders: Connection, number: int, scratch: Path) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    ends: list[Connection | int] = [orders, parent.sentinel]
+    if parent.sentinel in wait(ends) or not (scheduler := orders.recv()):
+        return
+    while not wait(ends, timeout=0):
+        for _ in range(number - len(multiprocessing.active_children())):
+            _FORK.Process(target=_work, args=(scheduler, scratch)).start()
+        time.sleep(0.2)  # in case they cannot start at all
+        if len(workers := multiprocessing.active_children()) == number:
+            wait([*ends, *(worker.sentinel for worker in workers)])
+    for worker in multiprocessing.active_children():
+        worker.kill()
+
+
+def _work(scheduler: str, scratch: Path) -> None:
+    async def serve() -> None:
+        pages = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # or they bind every interface
+        async with Worker(scheduler, nthreads=1, memory_limit=0, host=LOOPBACK, **pages) as worker:  # type: ignore[arg-type]
+            await worker.finished()
+
+    end_with_parent()
+    np.random.seed()  # noqa: NPY002  (users' code may draw from it, and a fork copies its state)
+    logging.disable(logging.CRITICAL)
+    dask.config.set(SETTINGS | {"temporary-directory": str(scratch)})
+    asyncio.run(serve())
