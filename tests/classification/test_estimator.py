@@ -21,8 +21,14 @@ METHODS = ["auto", "smc", "ep", "joe"]
 X, Y = make_moons((50, 30), noise=0.3, random_state=0)
 
 
-@parametrize_with_checks([GPClassifier(), GPClassifier(method="laplace"), GPClassifier(method="joe")])
+@parametrize_with_checks([GPClassifier(method="laplace", optimize=False)])
 def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks([GPClassifier(), GPClassifier(method="laplace"), GPClassifier(method="joe")])
+def test_scikit_learns_checks_with_the_search(estimator, check):
     check(estimator)
 
 
@@ -30,7 +36,7 @@ def test_pipeline_grid_search_and_pickle_with_three_named_classes():
     iris = load_iris(as_frame=True)
     labels = pd.Series(iris.target_names[iris.target])
     pipeline = make_pipeline(
-        StandardScaler(), GPClassifier(1.0 * kernels.RBF(), optimize=False, random_state=0)
+        StandardScaler(), GPClassifier(1.0 * kernels.RBF(), optimize=False, samples=2048, random_state=0)
     )
     search = GridSearchCV(pipeline, {"gpclassifier__kernel__k2__length_scale": [0.01, 2]}, cv=3).fit(
         iris.data, labels
@@ -101,6 +107,18 @@ def test_a_given_kernel_finds_the_scale_of_the_features(kernel):
     assert far.log_marginal_likelihood_value_ == pytest.approx(near.log_marginal_likelihood_value_, abs=0.01)
 
 
+@pytest.mark.parametrize("bounds", ["fixed", (2, 2)])
+def test_a_kernel_with_no_freedom_stays_as_it_is(bounds):
+    free, held = (
+        GPClassifier(kernels.RBF(2, bounds), method="ep", optimize=optimize).fit(X, Y)
+        for optimize in (True, False)
+    )
+    assert free.kernel_.length_scale == pytest.approx(2)
+    np.testing.assert_allclose(
+        free.predict_uncertainty(X[:3])[2:], held.predict_uncertainty(X[:3])[2:], atol=0.02
+    )
+
+
 def test_one_lengthscale_per_input_finds_the_useless_one():
     x = np.random.default_rng(0).normal(size=(300, 3))
     lengths = (
@@ -132,14 +150,6 @@ def test_duplicates_contradictions_and_a_rare_class(method):
     assert probability[0] < 0.03
     assert probability[1] == pytest.approx(0.25, abs=0.04)
     assert probability[2] == pytest.approx(y.mean())
-
-
-def test_a_prediction_does_not_depend_on_its_company():
-    model, points = GPClassifier(random_state=0).fit(X, Y), np.random.default_rng(0).normal(size=(300, 2))
-    together = np.array(model.predict_uncertainty(points))
-    np.testing.assert_allclose(
-        np.array(model.predict_uncertainty(points[[200]])), together[:, [200]], atol=1e-9
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Classifiers pickled by release 0.1.0 give the answers that they gave there."""
 
+import contextlib
 import json
 import pickle
 
@@ -7,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import ROOT
+
+import gpexp
 
 FOLDER = ROOT / "tests" / "data" / "classifiers"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -32,4 +35,34 @@ def test_a_released_pickle_answers_as_it_did(name):
     assert_same(model.log_marginal_likelihood_value_, then["log_marginal_likelihood_value_"])
     if len(model.classes_) == 2:
         assert_same(model.latent_mean_and_variance(new), then["latent_mean_and_variance"])
-    assert_same(model.predict_uncertainty(new, level=0.9), then["predict_uncertainty"])
+    is_right = name == "nothing_fitted"
+    with (
+        contextlib.nullcontext() if is_right else pytest.warns(UserWarning, match="too narrow; fit it again")
+    ):
+        assert_same(model.predict_uncertainty(new, level=0.9), then["predict_uncertainty"])
+
+
+def test_it_survives_another_pickling_and_matches_columns_by_name():
+    model = pickle.loads(pickle.dumps(load("frame")))
+    new = pd.DataFrame(NEW, columns=["dose", "age"])[["age", "dose"]]
+    assert_same(model.predict_proba(new), ANSWERS["models"]["frame"]["predict_proba"])
+
+
+class Ignored(gpexp.RBF):
+    def __call__(self, X, Y=None):
+        return 2 * super().__call__(X, Y)
+
+
+def test_a_subclass_that_the_release_took_for_its_parent_stays_so():
+    class Subclassing(pickle.Unpickler):
+        def find_class(self, module, name):
+            return Ignored if name == "RBF" else super().find_class(module, name)
+
+    with (FOLDER / "ep_two.pickle").open("rb") as file:
+        assert_same(Subclassing(file).load().predict_proba(NEW), ANSWERS["models"]["ep_two"]["predict_proba"])
+
+
+@pytest.mark.filterwarnings("error:this classifier")
+def test_fitting_it_again_mends_the_intervals():
+    model = load("ep_two").fit(np.zeros((20, 2)), [0, 1] * 10)
+    assert model.predict_uncertainty([[0, 0]]).lower[0, 0] == pytest.approx(0.3, abs=0.02)

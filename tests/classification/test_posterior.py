@@ -51,7 +51,13 @@ def fitted(method, **options):
 
 @pytest.mark.parametrize(
     ("method", "samples", "largest_error"),
-    [("auto", None, 0.004), ("smc", None, 0.004), ("integ", 2**17, 0.02), ("mcmc", 2**17, 0.01)],
+    [
+        ("auto", None, 0.004),
+        ("smc", None, 0.004),
+        ("integ", 2**17, 0.02),
+        ("mcmc", 2**15, 0.02),
+        pytest.param("mcmc", 2**17, 0.01, marks=pytest.mark.slow),
+    ],
 )
 def test_samplers_are_exact_within_their_error_bars(truth, method, samples, largest_error):
     evidence, laws = truth
@@ -68,19 +74,23 @@ def test_samplers_are_exact_within_their_error_bars(truth, method, samples, larg
 
 def test_the_error_bars_cover(truth):
     exact = truth[1] @ stats.norm.cdf(GRID)
-    runs = np.array(
-        [fitted("auto", samples=2048, random_state=s).predict_uncertainty(TEST)[:2] for s in range(80)]
-    )
-    errors, bars = runs[:, 0, :, 1] - exact, runs[:, 1, :, 1]
+    models = (fitted("auto", samples=2048, random_state=s)._models[0] for s in range(80))
+    runs = np.array([model.ask("probability_and_error", TEST) for model in models])  # without the intervals
+    errors, bars = runs[:, 0] - exact, runs[:, 1]
     assert np.mean(abs(errors) <= 2 * bars) >= 0.9
     np.testing.assert_allclose(np.sqrt(np.mean(bars**2, axis=0) / np.mean(errors**2, axis=0)), 1, atol=0.3)
 
 
-def test_latent_moments_and_credible_intervals(truth):
+def test_latent_moments(truth):
     laws, model = truth[1], fitted("auto", samples=2**16)
     mean, variance = model.latent_mean_and_variance(TEST)
     np.testing.assert_allclose(mean, laws @ GRID, atol=0.03)
     np.testing.assert_allclose(variance, laws @ GRID**2 - (laws @ GRID) ** 2, rtol=0.03)
+
+
+def test_credible_intervals_when_nothing_is_fitted():
+    laws = [on_a_grid(x, 0)[1] for x in TEST[:, 0]]
+    model = fitted("auto", samples=2**16, fit_intercept=False)
     _, _, lower, upper = model.predict_uncertainty(TEST, level=0.8)
     exact = stats.norm.cdf([np.interp([0.1, 0.9], np.cumsum(law) - law / 2, GRID) for law in laws])
     np.testing.assert_allclose(np.c_[lower[:, 1], upper[:, 1]], exact, atol=0.01)

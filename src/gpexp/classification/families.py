@@ -1,14 +1,15 @@
 """A kernel as a function of log parameters, whether it is gpexp's, scikit-learn's or the default."""
 
 import math
-from dataclasses import replace
+from copy import copy
+from dataclasses import is_dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.gaussian_process.kernels import Kernel
+from sklearn.gaussian_process import kernels
 
 from gpexp.checks import Array
-from gpexp.kernels import RBF, Stationary, check_inputs, correlations, squared_distances
+from gpexp.kernels import RBF, Matern, Stationary, check_inputs, squared_distances
 
 _VARIANCES = (1e-3, 1e6)  # on separable data the evidence keeps rising, ever more slowly, with the variance
 _RELATIVE_LENGTHSCALES = (1e-3, 1e4)
@@ -19,6 +20,8 @@ _STEP = 1e-4
 class Family(Protocol):
     bounds: Array  # a row for each log parameter
     starts: list[Array]  # the first is the kernel as given
+    typical: Array  # what is plausible before the labels are seen
+    is_length: np.ndarray
 
     def kernel(self, theta: Array) -> Any: ...
 
@@ -26,31 +29,71 @@ class Family(Protocol):
         """The chain rule, from the derivatives by each entry of the kernel matrix."""
 
 
-def family_of(kernel: Any, X: Array) -> Family:
+def check_kernel(kernel: Any) -> None:
+    if not isinstance(kernel, Stationary | kernels.Kernel | None):
+        raise TypeError(f"kernel must be one of gpexp's or of scikit-learn's kernels, not {kernel!r}")
+
+
+def default_kernel(X: Array) -> RBF:
+    """One lengthscale in standardised units; a constant column has no say."""
+    each, _ = _sizes(X)
+    return RBF(np.where(each > 0, each, 1e100))
+
+
+def _sizes(X: Array) -> tuple[Array, float]:
+    """Lengthscales that suit the data: one for each input (0 if it is constant), and one for all."""
     spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0)
-    each = math.sqrt(np.count_nonzero(spread)) * spread
-    overall = float(np.linalg.norm(spread)) or 1.0
-    if kernel is None:  # one lengthscale in standardised units; a constant column has no say
-        typical = np.where(spread > 0, each, 1e100)
-        return _Own(RBF(typical), typical, is_tied=True)
-    each = np.where(spread > 0, each, overall)
-    if isinstance(kernel, Stationary):
-        check_inputs(kernel, X.shape[1])
-        is_tied = not isinstance(kernel.lengthscale, tuple)
-        return _Own(kernel, np.array(overall) if is_tied else each, is_tied=is_tied)
-    if isinstance(kernel, Kernel):
+    return math.sqrt(np.count_nonzero(spread)) * spread, float(np.linalg.norm(spread)) or 1.0
+
+
+def family_of(kernel: Any, X: Array) -> Family:
+    if kernel is None:
+        kernel = default_kernel(X)
+        return _Own(kernel, np.array(kernel.lengthscale), is_tied=True)
+    each, overall = _sizes(X)
+    each = np.where(each > 0, each, overall)
+    if isinstance(kernel, kernels.Kernel):
         return _ScikitLearn(kernel, overall, each)
-    raise TypeError(f"kernel must be one of gpexp's or of scikit-learn's kernels, not {kernel!r}")
+    if not (hasattr(kernel, "variance") and hasattr(kernel, "lengthscale")):
+        raise TypeError(f"{type(kernel).__name__} has no variance and lengthscale to fit; use optimize=False")
+    check_inputs(kernel, X.shape[1])
+    is_tied = np.ndim(kernel.lengthscale) == 0
+    return _Own(kernel, np.array(overall) if is_tied else each, is_tied=is_tied)
 
 
 def covariance(kernel: Any, left: Array, right: Array | None = None) -> Array:
-    if isinstance(kernel, Stationary):
-        return kernel.variance * correlations(kernel, left, left if right is None else right)
-    return kernel(left, right)
+    """Always by calling the kernel, since a subclass may have changed what that means."""
+    other = left if right is None else right
+    # scikit-learn's WhiteKernel adds its noise only when there is no second argument.
+    matrix = np.asarray(kernel(left, right if isinstance(kernel, kernels.Kernel) else other), dtype=float)
+    if matrix.shape != (len(left), len(other)):
+        raise ValueError(
+            f"the kernel gave an array of shape {matrix.shape} for {len(left)} and {len(other)} points"
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"the kernel {kernel!r} gave a value that is NaN or infinite")
+    return matrix
 
 
 def variances(kernel: Any, X: Array) -> Array:
-    return np.full(len(X), kernel.variance) if isinstance(kernel, Stationary) else kernel.diag(X)
+    """Of a few points. A subclass may have inherited a `diag` or a `variance` that is no longer true."""
+    return covariance(kernel, X).diagonal()
+
+
+def _is_stock(kernel: Any) -> bool:
+    """Whether it is made only of gpexp's and scikit-learn's own classes, whose derivatives are known."""
+    if not isinstance(kernel, kernels.Kernel):
+        return type(kernel) in (RBF, Matern)
+    parts = [kernel, *(part for part in kernel.get_params().values() if isinstance(part, kernels.Kernel))]
+    return all(type(part).__module__ == kernels.__name__ for part in parts)
+
+
+def _by_differences(family: Family, theta: Array, X: Array, by_kernel: Array) -> Array:
+    def along(at: Array) -> float:
+        return float(np.vdot(by_kernel, covariance(family.kernel(at), X)))
+
+    steps = _STEP * np.eye(len(theta))
+    return np.array([along(theta + step) - along(theta - step) for step in steps]) / (2 * _STEP)
 
 
 class _Own:
@@ -63,13 +106,21 @@ class _Own:
         limits = np.vstack([unit + np.log(_VARIANCES), centre[:, None] + np.log(_RELATIVE_LENGTHSCALES)])
         self.bounds = np.column_stack([np.minimum(limits[:, 0], 0), np.maximum(limits[:, 1], 0)])
         self.starts = [np.zeros(len(limits)), *(np.r_[unit + 2, centre + math.log(size)] for size in _STARTS)]
+        self.typical, self.is_length = np.r_[unit, centre], np.arange(len(limits)) > 0
 
     def kernel(self, theta: Array) -> Any:
+        """A copy, since a subclass may have a constructor and attributes of its own."""
         factors = np.exp(theta)
         lengthscale = np.multiply(self.given.lengthscale, factors[1] if self.is_tied else factors[1:])
-        return replace(self.given, variance=self.given.variance * factors[0], lengthscale=lengthscale)
+        kernel = copy(self.given)
+        vars(kernel).update(variance=self.given.variance * factors[0], lengthscale=lengthscale)
+        if is_dataclass(kernel):
+            kernel.__post_init__()  # type: ignore[union-attr]
+        return kernel
 
     def gradient(self, theta: Array, X: Array, by_kernel: Array) -> Array:
+        if not _is_stock(self.given):
+            return _by_differences(self, theta, X, by_kernel)
         kernel = self.kernel(theta)
         r_squared = squared_distances(kernel, X, X)
         nearer, farther = (kernel._correlation(r_squared * math.exp(step)) for step in (-_STEP, _STEP))
@@ -89,18 +140,22 @@ class _ScikitLearn:
 
     def __init__(self, given: Any, overall: float, each: Array) -> None:
         self.given, self.bounds = given, np.reshape(given.bounds, (-1, 2))
-        typical, is_length = [], []
+        sizes, is_length = [], []
         for parameter in given.hyperparameters:
             if not parameter.fixed:
-                typical += (
+                sizes += (
                     list(each) if parameter.n_elements == len(each) > 1 else [overall] * parameter.n_elements
                 )
                 is_length += [parameter.name.endswith("length_scale")] * parameter.n_elements
-        rescaled = (np.where(is_length, np.log(np.multiply(size, typical)), given.theta) for size in _STARTS)
+        rescaled = (np.where(is_length, np.log(np.multiply(size, sizes)), given.theta) for size in _STARTS)
         self.starts = [given.theta, *(np.clip(theta, *self.bounds.T) for theta in rescaled)]
+        self.is_length = np.array(is_length, dtype=bool)
+        self.typical = self.starts[1 + _STARTS.index(1)]
 
     def kernel(self, theta: Array) -> Any:
         return self.given.clone_with_theta(theta)
 
     def gradient(self, theta: Array, X: Array, by_kernel: Array) -> Array:
+        if not _is_stock(self.given):
+            return _by_differences(self, theta, X, by_kernel)
         return np.tensordot(by_kernel, self.kernel(theta)(X, eval_gradient=True)[1])

@@ -10,7 +10,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from scipy.special import log_ndtr, ndtr
 
 from gpexp.checks import Array
-from gpexp.classification.model import Fit, Model, Prediction, normal_prediction
+from gpexp.classification.model import Fit, Model, NormalPosterior
 from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
 from gpexp.orthant.sampling.sites import Sites, fit_sites, site_factor
 
@@ -18,7 +18,7 @@ _MOST_NEWTON_STEPS = 200
 
 
 @dataclass(frozen=True)
-class GaussianPosterior:
+class GaussianPosterior(NormalPosterior):
     """With the mean intercept + k·weights and the variance k(x, x) − ‖factor⁻¹(root∘k)‖²."""
 
     intercept: float
@@ -33,9 +33,6 @@ class GaussianPosterior:
     def probability(self, cross: Array, prior: Array) -> Array:
         mean, variance = self.latent(cross, prior)
         return ndtr(mean / np.sqrt(1 + variance))
-
-    def prediction(self, cross: Array, prior: Array, level: float) -> Prediction:
-        return normal_prediction(self.probability(cross, prior), *self.latent(cross, prior), level)
 
     def inverse(self) -> Array:
         """(K + the sites' variances)⁻¹."""

@@ -8,7 +8,7 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.special import ndtr, roots_legendre
 
 from gpexp.checks import Array
-from gpexp.classification.model import Fit, Model, Prediction, normal_prediction
+from gpexp.classification.model import Fit, Model, NormalPosterior
 
 _ROWS_AT_ONCE = 128
 _LEAST_PROBABILITY = 1e-6  # the regression can leave [0, 1]; a clipped 0 would make the log loss infinite
@@ -31,7 +31,7 @@ def _label_covariance(correlation: Array, left: Array, right: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class JoePosterior:
+class JoePosterior(NormalPosterior):
     intercept: float
     scale: Array  # of each z
     factor: Array  # of the labels' covariance
@@ -50,9 +50,6 @@ class JoePosterior:
         whitened = solve_triangular(self.factor, (cross * density).T, lower=True, check_finite=False)
         mean = self.intercept + (cross * density) @ self.weights
         return mean, np.maximum(prior - np.sum(whitened**2, axis=0), 0)
-
-    def prediction(self, cross: Array, prior: Array, level: float) -> Prediction:
-        return normal_prediction(self.probability(cross, prior), *self.latent(cross, prior), level)
 
 
 def by_joe(model: Model) -> Fit:

@@ -3,6 +3,9 @@
 The latent f has a constant mean and covariance K. A label is the sign of z = f + e for standard normal e.
 """
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -11,6 +14,8 @@ from scipy.special import ndtr, ndtri
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
+
+LARGEST_VARIANCE = 1e12  # above it, rounding swamps the unit noise
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,23 @@ class Model:
 
 
 class Prediction(NamedTuple):
-    """The probability of each class, its Monte Carlo error, and a credible interval for it.
+    """What `GPClassifier.predict_uncertainty` returns: four arrays, each shaped like `predict_proba`.
 
-    The standard error is NaN for an approximation. The interval is for the class probability Φ(f) itself:
-    it reflects how little data there is, and more samples do not shrink it.
+    Attributes
+    ----------
+    probability : (rows, classes) array
+        The same as `predict_proba`.
+    standard_error : (rows, classes) array
+        The Monte Carlo error of `probability`. It falls with `samples`, and is NaN for an approximation.
+    lower, upper : (rows, classes) arrays
+        A credible interval for the true probability of the class. It narrows only with more data.
+
+    Examples
+    --------
+    >>> model = gpexp.GPClassifier(random_state=0).fit(np.zeros((20, 1)), [0, 1] * 10)
+    >>> probability, standard_error, lower, upper = model.predict_uncertainty([[0]])
+    >>> lower.round(1), upper.round(1)
+    (array([[0.3, 0.3]]), array([[0.7, 0.7]]))
     """
 
     probability: Array
@@ -61,7 +79,10 @@ class Posterior(Protocol):
 
     def probability(self, cross: Array, prior: Array) -> Array: ...
 
-    def prediction(self, cross: Array, prior: Array, level: float) -> Prediction: ...
+    def probability_and_error(self, cross: Array, prior: Array) -> tuple[Array, Array]: ...
+
+    def interval(self, cross: Array, prior: Array, level: float) -> tuple[Array, Array]:
+        """For Φ(f), with the kernel and the intercept taken as known."""
 
     def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]: ...
 
@@ -75,7 +96,19 @@ class Fit:
     diagnostics: dict[str, float] = field(default_factory=dict)
 
 
-def normal_prediction(probability: Array, mean: Array, variance: Array, level: float) -> Prediction:
-    """For approximations that give the latent value a normal law."""
-    margin = ndtri((1 + level) / 2) * np.sqrt(variance)
-    return Prediction(probability, np.full(len(mean), np.nan), ndtr(mean - margin), ndtr(mean + margin))
+class NormalPosterior(ABC):
+    """An approximation that gives the latent value a normal law, and has no Monte Carlo error."""
+
+    @abstractmethod
+    def probability(self, cross: Array, prior: Array) -> Array: ...
+
+    @abstractmethod
+    def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]: ...
+
+    def probability_and_error(self, cross: Array, prior: Array) -> tuple[Array, Array]:
+        return self.probability(cross, prior), np.full(len(prior), np.nan)
+
+    def interval(self, cross: Array, prior: Array, level: float) -> tuple[Array, Array]:
+        mean, variance = self.latent(cross, prior)
+        margin = ndtri((1 + level) / 2) * np.sqrt(variance)
+        return ndtr(mean - margin), ndtr(mean + margin)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.special import logsumexp, ndtr
 
-from gpexp.checks import Array
-from gpexp.classification.model import Fit, Model, Prediction
+from gpexp.checks import Array, Indices
+from gpexp.classification.model import Fit, Model
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.integ import GaussianPoints, reject_and_refill
 from gpexp.orthant.estimators.smc import Pilot, best_twist, fit_for_sampling
@@ -55,7 +55,7 @@ class SampledPosterior:
         means, variance = self._given_particles(cross, prior)
         return np.minimum(ndtr(means / np.sqrt(1 + variance)) @ self.weights, 1)
 
-    def prediction(self, cross: Array, prior: Array, level: float) -> Prediction:
+    def probability_and_error(self, cross: Array, prior: Array) -> tuple[Array, Array]:
         means, variance = self._given_particles(cross, prior)
         chances = ndtr(means / np.sqrt(1 + variance))
         probability = np.minimum(chances @ self.weights, 1)
@@ -63,9 +63,18 @@ class SampledPosterior:
         shares = np.add.reduceat(self.weights, self.starts)
         with np.errstate(divide="ignore", invalid="ignore"):  # one group alone says nothing of the error
             error = np.sqrt(np.sum(deviations**2, axis=1) / (1 - shares @ shares))
+        return probability, error
+
+    def interval(self, cross: Array, prior: Array, level: float) -> tuple[Array, Array]:
+        means, variance = self._given_particles(cross, prior)
         tails = np.array([1 - level, 1 + level]) / 2
         lower, upper = ndtr(self._latent_quantiles(means, np.sqrt(variance), tails))
-        return Prediction(probability, error, lower, upper)
+        return lower, upper
+
+    def draws(self, cross: Array, prior: Array, noise: Array) -> Array:
+        """Equally weighted draws of the latent value, a column for each standard normal in `noise`."""
+        means, variance = self._given_particles(cross, prior)
+        return means[:, evenly_chosen(self.weights, len(noise))] + np.sqrt(variance) * noise
 
     def _latent_quantiles(self, means: Array, sd: Array, tails: Array) -> Array:
         """Of a mixture of normals, by bisection."""
@@ -83,23 +92,30 @@ class SampledPosterior:
         return middle[..., 0]
 
 
+def evenly_chosen(weights: Array, count: int) -> Indices:
+    """`count` indices, each about as often as its weight asks: systematic resampling."""
+    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())
+
+
 def by_auto(model: Model, samples: int, rng: np.random.Generator) -> Fit:
     return _from_proposal(model, best_proposal(model.box(), Pilot(samples, rng)).proposal, samples, rng)
 
 
-def by_smc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
+def by_smc(model: Model, samples: int, rng: np.random.Generator, count: int = GROUPS) -> Fit:
+    """In `count` independent groups. One group makes the most of few samples, but has no error bar."""
     box = model.box()
-    return _from_proposal(
-        model, best_twist(box, fit_for_sampling(box), Pilot(samples, rng)).proposal, samples, rng
-    )
+    proposal = best_twist(box, fit_for_sampling(box), Pilot(samples, rng)).proposal
+    return _from_proposal(model, proposal, samples, rng, count)
 
 
-def _from_proposal(model: Model, proposal: Proposal, samples: int, rng: np.random.Generator) -> Fit:
+def _from_proposal(
+    model: Model, proposal: Proposal, samples: int, rng: np.random.Generator, count: int = GROUPS
+) -> Fit:
     rows = np.argsort(proposal.order)[: len(model.signs)]  # a common factor, if added, is left out
     units, summaries = (model.signs * model.scale)[:, None], []
 
     def groups() -> Iterable[tuple[Array, Array]]:
-        for group in proposal.groups(samples, rng):
+        for group in proposal.groups(samples, rng, count):
             summaries.append(group[:2])
             v = blas.dtrmm(1.0, proposal.factor.T, group.innovations.T, side=1).T + proposal.centre[:, None]
             yield units * v[rows], group.log_weights - logsumexp(group.log_weights) + group.log_probability

@@ -28,15 +28,13 @@ def negative_log_evidence(
     return -fit.log_evidence, -family.gradient(theta, X, by_kernel)
 
 
-def best_kernel(
+def best_parameters(
     family: Family, X: Array, signs: Array, *, fit_intercept: bool, by_laplace: bool
-) -> tuple[Any, str]:
-    """The kernel, and a doubt if the search did not end by itself."""
-    if not len(family.bounds):
-        return family.kernel(family.starts[0]), ""
-    if len(X) > MOST_ROWS:
-        rows = _stratified_rows(signs)
-        X, signs = X[rows], signs[rows]
+) -> tuple[Array, str]:
+    """Its log parameters, and a doubt if the search did not end by itself."""
+    if (family.bounds[:, 0] == family.bounds[:, 1]).all():
+        return family.bounds[:, 0], ""
+    X, signs = searched_rows(X, signs)
     rough: Approximation = Laplace() if by_laplace else ExpectationPropagation(0.1)
 
     def evidence(theta: Array) -> float:
@@ -56,13 +54,16 @@ def best_kernel(
     doubt = (
         f"the search for the kernel stopped after {_MOST_STEPS} steps" if result.nit >= _MOST_STEPS else ""
     )
-    return family.kernel(result.x / unit), doubt
+    return result.x / unit, doubt
 
 
-def _stratified_rows(signs: Array) -> np.ndarray:
-    """Evenly spaced through each class, of which at least one row is kept."""
+def searched_rows(X: Array, signs: Array) -> tuple[Array, Array]:
+    """All of them, or about MOST_ROWS evenly spaced through each class, of which at least one is kept."""
+    if len(X) <= MOST_ROWS:
+        return X, signs
     classes = [np.flatnonzero(signs == sign) for sign in (-1, 1)]
     counts = [max(1, len(rows) * MOST_ROWS // len(signs)) for rows in classes]
-    return np.concatenate(
+    rows = np.concatenate(
         [r[np.linspace(0, len(r) - 1, n).astype(int)] for r, n in zip(classes, counts, strict=True)]
     )
+    return X[rows], signs[rows]

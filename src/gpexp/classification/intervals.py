@@ -1,0 +1,97 @@
+"""Credible intervals for the class probabilities, from draws that leave nothing fitted fixed.
+
+Each class has draws of its latent value under an unknown kernel and intercept. The same random numbers serve
+every test point, so an interval does not depend on the other points that are asked about.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri, softmax
+
+from gpexp.checks import Array, require_memory
+from gpexp.classification.families import Family, covariance, variances
+from gpexp.classification.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
+from gpexp.classification.sampled import by_smc, evenly_chosen
+from gpexp.classification.search import searched_rows
+
+DRAWS = 4096
+_KERNELS = 16
+MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
+_LEAST_SHARE = 1e-9
+
+
+def plausible_kernels(
+    family: Family, fitted: Array, X: Array, signs: Array, fit_intercept: bool
+) -> list[tuple[Any, int]]:
+    """Kernels, each with its share of the draws."""
+    posterior = KernelPosterior(family, fitted, *searched_rows(X, signs), fit_intercept)
+    if len(X) > MOST_ROWS_TO_MIX:
+        return [(posterior.kernel(posterior.mode()), DRAWS)]
+    draws, weights = posterior.weighted_draws(np.random.default_rng(0))
+    order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter
+    chosen, counts = np.unique(order[evenly_chosen(weights[order], _KERNELS)], return_counts=True)
+    return [
+        (posterior.kernel(draws[i]), n * DRAWS // _KERNELS)
+        for i, n in zip(chosen, counts.tolist(), strict=True)
+    ]
+
+
+class LatentDraws:
+    """One class against the rest: the exact posterior under each kernel, with the intercept unknown."""
+
+    def __init__(self, kernels: list[tuple[Any, int]], X: Array, signs: Array, fit_intercept: bool) -> None:
+        rng = np.random.default_rng(1)
+        self.X, self.parts = X, []
+        for kernel, count in kernels:
+            model, constant = with_unknown_intercept(covariance(kernel, X), signs, fit_intercept)
+            posterior: Any = by_smc(model, count, rng, count=1).posterior
+            noise = ndtri((rng.permutation(count) + rng.random(count)) / count)  # one from each stratum
+            self.parts.append((kernel, constant, posterior, noise))
+
+    def at(self, points: Array) -> Array:
+        """A row of draws for each point, in increasing order."""
+        parts = [
+            posterior.draws(
+                covariance(kernel, points, self.X) + constant, variances(kernel, points) + constant, noise
+            )
+            for kernel, constant, posterior, noise in self.parts
+        ]
+        return np.sort(np.hstack(parts), axis=1)
+
+
+def require_room(rows: int, models: int) -> None:
+    kept = _KERNELS if rows <= MOST_ROWS_TO_MIX else 1
+    require_memory(f"intervals from {rows:,} rows", rows * ((6 + models * kept) * rows + models * DRAWS))
+
+
+def interval(latent: list[Array], probability: Array, level: float) -> tuple[Array, Array]:
+    """From each model's sorted draws; shaped like `probability`, which it is stretched to hold."""
+    tails = np.array([1 - level, 1 + level]) / 2
+    if len(latent) == 1:
+        ends = np.quantile(latent[0], tails, axis=1)
+        lower, upper = ndtr(np.stack([-ends[::-1], ends], axis=-1))
+    else:
+        lower, upper = np.quantile(joint_draws(np.stack(latent, axis=1), probability), tails, axis=-1)
+    return np.minimum(lower, probability), np.maximum(upper, probability)
+
+
+def joint_draws(latent: Array, probability: Array) -> Array:
+    """Of the normalised class probabilities, shaped (points, classes, draws) like the sorted `latent`.
+
+    The models saw the same labels, so when one class is overrated the others are underrated. Drawing them
+    independently would count the labels twice. A Gaussian copula gives them the correlations of multinomial
+    counts, −√(pᵢpⱼ/(1 − pᵢ)(1 − pⱼ)); between two classes that is −1, and the two-class interval results.
+    """
+    _, classes, count = latent.shape
+    normal = sobol_normals(count, classes, np.random.default_rng(2)).T
+    shares = np.maximum(probability, _LEAST_SHARE)
+    shares /= shares.sum(axis=1, keepdims=True)
+    root = np.sqrt(shares)
+    scores = (normal - root[:, :, None] * (root @ normal)[:, None]) / np.sqrt(1 - shares)[:, :, None]
+    place = ndtr(scores) * (count - 1)
+    below = np.minimum(place.astype(int), count - 2)
+    low, high = (np.take_along_axis(latent, index, axis=-1) for index in (below, below + 1))
+    return softmax(log_ndtr(low + (place - below) * (high - low)), axis=1)
