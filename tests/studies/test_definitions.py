@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from gpexp.studies.classification.rivals import RIVALS
 from gpexp.studies.common.datasets import DATASETS
 from gpexp.studies.common.names import names_in
 from gpexp.studies.designs.tasks import DESIGNS
+from gpexp.studies.orthant.roles import NOT_ORTHANTS
 from gpexp.studies.registry import KINDS
 
 
@@ -19,6 +21,12 @@ def test_the_schemas_names_are_those_of_the_codes_tables():
     assert KINDS["designs"].axes["design"]["enum"] == list(DESIGNS)
     assert set(KINDS["classification"].axes["classifier"]["enum"]) > set(RIVALS)
     assert names_in("gpexp.studies.common.datasets", "DATASETS") == list(DATASETS)
+
+
+def test_the_problems_that_are_no_orthants_are_listed():
+    assert set(NOT_ORTHANTS) == {
+        name for name, problem in PROBLEMS.items() if problem.limits != (0, math.inf)
+    }
 
 
 def test_a_table_whose_keys_cannot_be_read_is_refused(tmp_path, monkeypatch):

@@ -17,6 +17,33 @@ class Cost(NamedTuple):
     doubles: float
 
 
+class Tried(NamedTuple):
+    """What a user's function or data turned out to be."""
+
+    facts: Values  # for the kind's checks; they must not depend on chance
+    digest: str  # of the numbers that it gave, if it gave any
+    data: Any = None  # for the tasks, of an entry that has no function
+
+
+@dataclass(frozen=True)
+class Role:
+    """A part of the config's `custom` section, whose names may stand on an axis.
+
+    A cell that has such a name finds the function, or else the data, in `cell["custom"][axis]`.
+    """
+
+    name: str  # of the part, such as "estimators"
+    parameters: tuple[str, ...]  # that the user's function takes
+    # Calls the function before any cell runs, and raises ValueError if it returns the wrong thing.
+    trial: Callable[..., Tried]
+    given: tuple[str, ...] = ()  # axes whose values the trial gets after the function, at each of them
+    is_tried_on_toy: bool = False  # and not on what the cells will give it
+    reserved: tuple[str, ...] = ()  # names that are taken, besides those of the axis
+    # The keys of an entry that gives data instead of a function, and what reads them.
+    data_keys: Mapping[str, Schema] = field(default_factory=dict)
+    read: Callable[[Values], Tried] | None = None
+
+
 @dataclass(frozen=True)
 class Kind:
     """The `KIND` of a folder's definition.py, which every run imports and which so loads nothing heavy.
@@ -44,6 +71,11 @@ class Kind:
     has_scores: bool = False
     # Raises ValueError for what the schema cannot see, and may add settings that follow from the others.
     check: Callable[[dict[str, Any]], None] = lambda settings: None
+    custom: Mapping[str, Role] = field(default_factory=dict)  # by axis
+    # False where the grid has a gap, which the study file fills with NaN.
+    has_cell: Callable[[Values], bool] = lambda point: True
+    # The values of another cell that this one is judged against, if any. `against` in scores.py takes both.
+    reference: Callable[[Values], Values | None] = lambda point: None
     # Drops the settings that concern only other cells, so that changing those leaves this one alone.
     narrow: Callable[[Values], dict[str, Any]] = dict
     # Adds the contents of users' files. They are read where the run is, and travel with the tasks.

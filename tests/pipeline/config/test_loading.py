@@ -4,10 +4,10 @@ import pytest
 import yaml
 from support import ROOT, command, write_config
 
+from gpexp.kernels import named_kernel
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.config.schema import keys_of
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.regression.kernel_forms import named_kernel
 from gpexp.studies.registry import KINDS
 
 STUDY = "learning_curves:\n  mine:\n    kernel: rbf\n    noise_variance: 0.1\n    n: 10\n"
@@ -80,6 +80,7 @@ def paths(settings):
         (STUDY.replace("    n", "\tn"), "line 4 is not valid YAML"),
         (TRIALS.replace("integ", "intg"), "did you mean 'integ'"),
         (TRIALS.replace("100}", "1e7}"), "integ holds samples × dimension"),
+        (TRIALS.replace("integ", "series").replace("identity", "near_one"), "problem near_one is none"),
         ("", "there is no study"),
         ("learning_curves: null", "there is no study"),
         (STUDY + "  other:\n", "learning_curves.other must be a mapping of settings, not empty"),

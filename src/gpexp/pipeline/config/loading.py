@@ -9,8 +9,9 @@ from typing import Any
 from gpexp.pipeline.bundle import DEFAULT_CONFIG
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.config.reading import read
-from gpexp.pipeline.config.schema import SCHEMA, keys_of
+from gpexp.pipeline.config.schema import SCHEMA, keys_of, schema_with
 from gpexp.pipeline.config.validation import validated
+from gpexp.pipeline.custom.section import Records, check_entries
 from gpexp.pipeline.planning.cells import Study
 from gpexp.studies.kind import Kind
 from gpexp.studies.registry import KINDS
@@ -47,25 +48,28 @@ def load(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> C
 
 
 def check(raw: Mapping[str, Any]) -> Config:
-    settings = validated(raw, SCHEMA)
+    entries = validated({"custom": raw.get("custom")}, SCHEMA).get("custom", {})
+    check_entries(entries)
+    settings, records = validated(raw, schema_with(entries)), Records(entries)
     grids = [
         (kind, name, study) for kind in KINDS.values() for name, study in settings.get(kind.name, {}).items()
     ]
     cells = sum(math.prod(len({*study.get(axis, [1])}) for axis in kind.grid) for kind, _, study in grids)
     if cells > MOST_CELLS:
         raise ValueError(f"the studies have {cells:,} cells; the limit is {MOST_CELLS:,}")
-    if not (studies := [_study(*grid) for grid in grids]):
+    if not (studies := [_study(*grid, records) for grid in grids]):
         raise ValueError(f"there is no study; add one under any of {', '.join(KINDS)}")
     if len({study.path.casefold() for study in studies}) < len(studies):
         raise ValueError("two study names differ only in case, and would share a file on some systems")
     return Config(studies, DaskSettings(**settings["dask"]).checked())
 
 
-def _study(kind: Kind, name: str, settings: dict[str, Any]) -> Study:
+def _study(kind: Kind, name: str, settings: dict[str, Any], records: Records) -> Study:
     for key, rule in keys_of(kind).items():
         if rule.get("distinct") and (values := settings.get(key)):
             settings[key] = list(dict.fromkeys(values)) if isinstance(values[0], str) else sorted(set(values))
     target = settings.pop("target", "none")
+    records.add_to(settings, kind)
     try:
         kind.check(settings)
     except (OSError, TypeError, ValueError) as error:

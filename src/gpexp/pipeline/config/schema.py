@@ -1,6 +1,7 @@
-"""The config's schema: a section for each kind of study, from its definition, and one for dask."""
+"""The config's schema: a section for each kind of study, from its definition, and those beside them."""
 
 from gpexp.pipeline.config.dask_settings import DASK
+from gpexp.pipeline.custom.section import CUSTOM, Entries, widened
 from gpexp.studies.common.keys import Schema, mapping, named, set_of, text
 from gpexp.studies.kind import Kind
 from gpexp.studies.registry import KINDS
@@ -25,7 +26,13 @@ def _section(kind: Kind) -> Schema:
     return named("a mapping from study names to their settings", _STUDY_NAME, study)
 
 
-SCHEMA = mapping(
-    {name: _section(kind) for name, kind in KINDS.items()} | {"dask": DASK},
-    description=f"a mapping from kinds of study, such as {next(iter(KINDS))}, to studies",
-)
+def schema_with(entries: Entries) -> Schema:
+    """For a config that has these names of its own."""
+    sections = {name: _section(widened(kind, entries)) for name, kind in KINDS.items()}
+    return mapping(
+        sections | {"custom": CUSTOM, "dask": DASK},
+        description=f"a mapping from kinds of study, such as {next(iter(KINDS))}, to studies",
+    )
+
+
+SCHEMA = schema_with({})

@@ -25,8 +25,10 @@ def _normalise(value: Any, schema: Any) -> Any:
     A known key whose value is null counts as not given. Any other null stays, for the schema to refuse.
     """
     expected = schema.get("type") if isinstance(schema, dict) else None
-    if expected == "object" and isinstance(value, str) and "shorthand" in schema:
-        value = {schema["shorthand"]: value}
+    if expected == "object" and type(value) in (str, int, float) and "shorthand" in schema:
+        value = {schema["shorthand"]: str(value)}
+    if expected == "object" and isinstance(value, list) and "shorthand_for_lists" in schema:
+        value = {schema["shorthand_for_lists"]: value}
     if isinstance(expected, list):  # a number, or lists of them to some depth
         return (
             [_normalise(item, schema.get("items")) for item in value]

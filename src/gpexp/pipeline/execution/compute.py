@@ -11,6 +11,7 @@ import dask
 import numpy as np
 
 from gpexp.io import netcdf
+from gpexp.pipeline.custom.parcel import pack
 from gpexp.pipeline.execution import workspace
 from gpexp.pipeline.execution.worker import Share, run_task
 from gpexp.pipeline.planning.cells import Cell
@@ -32,7 +33,10 @@ def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share],
     values = cell.kind.with_data(cell.values)
     if cell.kind.is_extendable:
         del values[cell.kind.count]
-    return partial(run_task, cell.modules, cell.code, values), [*parts] if first else [None, *parts]
+    return partial(run_task, cell.modules, cell.code, values, pack(cell)), [*parts] if first else [
+        None,
+        *parts,
+    ]
 
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:

@@ -2,8 +2,10 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +23,14 @@ def gather(recipe_file: str, output: str) -> None:
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(study.shape[:-1]))  # over the seeds
     versions: dict[str, str] = {}
     attributes = {"gpexp_format": FORMAT, "study": study.name, "settings": json.dumps(study.settings)}
+    if uses := study.settings.get("custom"):
+        attributes["custom"] = json.dumps([_provenance_of(use) for use in uses])
     with netcdf.create(Path(output), attributes, study.kind.long_names) as file:
         for axis in axes:
             file.coordinate(axis, study.settings[axis])
-        for index, cell in zip(np.ndindex(study.shape), study.cells, strict=True):
-            variables, origin = _read(cell, study.settings[study.kind.count])
+        for index, (variables, origin) in zip(
+            np.ndindex(study.shape), _contents(study, scoring), strict=True
+        ):
             versions = netcdf.pooled([versions, origin])
             for name, (dimensions, values) in variables.items():
                 if dimensions == (name,):
@@ -35,13 +40,41 @@ def gather(recipe_file: str, output: str) -> None:
                 depth = study.kind.depths.get(name, len(axes) - (study.kind.repeat not in dimensions))
                 if not any(index[depth:]):
                     file.put(name, (*axes[:depth], *dimensions), values, at=index[:depth])
-            if scoring:
-                for name, part in scoring.tally({name: pair[1] for name, pair in variables.items()}).items():
+            if scoring and origin:
+                for name, part in scoring.tally(_values(variables)).items():
                     totals[name][index[:-1]] += part
         if scoring:
             for name, values in scoring.scores(**totals).items():
                 file.put(name, axes[:-1], values)
         file.annotate(versions)
+
+
+def _provenance_of(use: Mapping[str, Any]) -> dict[str, Any]:
+    keys = ("function", "files", "data", "release", "digest")
+    return use["where"] | {key: use["record"][key] for key in keys if key in use["record"]}
+
+
+def _contents(study: Study, scoring: Any) -> Iterator[netcdf.Contents]:
+    """At each point of the grid. A gap has the variables of a cell, all missing, and no origin."""
+    repeats = study.settings[study.kind.count]
+    for place in study.grid:
+        variables, origin = _read((place or next(filter(None, study.grid))).cell, repeats)
+        if place is None:
+            for name, (dimensions, values) in variables.items():
+                if dimensions != (name,):
+                    missing = "" if values.dtype.kind in "UO" else np.nan
+                    variables[name] = dimensions, np.full_like(values, missing)
+            origin = {}
+        elif place.reference:
+            reference, its_origin = _read(place.reference, place.reference.repeats)
+            for name, value in scoring.against(place.cell.values, _values(reference)).items():
+                variables[name] = (), np.asarray(value, dtype=float)
+            origin = netcdf.pooled([origin, its_origin])
+        yield variables, origin
+
+
+def _values(variables: Mapping[str, tuple[Any, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: values for name, (_, values) in variables.items()}
 
 
 def _read(cell: Cell, repeats: int) -> netcdf.Contents:

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from gpexp.checks import AccuracyWarning
+from gpexp.pipeline.custom.importing import versions_of
+from gpexp.pipeline.custom.parcel import Parcel, unpacked
 from gpexp.pipeline.planning.fingerprint import fingerprint, libraries
 from gpexp.schema import provenance
 
@@ -30,7 +32,13 @@ class Share(NamedTuple):
     first: int = 0  # the number of its first draw or trial
 
 
-def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], repeats: range | None) -> Share:
+def run_task(
+    modules: tuple[str, ...],
+    code: str,
+    values: Mapping[str, Any],
+    parcel: Parcel | None,
+    repeats: range | None,
+) -> Share:
     """Some of a cell's draws or trials; or, for None, the part that it computes once."""
     with _SETTING_UP:
         if fingerprint(*modules, wording=False) != code:
@@ -39,11 +47,18 @@ def run_task(modules: tuple[str, ...], code: str, values: Mapping[str, Any], rep
                 "install the same gpexp there, and restart it"
             )
         tasks, versions = _load(modules), _versions(modules)
-    start, _TASK.warnings = time.thread_time(), (caught := list[str]())
+    _TASK.warnings, results = (caught := list[str]()), list[dict[str, Any]]()
     try:
-        results = [tasks.once(values)] if repeats is None else [tasks.repeat(values, i) for i in repeats]
+        with unpacked(parcel, lambda: repeats[len(results)] if repeats else None) as own:
+            cell, start = {**values, "custom": own} if own else values, time.thread_time()
+            for index in repeats or [None]:
+                results.append(tasks.once(cell) if index is None else tasks.repeat(cell, index))
     finally:
         del _TASK.warnings
+    versions = {
+        **versions_of(name for record in own.values() for name in record.get("packages", ())),
+        **versions,
+    }
     return Share(results, time.thread_time() - start, caught, versions, repeats.start if repeats else 0)
 
 

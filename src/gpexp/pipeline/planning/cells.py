@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
 from gpexp.studies.kind import Kind, Values
@@ -37,6 +38,10 @@ class Cell:
     @property
     def modules(self) -> tuple[str, ...]:
         return self.kind.module("tasks"), *self.kind.lazy_imports(self.values)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{axis} {self.values[axis]}" for axis in self.kind.grid)
 
     @property
     def code(self) -> str:
@@ -95,6 +100,13 @@ def _counts_in(folder: str, key: str, modified: int) -> list[int]:
     return sorted(map(int, set(re.findall(rf",{key}=(\d+),", "/".join(os.listdir(folder))))))
 
 
+class Place(NamedTuple):
+    """What stands at one point of a study's grid."""
+
+    cell: Cell  # if it is on disk, it may be longer than the study asks
+    reference: Cell | None
+
+
 @dataclass(frozen=True)
 class Study:
     """A named full grid. `settings` has a list for each axis."""
@@ -117,10 +129,24 @@ class Study:
         return tuple(len(self.settings[axis]) for axis in self.kind.grid)
 
     @cached_property
+    def grid(self) -> list[Place | None]:
+        """In the order of `numpy.ndindex(shape)`, with None for a gap."""
+        points = product(*(self.settings[axis] for axis in self.kind.grid))
+        return [self._place(dict(zip(self.kind.grid, at, strict=True))) for at in points]
+
+    @cached_property
     def cells(self) -> list[Cell]:
-        """In the order of `numpy.ndindex(shape)`. One that is on disk may be longer than was asked for."""
-        grid = product(*(self.settings[axis] for axis in self.kind.grid))
-        points = (dict(zip(self.kind.grid, at, strict=True)) for at in grid)
-        return [
-            Cell(self.kind, self.kind.narrow({**self.settings, **point})).stored_or_self() for point in points
-        ]
+        """All that the study file is made from."""
+        places = [place for place in self.grid if place]
+        references = {place.reference.path: place.reference for place in places if place.reference}
+        return [*(place.cell for place in places), *references.values()]
+
+    def _place(self, point: Values) -> Place | None:
+        values = {**self.settings, **point}
+        uses = values.pop("custom", ())
+        if not self.kind.has_cell(values):
+            return None
+        if own := {use["axis"]: use["record"] for use in uses if use["where"].items() <= point.items()}:
+            values["custom"] = own
+        cell, reference = Cell(self.kind, self.kind.narrow(values)), self.kind.reference(values)
+        return Place(cell.stored_or_self(), Cell(self.kind, reference) if reference else None)

@@ -12,7 +12,7 @@ from gpexp.studies.common.dataset_axis import (
 )
 from gpexp.studies.common.keys import BOOLEAN, one_of, whole
 from gpexp.studies.common.names import names_in
-from gpexp.studies.kind import Kind, Values
+from gpexp.studies.kind import Kind, Role, Values, deferred
 
 _GPS = ("gp", "gp_ep", "gp_laplace", "gp_joe")
 
@@ -51,6 +51,11 @@ KIND = Kind(
     caption="Cross-validated scores of each classifier on each data set.",
     cost=lambda cell: cost_of_fits(cell, 10),
     check=check_datasets,
+    custom={
+        "classifier": Role(
+            "classifiers", (), deferred("gpexp.studies.classification.contract", "try_classifier")
+        )
+    },
     narrow=_narrow,
     with_data=with_examples,
     lazy_imports=lambda cell: ("gpexp.classification.estimator",) * (cell["classifier"] in _GPS),

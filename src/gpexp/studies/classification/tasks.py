@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from gpexp.studies.classification.contract import classifier_of
 from gpexp.studies.classification.rivals import fit_rival, folds, log_loss
 from gpexp.studies.common import datasets
 
@@ -24,7 +25,12 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
         raise ValueError(f"{cell['dataset']} has too few distinct rows for {cell['folds']} folds")
     X = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(X[train]).transform(X)
     start = time.thread_time()
-    if (name := cell["classifier"]).startswith("gp"):
+    if own := cell.get("custom", {}).get("classifier"):
+        model = classifier_of(own["function"], cell["seed"])
+        model.fit(X[train], y[train])
+        if not hasattr(model, "classes_"):
+            model.classes_ = np.unique(y[train])
+    elif (name := cell["classifier"]).startswith("gp"):
         gp = import_module("gpexp.classification.estimator").GPClassifier  # rivals' cells do not depend on it
         options = {"fit_intercept": cell["fit_intercept"], "random_state": cell["seed"]}
         model = gp(method=name.removeprefix("gp_") if "_" in name else "auto", **options).fit(
@@ -35,7 +41,7 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
             model = fit_rival(name, X[train], y[train], cell["seed"])
     loss, shares = log_loss(model, X[test], y[test]), np.unique(y[train], return_counts=True)[1] / len(train)
     return {
-        "error_rate": np.mean(model.predict(X[test]) != y[test]),
+        "error_rate": np.mean(np.ravel(model.predict(X[test])) != y[test]),
         "log_loss": loss,
         "information": (-shares @ np.log(shares) - loss) / math.log(2),
         "test_rows": len(test),

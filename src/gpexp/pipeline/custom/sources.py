@@ -1,0 +1,100 @@
+"""Which files are the user's own, which of them a module may import, and their digest."""
+
+import ast
+import hashlib
+import os
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gpexp.pipeline.bundle import PACKAGE
+from gpexp.pipeline.planning.fingerprint import digest
+from gpexp.pipeline.planning.wording import without_wording
+
+MOST_BYTES = 200 * 10**6  # of the files that travel with each task
+_NOT_OWN = (str(PACKAGE), *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")))
+_INSTALLED = {"site-packages", "dist-packages", "__pycache__"}
+
+
+class Imports(NamedTuple):
+    files: set[str]  # the user's modules, by their paths from the working directory
+    roots: set[str]  # the folders from which those are imported
+    modules: set[str]  # their first names
+    packages: set[str]  # the first names of all else
+
+
+def is_own(file: str) -> bool:
+    """Not of Python, gpexp or an installed package. A package that is being developed in place is own."""
+    path = Path(os.path.abspath(file))
+    return not (file.startswith("<") or _INSTALLED & {*path.parts} or any(map(path.is_relative_to, _NOT_OWN)))
+
+
+def imports_of(files: Iterable[str], names: Iterable[str], roots: Sequence[str]) -> Imports:
+    """Of these files and module names, read from the source: a trial does not reach every line."""
+    found, waiting = Imports(set(), set(), set(), set()), list(files)
+
+    def follow(name: str) -> None:
+        first = name.partition(".")[0]
+        for root in roots if first != "gpexp" else ():
+            if paths := list(_along(Path(root), name)):
+                waiting.extend(paths)
+                found.roots.add(root)
+                found.modules.add(first)
+                return
+        found.packages.add(first)
+
+    for name in names:
+        follow(name)
+    while waiting:
+        if (file := os.path.relpath(waiting.pop())) not in found.files:
+            found.files.add(file)
+            for level, name in _imported_by(Path(file).read_bytes()):
+                if level:
+                    waiting.extend(_along(Path(file, *[os.pardir] * level), name))
+                else:
+                    follow(name)
+    return found._replace(packages=found.packages - found.modules)
+
+
+def _along(root: Path, name: str) -> Iterator[str]:
+    """The files that importing a.b.c from that folder would run."""
+    place = os.path.normpath(root)
+    for part in name.split("."):
+        place = os.path.join(place, part)
+        yield from filter(os.path.isfile, (f"{place}.py", os.path.join(place, "__init__.py")))
+
+
+def _imported_by(source: bytes) -> Iterator[tuple[int, str]]:
+    """Each name, and the dots before it. Faulty source is left for Python to report, if it is ever run."""
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Import(names):
+                    yield from ((0, alias.name) for alias in names)
+                case ast.ImportFrom(module, names, level):
+                    yield from ((level, f"{module or ''}.{alias.name}".strip(".")) for alias in names)
+
+
+def read_files(files: Sequence[str]) -> tuple[dict[str, bytes], str]:
+    """The contents of those that travel, and the digest of all. One named by an absolute path stays."""
+    travelling = [file for file in files if not os.path.isabs(file)]
+    if sum(map(os.path.getsize, travelling)) > MOST_BYTES:
+        raise ValueError(
+            f"its files, such as {max(travelling, key=os.path.getsize)}, hold over {MOST_BYTES // 10**6} MB, "
+            "which is too much to send with each task; keep the data outside this folder, and read it by its "
+            "absolute path"
+        )
+    contents = {file: Path(file).read_bytes() for file in travelling}
+    return contents, digest(repr([_digest_of(file, contents) for file in files]))
+
+
+def _digest_of(file: str, contents: Mapping[str, bytes]) -> str:
+    if file not in contents:
+        with open(file, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    if file.endswith(".py"):
+        with suppress(SyntaxError, ValueError):
+            return digest(without_wording(ast.parse(contents[file]), sentences=False))
+    return hashlib.sha256(contents[file]).hexdigest()
