@@ -14,6 +14,9 @@ def run(options: argparse.Namespace) -> int:
 def add_parsers(commands: Any) -> None:
     init = commands.add_parser("init", help="write a commented config/config.yaml")
     init.add_argument("directory", type=Path, nargs="?", default=Path(), metavar="DIR")
+    init.add_argument(
+        "--custom", action="store_true", help="instead, write a working example with code and data of its own"
+    )
     run = commands.add_parser(
         "run",
         help="run the pipeline",

@@ -8,3 +8,4 @@ _ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.paren
 SNAKEFILE = _ROOT / "Snakefile"
 PROFILES = _ROOT / "workflow" / "profiles"
 DEFAULT_CONFIG = _ROOT / "config" / "config.yaml"
+EXAMPLE = _ROOT / "config" / "example"  # a project with code and data of its own

@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from gpexp.pipeline import engine
-from gpexp.pipeline.bundle import DEFAULT_CONFIG, PROFILES, SNAKEFILE
+from gpexp.pipeline.bundle import DEFAULT_CONFIG, EXAMPLE, PROFILES, SNAKEFILE
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.console import Console
 from gpexp.pipeline.execution.orders import ONE_THREAD
@@ -18,14 +18,18 @@ from gpexp.pipeline.words import counted
 
 
 def init(options: Namespace) -> int:
-    path = options.directory / loading.USER_CONFIG
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
+    sources = {loading.USER_CONFIG: DEFAULT_CONFIG}
+    if options.custom:
+        found = (path for path in sorted(EXAMPLE.rglob("*.*")) if "__pycache__" not in path.parts)
+        sources = {path.relative_to(EXAMPLE): path for path in found}
+    files = {options.directory / name: source for name, source in sources.items()}
+    if taken := next(filter(os.path.lexists, files), None):
+        raise FileExistsError(f"{taken} exists already, and was left as it is")
+    for path, source in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
-            file.write(DEFAULT_CONFIG.read_bytes())
-    except FileExistsError:
-        raise FileExistsError(f"{path} exists already, and was left as it is") from None
-    print(f"Wrote {path}")
+            file.write(source.read_bytes())
+        print(f"Wrote {path}")
     return 0
 
 

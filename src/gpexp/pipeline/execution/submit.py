@@ -79,10 +79,9 @@ async def _run_tasks(client: Client, cell: Cell, report: Report, advance: Advanc
 async def _show_progress(
     cell: Cell, parts: dict[Future, range | None], report: Report, advance: Advance
 ) -> None:
-    label = ", ".join(f"{axis} {cell.values[axis]}" for axis in cell.kind.grid)
     for second in itertools.count(1):
         await asyncio.sleep(1)
         left = sum(len(part or ()) for future, part in parts.items() if not future.done())
         advance(sum(future.done() for future in parts) / (len(parts) + 1))  # saving is still to come
         if second % _PROGRESS_SECONDS == 0:
-            report(f"{label}: {cell.repeats - left} of {cell.repeats} {cell.kind.repeat}s done")
+            report(f"{cell.label}: {cell.repeats - left} of {cell.repeats} {cell.kind.repeat}s done")
