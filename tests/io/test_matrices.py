@@ -95,6 +95,11 @@ def test_a_fault_or_an_ambiguity_is_named(tmp_path, content, message):
         read_matrix(saved(tmp_path, content), 10)
 
 
+def test_names_with_spaces_between_tabs(tmp_path):
+    text = "leaf length\tleaf width\nleaf length\t2\t0.5\nleaf width\t0.5\t1\n"
+    assert read_matrix(saved(tmp_path, text), 2).names == ["leaf length", "leaf width"]
+
+
 def test_the_decimal_mark_can_be_stated(tmp_path):
     path = saved(tmp_path, "2,500;1\n1;2,500\n")
     assert [read_matrix(path, 10, mark).values[0, 0] for mark in ",."] == [2.5, 2500]

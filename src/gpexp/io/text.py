@@ -66,9 +66,10 @@ def separator_of(lines: Sequence[str]) -> str:
 def _tabs_only_align(lines: Sequence[str]) -> bool:
     """As in a typed table, whose lines have equally many words but not equally many tabs."""
     numeric = [line for line in lines if sum(map(is_number, line.split())) > 1]
+    tabbed = [line for line in lines if "\t" in line] if any("\t\t" in line for line in numeric) else []
     return any(
         len({line.rstrip().count("\t") for line in group}) > 1 == len({len(line.split()) for line in group})
-        for group in (numeric, numeric + [line for line in lines if "\t" in line])
+        for group in (numeric, numeric + tabbed)
     )
 
 
