@@ -99,7 +99,7 @@ def test_a_cluster_that_fails_mid_cell_gives_an_error(tmp_path, fault, message):
         )
         with Client(scheduler.address) as client:
             client.wait_for_workers(1, timeout=120)
-        with started("gpexp", "run", cwd=work, log=log) as process:
+        with started("gpexp", "run", "--verbose", cwd=work, log=log) as process:
             if fault == "workers die":
                 wait_for(lambda: "0 of 10000 draws done" in log.read_text())
             idle = worker.cpu_times().user

@@ -50,9 +50,8 @@ def running(tmp_path):
     terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with started("gpexp", "run", *ARGUMENTS, cwd=tmp_path, log=tmp_path / "log", **terminal) as process:
         wait_for(lambda: cells(tmp_path))
-        process.worker = next(
-            p for p in process.children(recursive=True) if "--multiprocessing-fork" in p.cmdline()
-        )
+        dispatcher = next(p for p in process.children() if "dispatcher" in " ".join(p.cmdline()))
+        (process.worker,) = (worker for keeper in dispatcher.children() for worker in keeper.children())
         idle = process.worker.cpu_times().user
         wait_for(lambda: process.worker.cpu_times().user > idle + 0.2)
         process.family = [process, *process.children(recursive=True)]
@@ -81,6 +80,7 @@ def test_a_second_run_in_the_directory_is_refused_and_changes_nothing(tmp_path, 
         status, output = command(*arguments, cwd=tmp_path)
         assert status != 0
         assert output.startswith(f"gpexp: another run is using this directory (process {running.pid} on ")
+    assert command("run", "--dry-run", "--configfile", "other.yaml", cwd=tmp_path)[0] == 0
     running.worker.resume()
     assert running.wait(120) == 0
     check_numbers(tmp_path)
@@ -89,9 +89,12 @@ def test_a_second_run_in_the_directory_is_refused_and_changes_nothing(tmp_path, 
 def test_ctrl_c(tmp_path, running):
     finished = cells(tmp_path)
     os.killpg(running.pid, signal.SIGINT)
-    assert running.wait(60) != 0
+    assert running.wait(60) == 130
     wait_for(lambda: have_ended(running.family))
     assert "Traceback" not in (tmp_path / "log").read_text()
+    assert (
+        (tmp_path / "log").read_text().splitlines()[-1].startswith("Interrupted. What was finished is kept")
+    )
     assert finished.items() <= cells(tmp_path).items()
     check_recovery(tmp_path)
 
