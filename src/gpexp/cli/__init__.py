@@ -11,8 +11,10 @@ from collections.abc import Sequence
 from gpexp import __version__
 from gpexp.cli import classify, curve, orthant, pipeline
 from gpexp.cli.messages import say, saying_warnings
+from gpexp.progress import showing
 
 _COMMANDS = {"curve": curve, "orthant": orthant, "classify": classify}
+_WITH_PROGRESS = ("curve", "orthant")  # a classifier makes thousands of short calls
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command not in _COMMANDS:
             return pipeline.run(options)
-        with saying_warnings():
+        with saying_warnings(), showing(options.command in _WITH_PROGRESS and sys.stderr.isatty()):
             return _COMMANDS[options.command].run(options)
     except (OSError, ValueError) as error:
         print(f"gpexp: {error}", file=sys.stderr)

@@ -18,6 +18,7 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.methods import module_of
 from gpexp.orthant.question import by_name, check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
+from gpexp.progress import showing
 
 Seed = int | np.random.Generator | None
 
@@ -33,6 +34,7 @@ def box_probability(
     samples: int | None = None,
     rtol: float | None = None,
     seed: Seed = None,
+    progress: bool = False,
 ) -> Estimate:
     """P(lower ≤ v ≤ upper) for v ~ N(mean, cov), as a logarithm with its standard error.
 
@@ -57,6 +59,8 @@ def box_probability(
         status is "budget_reached".
     seed : int or numpy.random.Generator, optional
         Fixes the answer.
+    progress : bool
+        Show a progress bar on standard error. Under `rtol`, each stage of sampling has its own.
 
     Returns
     -------
@@ -74,7 +78,9 @@ def box_probability(
     """
     effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
     question = check_question(cov, lower, upper, mean)
-    return _announce(answer(question, method, effort, rng, complement=complement), method, effort)
+    with showing(progress):
+        estimate = answer(question, method, effort, rng, complement=complement)
+    return _announce(estimate, method, effort)
 
 
 def orthant_probability(
@@ -86,6 +92,7 @@ def orthant_probability(
     samples: int | None = None,
     rtol: float | None = None,
     seed: Seed = None,
+    progress: bool = False,
 ) -> Estimate:
     """P(v ≥ 0) for v ~ N(mean, cov), as a logarithm with its standard error.
 
@@ -105,6 +112,8 @@ def orthant_probability(
         Sample until the standard error of the logarithm is at most this.
     seed : int or numpy.random.Generator, optional
         Fixes the answer.
+    progress : bool
+        Show a progress bar on standard error. Under `rtol`, each stage of sampling has its own.
 
     Returns
     -------
@@ -121,7 +130,9 @@ def orthant_probability(
     """
     effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
     question = check_question(cov, 0, math.inf, mean)
-    return _announce(answer(question, method, effort, rng, complement=complement), method, effort)
+    with showing(progress):
+        estimate = answer(question, method, effort, rng, complement=complement)
+    return _announce(estimate, method, effort)
 
 
 def sequential_probability(

@@ -12,6 +12,7 @@ from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Uniform
 from gpexp.input_names import PointSet
+from gpexp.progress import showing, steps
 from gpexp.regression.bounds.approximations import approximations, theory
 from gpexp.regression.bounds.averages import average_bounds
 from gpexp.regression.bounds.loads import fixed_bounds
@@ -278,6 +279,7 @@ def learning_curve(
     sizes: ArrayLike | None = None,
     draws: int = 100,
     seed: int = 0,
+    progress: bool = False,
 ) -> xr.Dataset:
     """The exact errors of random training sets as they grow, with bounds and approximations of their mean.
 
@@ -305,6 +307,8 @@ def learning_curve(
         The number of training sets.
     seed : int
         Fixes the random numbers, and so the answer.
+    progress : bool
+        Show a progress bar with the time left, on standard error.
 
     Returns
     -------
@@ -330,7 +334,9 @@ def learning_curve(
     check_size(problem, sizes)
 
     known = theory(problem, sizes)
-    errors = np.stack([draw_errors(problem, sizes, seed=seed, draw=draw) for draw in range(draws)], axis=1)
+    with showing(progress):
+        numbers = steps("training sets", range(draws))
+        errors = np.stack([draw_errors(problem, sizes, seed=seed, draw=draw) for draw in numbers], axis=1)
     variables = {name: (("draw", "n"), values) for name, values in zip(Errors._fields, errors, strict=True)}
     simulated = labelled({**variables, "draw": (("draw",), np.arange(draws))})
     return _over_sizes(known, sizes, problem).merge(simulated).assign_attrs(seed=seed)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from gpexp import progress
 from gpexp.checks import Array, Indices, require_memory
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled.jit import compiled
@@ -44,7 +45,7 @@ def integrate(
 def reject_and_refill(points: Points, steps: int, samples: int, rng: np.random.Generator) -> Estimate:
     log_probability, fewest = 0.0, samples
     ancestry = _Ancestry(samples)
-    for step in range(steps):
+    for step in progress.steps(f"{samples:,} samples", range(steps)):
         inside = points.extend(step)
         survivors, rejected = np.flatnonzero(inside), np.flatnonzero(~inside)
         if not survivors.size:

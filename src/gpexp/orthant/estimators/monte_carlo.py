@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gpexp import progress
 from gpexp.orthant.box import Box
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
@@ -20,7 +21,7 @@ def monte_carlo(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
 def _count(box: Box, samples: int, rng: np.random.Generator) -> Estimate:
     """The share of Gaussian draws that land in the box."""
     factor, hits = box.factor(), 0
-    for done in range(0, samples, _DRAWS_AT_ONCE):
+    for done in progress.steps(f"{samples:,} samples", range(0, samples, _DRAWS_AT_ONCE)):
         normals = np.empty((0, min(_DRAWS_AT_ONCE, samples - done)))
         # A draw that has left the box cannot come back, so its later variables are never generated.
         while len(normals) < len(box) and normals.shape[1]:

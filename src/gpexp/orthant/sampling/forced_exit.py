@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import logsumexp
 
+from gpexp import progress
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled import exits, sobol
 from gpexp.orthant.effort import Effort
@@ -47,7 +48,8 @@ class ForcedExit:
         uses = 1 << uses.bit_length() - 1  # Sobol points are best in powers of two
         largest = uses * min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.box)).bit_length() - 1)
         count = min(max(GROUPS, math.ceil(samples / largest)), samples)
-        weights = np.array([self._group((samples + index) // count, uses, rng) for index in range(count)])
+        indices = progress.steps(f"{samples:,} samples", range(count))
+        weights = np.array([self._group((samples + index) // count, uses, rng) for index in indices])
         log_weight, error = pool(np.log(weights))
         # A run may meet no second crossing where they are rare, and no lone one where they are the rule.
         unseen = math.expm1(-log_weight) / samples

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.special import stdtrit
 
+from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled import sobol, sweep
@@ -108,7 +109,8 @@ class Proposal:
         """At least `count` of them, as nearly equal as can be."""
         largest = min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.order)).bit_length() - 1)
         count = min(max(count, math.ceil(samples / largest)), samples)
-        return (self.group((samples + index) // count, rng) for index in range(count))
+        indices = progress.steps(f"{samples:,} samples", range(count))
+        return (self.group((samples + index) // count, rng) for index in indices)
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
         rows, extremes = zip(*((g[:2], g.extremes) for g in self.groups(samples, rng)), strict=True)

@@ -68,7 +68,7 @@ class _Lines:
 
 class _Bar:
     def __init__(self, screen: TextIO) -> None:
-        self._bar = bar("", 1, file=screen)
+        self._bar = bar("", 1, file=screen, delay=0.1)
 
     def close(self) -> None:
         self._bar.close()

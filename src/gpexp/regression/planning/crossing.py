@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from gpexp.checks import Array, Indices, has_memory
 from gpexp.distributions import Empirical
+from gpexp.progress import steps
 from gpexp.regression.bounds.approximations import continuous_sizes
 from gpexp.regression.bounds.loads import shifted_loads
 from gpexp.regression.errors import routes
@@ -138,7 +139,7 @@ def _simulate(
     rows: list[Array] = []
     wanted = min(least_draws, most)
     while True:
-        for draw in range(len(rows), wanted):
+        for draw in steps(f"trying n = {sizes[len(sizes) // 2]:,}", range(len(rows), wanted)):
             correction = gaps.correction(sizes, target, seed=seed, draw=draw) if gaps else 0
             rows.append(sampled_errors(problem, sizes, seed=seed, draw=draw) + correction)
         mean = np.maximum(np.mean(rows, axis=0), _LEAST_TARGET / 10)
@@ -179,9 +180,8 @@ def _extrapolate(
     n = 64
     while _is_affordable(problem, np.array([2 * n]), min(_ANCHOR_COST, effort.largest_draw) / 2):
         n *= 2
-    reached = (
-        sum(sampled_errors(problem, np.array([n]), seed=seed, draw=draw).item() for draw in range(8)) / 8
-    )
+    draws = steps(f"trying n = {n:,}", range(8))
+    reached = sum(sampled_errors(problem, np.array([n]), seed=seed, draw=draw).item() for draw in draws) / 8
     if problem.is_shifted:
         raise OutOfReachError(
             f"{n:,} points leave an error of {reached * problem.kernel.variance:.3g}, and the size needed is "

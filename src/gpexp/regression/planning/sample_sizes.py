@@ -17,6 +17,7 @@ from gpexp.checks import Array
 from gpexp.distributions import Empirical, Normal
 from gpexp.input_names import PointSet, agreed_names, names_along, positions
 from gpexp.kernels import SMOOTHNESSES, named_kernel
+from gpexp.progress import showing, steps
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.planning import crossing, pilot
 from gpexp.regression.planning.crossing import OutOfReachError
@@ -77,6 +78,7 @@ def sample_size(
     inputs: Any = None,
     training_inputs: Any = None,
     seed: int = 0,
+    progress: bool = False,
 ) -> SampleSize:
     """The number of training points at which the mean generalization error falls to a target.
 
@@ -97,6 +99,8 @@ def sample_size(
         Where training sets come from. By default they are independent draws from `inputs`.
     seed : int
         Fixes the random numbers, and so the answer.
+    progress : bool
+        Show a progress bar with the time left, on standard error.
 
     Returns
     -------
@@ -123,18 +127,18 @@ def sample_size(
         return SampleSize(0, 0, (0, 0), "simulated", "the kernel's variance is already within the target")
     try:
         at_least = crossing.least_size(problem, target)
-        found = crossing.find(
-            problem, spectrum(problem.shape, problem.weight), target, crossing.THOROUGH, seed
-        )
+        with showing(progress):
+            levels = spectrum(problem.shape, problem.weight)
+            found = crossing.find(problem, levels, target, crossing.THOROUGH, seed)
     except OutOfReachError as reason:
         raise ValueError(f"target_error {target_error:g} is out of reach: {reason}") from None
     estimate, low, high = (max(math.ceil(size), at_least) for size in found[:3])
     scales = problem.kernel.lengthscale, problem.kernel.variance
     truths = [replace(problem, kernel=named_kernel(name, *scales)) for name in SMOOTHNESSES]
     risk_size = min(estimate, _MOST_MISMATCHED)
-    risks = dict(
-        zip(SMOOTHNESSES, mismatched_errors(problem, truths, risk_size, seed=seed).tolist(), strict=True)
-    )
+    with showing(progress):
+        errors = mismatched_errors(problem, truths, risk_size, seed=seed)
+    risks = dict(zip(SMOOTHNESSES, errors.tolist(), strict=True))
     message = _joined(found.message, _pool_caveat(problem, estimate))
     return SampleSize(at_least, estimate, (low, high), found.status, message, risks, risk_size)
 
@@ -148,6 +152,7 @@ def sample_size_from_pilot(
     training_inputs: Any = None,
     kernels: Sequence[str] = SMOOTHNESSES,
     seed: int = 0,
+    progress: bool = False,
 ) -> xr.Dataset:
     """`sample_size` when the kernel and the noise are known only through some pilot data.
 
@@ -169,6 +174,8 @@ def sample_size_from_pilot(
         The smoothnesses to fit: "rbf", a Matérn kernel such as "matern3/2", or "bessel<r>" for ν = r − ½.
     seed : int
         Fixes the random numbers, and so the answer.
+    progress : bool
+        Show a progress bar with the time left, on standard error.
 
     Returns
     -------
@@ -208,12 +215,14 @@ def sample_size_from_pilot(
     bases = [
         RegressionProblem.of(named_kernel(name), 1, None, inputs, training_inputs, X=design) for name in names
     ]
-    fits = [pilot.fit(base.shape, X, y, pilot_stream(seed=seed)) for base in bases]
-    centres = [
-        _with(base, *(np.median(part, axis=0) for part in fit[:3]))
-        for base, fit in zip(bases, fits, strict=True)
-    ]
-    plans = [_plan(centre, fit, target_error, seed) for centre, fit in zip(centres, fits, strict=True)]
+    with showing(progress):
+        fits = [pilot.fit(base.shape, X, y, pilot_stream(seed=seed)) for base in steps("fitting", bases)]
+        centres = [
+            _with(base, *(np.median(part, axis=0) for part in fit[:3]))
+            for base, fit in zip(bases, fits, strict=True)
+        ]
+        fitted = list(zip(centres, fits, strict=True))
+        plans = [_plan(centre, fit, target_error, seed) for centre, fit in steps("planning", fitted)]
     sizes, at_least, statuses, messages = (np.array(column) for column in zip(*plans, strict=True))
 
     weights, shares = softmax([fit.log_evidence for fit in fits]), (0.5, 0.025, 0.975)
@@ -234,9 +243,10 @@ def sample_size_from_pilot(
         "message": messages,
         "risk_size": risk_sizes,
     }
-    risks = [
-        mismatched_errors(c, centres, int(n), seed=seed) for c, n in zip(centres, risk_sizes, strict=True)
-    ]
+    with showing(progress):
+        risks = [
+            mismatched_errors(c, centres, int(n), seed=seed) for c, n in zip(centres, risk_sizes, strict=True)
+        ]
     variables: dict[str, Any] = {name: (("kernel",), values) for name, values in columns.items()} | {
         "lengthscale": (("kernel", "input"), [centre.kernel.lengthscale for centre in centres]),
         "truth": (("truth",), names),
@@ -297,7 +307,7 @@ def _plan(
     # On a grid of 5% steps many draws share a spectrum.
     lengthscales = np.exp(np.round(20 * np.log(fit.lengthscales / centre.kernel.lengthscale)) / 20)
     draws = zip(lengthscales * centre.kernel.lengthscale, fit.variances, fit.noise_variances, strict=True)
-    sizes = np.array([approximate(_with(centre, *draw)) for draw in draws])
+    sizes = np.array([approximate(_with(centre, *draw)) for draw in steps("likely kernels", list(draws))])
     at_least, status, message = 0.0, "simulated", ""
     if (target := target_error / centre.kernel.variance) < 1:
         at_least = math.inf

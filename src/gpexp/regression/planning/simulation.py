@@ -8,6 +8,7 @@ from scipy.linalg import blas
 
 from gpexp.checks import Array, Indices
 from gpexp.kernels import correlations
+from gpexp.progress import steps
 from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
@@ -45,7 +46,7 @@ def mismatched_errors(
     With the model's weights a(x) = (K + σ²I)⁻¹k(x), it is k′(0) − 2aᵀk′(x) + aᵀ(K′ + σ′²I)a.
     """
     totals, draws = np.zeros(len(truths)), int(np.clip(3e7 / (n + _NODES) ** 2, 2, 100))
-    for draw in range(draws):
+    for draw in steps("other kernels", range(draws)):
         X = model.design(n, seed=seed, draw=draw)
         points, masses = nodes_of(model.weight, _NODES, node_stream(seed=seed, draw=draw))
         posterior = NestedPosterior(model.shape, model.frame.inward(X), model.noise)
