@@ -75,7 +75,7 @@ def gathering(scratch: Path) -> None:
         for seed in range(1, cells):
             if not (link := cell.with_name(cell.name.replace("seed=0", f"seed={seed}"))).exists():
                 link.hardlink_to(cell)
-        run(directory, settings.format(list(range(cells))), "--dry-run")
+        run(directory, settings.format(list(range(cells))), "--list-rules")  # this writes its recipe
         (elapsed, ours), (_, theirs) = (timed(directory, ["-c", code]) for code in (GATHER, PEER))
         size = (directory / STUDY).stat().st_size / 1e6
         print(f"{cells} cells, {size:,.0f} MB: {elapsed:.0f} s, {ours:.0f} MB; xarray {theirs:,.0f} MB")
