@@ -4,6 +4,7 @@ import pytest
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
+from gpexp.kernels import named_kernel
 
 
 @pytest.mark.parametrize("nu", [0.2, 0.5, 1.0, 1.5, 2.5, 3.5, 7.3])
@@ -11,6 +12,13 @@ def test_matern_follows_scikit_learn(nu):
     X, Y = np.random.default_rng(0).normal(size=(2, 15, 3))
     expected = 2.5 * peer.Matern(0.7, nu=nu)(X, Y)
     np.testing.assert_allclose(gpexp.Matern(nu, lengthscale=0.7, variance=2.5)(X, Y), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("name", "nu"), [("bessel1", 0.5), ("bessel3", 2.5), ("matern3/2", 1.5), ("matern.7", 0.7)]
+)
+def test_kernels_by_name(name, nu):
+    assert named_kernel(name, 2, 3) == gpexp.Matern(nu, lengthscale=2, variance=3)
 
 
 def test_rbf_follows_scikit_learn():
@@ -33,6 +41,10 @@ def test_matern_where_the_bessel_function_overflows(nu):
         (lambda: gpexp.RBF(0), ValueError, "lengthscale must be positive"),
         (lambda: gpexp.RBF(variance=float("nan")), ValueError, "variance must be positive"),
         (lambda: gpexp.RBF("1"), TypeError, "lengthscale must be a single number"),
+        (lambda: gpexp.RBF(True), TypeError, "must be a single number, not bool"),
+        (lambda: gpexp.RBF([1, 2])(np.ones((2, 3))), ValueError, "2 lengthscales for 3 inputs"),
+        (lambda: gpexp.RBF()(np.ma.masked_equal([1, -999], -999)), ValueError, "X has masked entries"),
+        (lambda: named_kernel("matern32"), ValueError, "kernel must be rbf, matern1/2"),
         (lambda: gpexp.Matern(-1), ValueError, "nu must be positive"),
         (lambda: gpexp.RBF()(np.ones((2, 2)), np.ones((2, 3))), ValueError, "2 columns but Y has 3"),
     ],

@@ -23,3 +23,10 @@ COUNTS = {
 def test_random_problems_against_dense_solves(name, times):
     judged = [run(name, times, index) for index in range(times * COUNTS[name])]
     assert sum(judged) >= 0.75 * len(judged)
+
+
+def test_correlated_inputs_in_three_dimensions():
+    """In two, the matrix of principal axes is often its own transpose."""
+    assert all(
+        run("bayes_errors", 0, index, family="rbf", law="normal", dimensions=[3]) for index in range(8)
+    )

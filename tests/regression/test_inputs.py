@@ -61,6 +61,15 @@ def test_an_interval_with_training_points_outside_it(kernel, tolerance):
     assert errors.generalization_error[-1].item() == pytest.approx(exact, rel=tolerance)
 
 
+def test_a_tight_cluster_far_outside_an_interval():
+    """Its overlap is a difference of two error functions near 1, and small noise magnifies rounding."""
+    X, options = 7 + 1e-5 * np.arange(6), {"noise_variance": 1e-10, "sizes": 6}
+    errors = gpexp.bayes_errors(gpexp.RBF(), X, inputs=gpexp.Uniform(-2, 2), **options)
+    nodes, masses = np.polynomial.legendre.leggauss(60)
+    exact = peer_variance(peer.RBF(), X[:, None], 1e-10, 2 * nodes[:, None]) @ masses / 2
+    assert errors.generalization_error.item() == pytest.approx(exact, rel=1e-12)
+
+
 def test_the_pointwise_error_and_the_loss_of_each_step():
     kernel, X = 3.0 * peer.Matern([1, 2], nu=1.5), np.random.default_rng(0).normal(size=(25, 2))
     pointwise = gpexp.pointwise_error(kernel, X, X, noise_variance=0.2).pointwise_error
@@ -110,6 +119,44 @@ def test_an_autoregressive_sequence_keeps_the_marginal_and_has_its_correlation()
     for step in (0, 5):
         np.testing.assert_allclose(np.cov(X[:, step].T), COV, rtol=0.1)
     assert np.corrcoef(X[:, 2, 0], X[:, 4, 0])[0, 1] == pytest.approx(0.64, abs=0.04)
+
+
+def test_each_point_of_a_hypercube_has_the_marginal_law():
+    X = designs(2, 500, gpexp.Uniform(0, 1), gpexp.LatinHypercube())
+    assert stats.kstest(X[:, 0, 0], "uniform").pvalue > 1e-3
+
+
+def test_each_of_the_users_points_is_as_likely_as_any_other():
+    X = designs(3000, 1, [0, 1, 2], None).ravel()
+    assert stats.chisquare(np.bincount(X.astype(int), minlength=3)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("inputs", "same", "other"),
+    [([0, 1], [0, 1], [0, 2]), (gpexp.Normal(), gpexp.Normal([0], [[1]]), gpexp.Normal(0, 2))],
+)
+def test_the_upper_bound_is_given_only_where_training_and_test_inputs_share_their_law(inputs, same, other):
+    for training in (same, other):
+        bounds = gpexp.error_bounds(gpexp.RBF(), 3, noise_variance=1, inputs=inputs, training_inputs=training)
+        assert ("generalization_upper_bound" in bounds) == (training is same)
+
+
+def test_white_noises_add():
+    kernel = peer.WhiteKernel(0.25) + peer.RBF() + peer.WhiteKernel(0.5)
+    assert gpexp.pointwise_error(kernel, [0], [0]).pointwise_error.item() == pytest.approx(0.75 / 1.75)
+
+
+def test_correlated_training_inputs_are_turned_back_from_their_principal_axes():
+    """Eq. 14 depends on the law alone, so a large sample of it must give the same."""
+    law = gpexp.Normal(0, [[1, 0.8, -0.3], [0.8, 2, 0.2], [-0.3, 0.2, 0.5]])
+    sample = law.transform(stats.norm.ppf(stats.qmc.Sobol(3, rng=0).random(2048)))
+    options = {"noise_variance": 0.1, "inputs": np.random.default_rng(0).normal(size=(9, 3))}
+    found, expected = (
+        gpexp.error_bounds(gpexp.RBF(), 9, training_inputs=x, **options) for x in (law, sample)
+    )
+    np.testing.assert_allclose(
+        found.generalization_lower_bound, expected.generalization_lower_bound, rtol=0.01
+    )
 
 
 def test_a_latin_hypercube_fills_every_slice_and_is_drawn_afresh():

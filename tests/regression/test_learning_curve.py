@@ -22,6 +22,11 @@ def test_a_draw_depends_on_neither_n_nor_the_number_of_draws():
     assert len(np.unique(long.generalization_error.isel(n=-1))) == 4
 
 
+def test_another_seed_gives_other_designs():
+    first, second = (gpexp.learning_curve(gpexp.RBF(), 3, noise_variance=1, draws=2, seed=s) for s in (0, 1))
+    assert not np.isin(first.generalization_error, second.generalization_error).any()
+
+
 def test_a_curve_saved_by_the_user_opens_as_a_result(tmp_path):
     curve = gpexp.learning_curve(gpexp.RBF(), 5, noise_variance=1, draws=2)
     curve.to_netcdf(tmp_path / "curve.nc")
@@ -34,6 +39,7 @@ def test_a_curve_saved_by_the_user_opens_as_a_result(tmp_path):
         ({"n": 0}, "n must be at least 1"),
         ({"n": 10**7}, "would need"),
         ({"sizes": [11]}, "sizes must be at most 10"),
+        ({"n": 301, "training_inputs": gpexp.LatinHypercube()}, "list at most 300 sizes"),
         ({"draws": 2.5}, "draws must be a whole number"),
         ({"seed": 2**63}, "seed must be at most"),
         ({"dimension": 0}, "dimension must be at least 1"),

@@ -37,6 +37,14 @@ def test_an_independent_simulation_confirms_the_estimate(kernel, target, options
     assert bounds.generalization_lower_bound > target
 
 
+def test_the_interval_covers_the_known_size():
+    """The test point learns from its own repeats alone: after c of them, its error is σ²/(σ² + c)."""
+    counts, options = np.arange(60), {"noise_variance": 2, "inputs": [0], "training_inputs": [0, 99]}
+    before, at = stats.binom.pmf(counts, [[49], [50]], 0.5) @ (2 / (2 + counts))
+    answers = [gpexp.sample_size(gpexp.RBF(), (before + at) / 2, seed=seed, **options) for seed in range(12)]
+    assert sum(answer.interval[0] <= 50 <= answer.interval[1] for answer in answers) >= 10
+
+
 def test_the_proved_minimum_is_the_first_size_that_eq_17_allows():
     n = gpexp.sample_size(gpexp.RBF(), 0.1, noise_variance=1).at_least
     before, at = gpexp.error_bounds(gpexp.RBF(), [n - 1, n], noise_variance=1).generalization_lower_bound
@@ -154,6 +162,15 @@ def test_a_pilot_gives_each_smoothness_with_an_interval_that_narrows():
     assert few.error_if.sel(kernel="rbf", truth="bessel1") > 0.02
     assert many.interval_low < truth < many.interval_high
     assert many.interval_high / many.interval_low < (few.interval_high / few.interval_low).min()
+
+
+def test_the_overall_answer_follows_the_kernel_that_the_pilot_favours():
+    X = np.linspace(0, 1, 10)
+    plan = gpexp.sample_size_from_pilot(
+        X, np.sin(3 * X), 1e-3, inputs=np.linspace(0, 1, 40), kernels=["bessel1", "rbf"]
+    )
+    assert plan.weight.sel(kernel="rbf") > 0.99
+    assert plan.overall_estimate == plan.estimate.sel(kernel="rbf") < plan.estimate.sel(kernel="bessel1")
 
 
 def test_a_pilots_kernels_are_names():

@@ -105,6 +105,11 @@ def test_a_large_set_of_points_by_sampling():
     assert (difference <= 0.01 * limit.generalization_lower_bound).all()
 
 
+def test_without_data_the_approximations_are_the_kernels_variance():
+    found = gpexp.error_approximations(gpexp.RBF(variance=3), [0, 5], noise_variance=1)
+    np.testing.assert_array_equal(found.sel(n=0).to_dataarray(), 3)
+
+
 def test_the_continuous_approximations_solve_their_own_equations():
     """The lower one as a fixed point; the upper one as the differential equation that defines it."""
     eigenvalues, noise = (np.sqrt(5) - 1) / 2 * ((3 - np.sqrt(5)) / 2) ** np.arange(80), 0.05

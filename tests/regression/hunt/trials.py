@@ -35,6 +35,17 @@ def rounding(case, n):
     return 1e-12 + 50 * EPSILON * n / case.noise
 
 
+def roughness(case, X):
+    """What moving the points by one rounding error does to K: below ν = ½ its slope near 0 has no bound."""
+    if case.family != "matern" or case.order >= 0.5:
+        return 0.0
+    scaled = (X - case.centre) / case.scales
+    distances = np.linalg.norm((X[:, None] - X) / case.scales, axis=2)
+    closest = distances[distances > 0].min(initial=1)
+    drop = closest ** (2 * case.order)
+    return 4 * EPSILON * np.abs(scaled).max() * drop / closest * (1 + 1 / (case.noise + drop))
+
+
 def kernels(case):
     X, Y = case.design(5), case.design(4)
     found = case.kernel(form=0)(case.named(X), case.named(Y)) / case.variance
@@ -62,7 +73,7 @@ def _promised(case):
 
 
 def _check_errors(case, X, found):
-    dense, relative = truth.Dense(case, X), rounding(case, len(X))
+    dense, relative = truth.Dense(case, X), rounding(case, len(X)) + roughness(case, X)
     near(
         "the training error", found.training_error / case.variance, dense.training, relative * dense.training
     )
