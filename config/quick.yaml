@@ -35,6 +35,7 @@ orthant:
     estimator: [integ, auto, ep, series]
     samples: 1024
     trials: 10
+  edges: {problem: [near_one, singular], dimension: 10, estimator: [genz, auto], samples: 1024, trials: 10}
 
 ground_truth:
   markov_probit: {dimension: 30, estimator: [auto, ep], samples: 512, trials: 2}

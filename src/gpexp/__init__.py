@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         truncated_normal,
     )
     from gpexp.orthant.estimate import Estimate
+    from gpexp.plots.api import plot
     from gpexp.regression.api import (
         bayes_errors,
         design_bounds,
@@ -50,6 +51,7 @@ __all__ = [
     "learning_curve",
     "open_results",
     "orthant_probability",
+    "plot",
     "pointwise_error",
     "sample_size",
     "sample_size_from_pilot",
@@ -65,6 +67,7 @@ _HOMES = {
     "kernels": ["RBF", "Matern"],
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],
     "orthant.estimate": ["Estimate"],
+    "plots.api": ["plot"],
     "regression.api": [
         "bayes_errors",
         "design_bounds",

@@ -9,10 +9,11 @@ import gpexp
 from gpexp.papers.catalogue import CLAIM_STUDIES
 from gpexp.papers.claims import table
 from gpexp.papers.figures import decay
+from gpexp.pipeline.config import loading
 
 
 def row(start, section, **studies):
-    judged = table.judge({(section, name): results for name, results in studies.items()})
+    judged = table.judge({(section, name): results for name, results in studies.items()}, {})
     return judged[judged.claim.str.startswith(start)].iloc[0]
 
 
@@ -27,10 +28,24 @@ def test_the_catalogue_lists_the_studies_that_claims_read():
     }
 
 
-def test_without_results_nothing_is_testable():
-    judged = table.judge({})
-    assert set(judged.verdict) == {"not testable"}
-    assert table.as_html(judged).count("<tr>") == len(judged) + 2
+def test_a_claim_whose_study_has_not_been_run_says_how_to_run_it():
+    studies = loading.load([ROOT / "config/config.yaml"]).studies
+    targets = {f"{study.kind.name}/{study.name}": study.target for study in studies}
+    judged = table.judge({}, targets).set_index("claim")
+    assert list(judged.verdict) == ["not run" if names else "not testable" for names in judged.studies]
+    assert judged.remark["The errors fall as log(n)/n."].startswith("run `gpexp run million`: about")
+    assert judged.remark["INTEG is consistent."].startswith("run `gpexp run`: about 10 minutes")
+    html = table.as_html(judged.reset_index())
+    assert html.count("<tr>") == len(judged) + 2
+    assert "<code>gpexp run comparison</code>" in html
+
+    # A config without them is sent to the published one, and to the targets that they have there.
+    absent = table.judge({}, {}).set_index("claim")
+    for claim, remark in judged.remark[judged.verdict == "not run"].items():
+        assert absent.remark[claim].endswith(f"from the published config, then {remark}")
+
+    moved = table.judge({}, targets | {"orthant/mse_samples": "slow"}).set_index("claim")
+    assert "`gpexp run slow all`" in moved.remark["INTEG works all the time."]
 
 
 def test_a_bound_that_fails_is_seen(curves):

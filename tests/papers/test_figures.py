@@ -36,7 +36,7 @@ def test_published_studies_that_a_user_has_edited_still_get_every_figure_and_tab
     for name, entry in PUBLISHED_TABLES.items():
         if entry.studies[0] in curve_studies:
             assert len(job.make(entry, [study])) == 1, name
-    assert set(judge(dict.fromkeys(curve_studies, results)).verdict) == {"not testable"}
+    assert set(judge(dict.fromkeys(curve_studies, results), {}).verdict) == {"not testable", "not run"}
 
 
 def test_ranks_and_the_critical_difference():

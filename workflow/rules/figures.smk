@@ -1,4 +1,5 @@
 from gpexp.papers.catalogue import PUBLISHED, PUBLISHED_TABLES
+from gpexp.pipeline.planning.plan import STYLE
 
 
 rule summary:
@@ -30,7 +31,7 @@ rule summary:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {output:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {STYLE} {output:q}'
 
 
 rule published_figure:
@@ -51,7 +52,7 @@ rule published_figure:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {STYLE} {input.studies:q}'
 
 
 rule published_table:

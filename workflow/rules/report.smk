@@ -1,3 +1,6 @@
+from gpexp.pipeline.planning.plan import TARGETS
+
+
 report: "../report/opening.rst"
 
 
@@ -17,7 +20,7 @@ rule claims:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} judge_claims {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} judge_claims {output:q} {TARGETS} {input.studies:q}'
 
 
 rule reported:

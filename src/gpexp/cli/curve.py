@@ -53,14 +53,15 @@ def add_parser(commands: Any) -> ArgumentParser:
 def run(options: Namespace) -> int:
     from gpexp.cli.curve_results import answer
     from gpexp.io.results import save_results
+    from gpexp.plots.api import plot
     from gpexp.plots.files import save_figure
 
     _check(options)
-    results, text, draw = answer(options)
+    results, text = answer(options)
     print(text, flush=True)
     if options.output:
         save_results(results, options.output)
-    save_figure(lambda: draw(results), options.plot)
+    save_figure(lambda: plot(results), options.plot)
     say(f"saved {' and '.join(str(path) for path in (options.plot, options.output) if path)}")
     return 0
 

@@ -2,7 +2,6 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +18,24 @@ from gpexp.io.matrices import read_matrix
 from gpexp.io.points import Columns, read_points
 from gpexp.io.tables import naming
 from gpexp.kernels import SMOOTHNESSES, named_kernel
-from gpexp.plots import planning
 from gpexp.regression.api import learning_curve, predicted_curve
 from gpexp.regression.labels import labelled
 from gpexp.regression.planning.sample_sizes import MOST_PILOT_ROWS, sample_size, sample_size_from_pilot
 from gpexp.regression.problem import MOST_DIMENSIONS
 
 
-def answer(options: Namespace) -> tuple[xr.Dataset, str, Callable[[xr.Dataset], Any]]:
-    """The results, their table, and the function that draws them."""
+def answer(options: Namespace) -> tuple[xr.Dataset, str]:
+    """The results and their table."""
     if options.pilot:
         results, names = _from_pilot(options)
-        return results, curve_text.pilot(results, names), planning.pilot
+        return results, curve_text.pilot(results, names)
     if options.target_error is not None:
         results = _sample_size(options)
-        return results, curve_text.sample_size(results), planning.sample_size
+        return results, curve_text.sample_size(results)
     n = whole("-n", options.n)
     sizes = np.r_[np.geomspace(1, n, 40).round(), curve_text.round_sizes(n)]
     results = learning_curve(n=n, sizes=sizes, draws=options.draws, seed=options.seed, **_model(options))
-    return results, curve_text.curve(results), planning.curve
+    return results, curve_text.curve(results)
 
 
 def _model(options: Namespace) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import SupportsFloat
 
 import xarray as xr
 
+from gpexp.plots.names import smoothness
 from gpexp.plots.statistics import over_draws
-from gpexp.plots.style import smoothness
 
 _LONG_NUMBER = re.compile(r"\d+\.\d{5,}(e[-+]\d+)?")
 

@@ -89,6 +89,9 @@ PUBLISHED = {
     "estimators_coverage": _orthant(
         "estimators", "coverage_table", "How often each error bar holds the exact answer."
     ),
+    "edges_coverage": _orthant(
+        "edges", "coverage_table", "The same where P is nearly 1, and where the covariance is singular."
+    ),
     "example_20": _orthant(
         "example_20", "example", "Every trial on a stand-in for the slides' 20-dimensional example."
     ),

@@ -30,7 +30,7 @@ class Run:
 
     def __init__(self, settings: loading.Config, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
-        self.plan = Plan(settings.studies)
+        self.plan = Plan(settings.studies, settings.style)
         self.started: list[Job] = []
         self._origins: dict[str, str] = {}
         self._dispatcher: subprocess.Popen[bytes] | None = None

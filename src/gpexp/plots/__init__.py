@@ -1,1 +1,1 @@
-"""The look that all figures share, and the plots of `gpexp curve`."""
+"""`gpexp.plot`, the plots of the library's own results, and the look that all figures share."""

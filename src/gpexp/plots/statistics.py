@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtrit
 
 DRAWS, TRIALS = ("seed", "draw"), ("seed", "trial")
 
@@ -20,6 +19,8 @@ class Summary(NamedTuple):
 
 
 def over_draws(errors: xr.DataArray) -> Summary:
+    from scipy.special import stdtrit  # slow to import, and most figures need no interval
+
     count = errors.sizes["seed"] * errors.sizes["draw"]
     mean = errors.mean(DRAWS)
     margin = errors.std(DRAWS) * stdtrit(count - 1, 0.975) / np.sqrt(max(count - 1, 1))

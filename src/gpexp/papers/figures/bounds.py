@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gpexp.plots import style
+from gpexp.plots import looks, names, style, ticks
 from gpexp.plots.statistics import DRAWS, over_draws
 from gpexp.plots.style import SIZE_LABEL, key
 from gpexp.studies.designs.summary import SIDES
@@ -20,12 +20,12 @@ def tightness(results: xr.Dataset) -> Figure:
     """Both errors as multiples of the bound that lies between them."""
     figure, panels = style.panels(results, _PANELS, size=(3.0, 2.2), sharey=True)
     for ax, panel in panels:
-        ax.axhline(1, color="black", linestyle="-.", linewidth=0.8)
+        ax.axhline(1, color=looks.ink(), linestyle="-.", linewidth=0.8)
         for cell, colour in _by_kernel(panel):
             for errors, line in ((cell.generalization_error, "-"), (cell.training_error, "--")):
                 ratio = errors.mean(DRAWS) / cell.generalization_lower_bound
                 ax.loglog(cell.n, ratio, color=colour, linestyle=line)
-        style.plain_ticks(ax, (1, 3))
+        ticks.plain_ticks(ax, (1, 3))
     style.label_edges(figure, SIZE_LABEL, "mean error / bound")
     _ratio_legend(figure, results)
     return figure
@@ -41,9 +41,9 @@ def trends(results: xr.Dataset) -> Figure:
                 ratio = over_draws(errors / cell.generalization_lower_bound)
                 look = {"color": colour, "linestyle": line, "marker": "o", "markersize": 3, "capsize": 2}
                 ax.errorbar(cell.noise_variance, ratio.mean, ratio.mean_high - ratio.mean, **look)
-        ax.axhline(1, color="black", linestyle="-.", linewidth=0.8)
+        ax.axhline(1, color=looks.ink(), linestyle="-.", linewidth=0.8)
         ax.set(xscale="log", yscale="log")
-        style.plain_ticks(ax, (1, 2, 5))
+        ticks.plain_ticks(ax, (1, 2, 5))
     style.label_edges(figure, "noise variance σ²", "mean error / bound")
     figure.suptitle(
         f"{figure.get_suptitle()}, n = {last.n.item()}; bars are 95% intervals of the mean".lstrip(", ")
@@ -61,26 +61,24 @@ def entropic(results: xr.Dataset) -> Figure:
             ax.plot(cell.n, cell.entropic_upper_bound, color=colour, linestyle="-.", linewidth=0.9)
     style.label_edges(figure, SIZE_LABEL, "entropic error (nats)")
     keys = [key("mean entropic error"), key("upper bound (eq. 16)", linestyle="-.")]
-    style.legend(figure, [*style.colour_keys(results, "kernel"), *keys])
+    style.legend(figure, [*style.value_keys(results, "kernel"), *keys])
     return figure
 
 
 def entropic_loss(results: xr.Dataset) -> Figure:
     """What each new point costs, beside eq. 9."""
     figure, panels = style.panels(results, GRID, size=(4.2, 3.2), sharey=True)
-    looks = {
-        "entropic_loss": key(r"$L_t = \ln(1 + \varepsilon/\sigma^2)/2$", color=style.COLOURS[0]),
-        "entropic_loss_approximation": key(
-            r"eq. 9: $\varepsilon/2\sigma^2$", color=style.COLOURS[1], ls="--"
-        ),
+    keys = {
+        "entropic_loss": key("L = ln(1 + ε/σ²)/2", color=looks.colour(0)),
+        "entropic_loss_approximation": key("eq. 9: ε/2σ²", color=looks.colour(1), linestyle="--"),
     }
     for ax, cell in panels:
-        means = cell[list(looks)].mean(DRAWS).assign(step=cell.n).to_dataframe()[[*looks, "step"]]
+        means = cell[list(keys)].mean(DRAWS).assign(step=cell.n).to_dataframe()[[*keys, "step"]]
         means = means.groupby(np.round(10 * np.log10(means.step))).mean()  # single steps are noisy
-        for name, look in looks.items():
+        for name, look in keys.items():
             ax.loglog(means.step, means[name], color=look.get_color(), linestyle=look.get_linestyle())
-    style.label_edges(figure, "step $t$", "mean entropic loss (nats)")
-    style.legend(figure, list(looks.values()))
+    style.label_edges(figure, "step t", "mean entropic loss (nats)")
+    style.legend(figure, list(keys.values()))
     return figure
 
 
@@ -94,19 +92,19 @@ def side_by_side(*studies: xr.Dataset) -> Figure:
             for cell, colour in _by_kernel(results.isel(dict.fromkeys(_PANELS, 0))):
                 ax.loglog(cell.n, cell[f"{error}_error"].mean(DRAWS), color=colour)
                 ax.plot(cell.n, cell[f"{error}_{side}_bound"], color=colour, linestyle="-.", linewidth=0.9)
-        column[0].set_title(style.name(results.study))
+        column[0].set_title(names.name(results.study))
         column[-1].set_xlabel(SIZE_LABEL)
     for ax, (error, side) in zip(grid[:, 0], sides.items(), strict=True):
         ax.set_ylabel(f"{error} error, {side} bound")
     keys = [key("mean error"), key("bound (eqs. 14–16)", linestyle="-.")]
-    style.legend(figure, [*style.colour_keys(studies[0], "kernel"), *keys], columns=4)
+    style.legend(figure, [*style.value_keys(studies[0], "kernel"), *keys], columns=4)
     return figure
 
 
 def _ratio_legend(figure: Figure, results: xr.Dataset) -> None:
     keys = [key("generalization error"), key("training error", linestyle="--"), key("bound", linestyle="-.")]
-    style.legend(figure, [*style.colour_keys(results, "kernel"), *keys], columns=4)
+    style.legend(figure, [*style.value_keys(results, "kernel"), *keys], columns=4)
 
 
 def _by_kernel(panel: xr.Dataset) -> Iterator[tuple[xr.Dataset, Any]]:
-    return zip(style.selections(panel, ["kernel"]), style.colours(panel.sizes["kernel"]), strict=True)
+    return ((cell, look["color"]) for cell, look in style.coloured(panel, "kernel"))

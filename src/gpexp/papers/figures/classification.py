@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import stats
 
-from gpexp.plots import style
+from gpexp.plots import looks
+from gpexp.plots.names import name as name_of
 from gpexp.studies.classification.summary import SCORES, scores, table
 
 # Table 1 of Kuss & Rasmussen (2005): the error in percent, and the information in bits.
@@ -40,6 +40,8 @@ class Ranking(NamedTuple):
 
 def ranking(values: np.ndarray) -> Ranking:
     """A data set a row, a classifier a column; lower is better."""
+    from scipy import stats  # slow to import, and the claims load this module in every run
+
     sets, count = values.shape
     values = values.round(12)  # equal counts of errors must tie, whatever the order of summation
     ranks = stats.rankdata(values, axis=1).mean(axis=0)
@@ -66,13 +68,13 @@ def rank_table(results: xr.Dataset) -> pd.DataFrame:
 
 
 def critical_differences(results: xr.Dataset) -> Figure:
-    means, names = scores(results), [style.name(name) for name in results.classifier.values]
+    means, names = scores(results), [name_of(name) for name in results.classifier.values]
     figure = Figure(figsize=(8, 2.8 + 0.24 * len(names)), layout="constrained")
     for ax, (name, title) in zip(figure.subplots(2), SCORES.items(), strict=True):
         result = ranking(means[name].values)
         _rank_diagram(ax, names, result)
         test = f"Friedman p = {result.p_value:.1g}, critical difference {result.critical_difference:.1f}"
-        ax.set_title(f"mean rank by {title}" + (f": {test}" if math.isfinite(result.p_value) else ""))
+        ax.set_title(f"mean rank by {title}" + (f": {test}" if math.isfinite(result.p_value) else ""), pad=22)
     figure.suptitle(
         f"{results.sizes['dataset']} data sets; a bar joins classifiers that Nemenyi's test cannot tell apart"
     )
@@ -88,14 +90,14 @@ def _rank_diagram(ax: Axes, names: list[str], result: Ranking) -> None:
         ax.plot(
             [ranks[first] - 0.05, ranks[last] + 0.05],
             [-0.5 * level] * 2,
-            color="black",
+            color=looks.ink(),
             linewidth=3,
             zorder=3,
         )
     for place, index in enumerate(order):
         is_left = place < count / 2
         depth, edge = -0.5 * len(cliques) - 1 - min(place, count - 1 - place), 0.8 if is_left else count + 0.2
-        colour = style.COLOURS[1] if names[index].startswith("GP") else "#555555"
+        colour = looks.colour(1) if names[index].startswith("GP") else looks.ink()
         ax.plot([ranks[place], ranks[place], edge], [0, depth, depth], color=colour, linewidth=1)
         ax.text(
             edge,

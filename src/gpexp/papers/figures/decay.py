@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gpexp.plots import style
+from gpexp.plots import looks, names, style, ticks
 from gpexp.plots.statistics import DRAWS, over_draws
 from gpexp.plots.style import SIZE_LABEL, key
 from gpexp.studies.learning_curves.summary import GRID
@@ -59,20 +59,23 @@ def beside_laws(results: xr.Dataset) -> Figure:
     """Each curve with its law drawn through its last point, and the two exponents."""
     figure, panels = style.panels(results, ["lengthscale", "dimension", "kernel"], size=(3.0, 2.4))
     for ax, panel in panels:
-        cells = style.selections(panel, ["noise_variance"])
-        fitted = rates(panel.expand_dims(["kernel", "lengthscale", "dimension"]))
-        for row, (cell, colour) in enumerate(zip(cells, style.colours(len(fitted)), strict=True)):
-            mean, law = cell.generalization_error.mean(DRAWS), _law(_last_decade(cell))
+        means = panel.generalization_error.mean(DRAWS).to_dataset()
+        late = _last_decade(means)
+        law, fitted = _law(late), _slope(np.log(late.generalization_error)).values
+        for row, (cell, look) in enumerate(style.coloured(means, "noise_variance")):
+            colour = look["color"]
+            mean = cell.generalization_error.values
             ax.loglog(cell.n, mean, color=colour)
-            ax.plot(law.n, law * (mean[-1] / law[-1]).item(), color="black", linestyle=":")
-            text = f"{fitted.generalization_rate[row]:.2f}".replace("-", "−")
+            ax.plot(law.n, law.values * mean[-1] / law.values[-1], color=looks.ink(), linestyle=":")
+            text = f"{fitted[row]:.2f}".replace("-", "−")
             ax.text(0.04, 0.14 + 0.09 * row, text, color=colour, transform=ax.transAxes)
-        ax.text(0.04, 0.05, f"law: {fitted.law_rate[0]:.2f}".replace("-", "−"), transform=ax.transAxes)
+        text = f"law: {_slope(np.log(law)).item():.2f}".replace("-", "−")
+        ax.text(0.04, 0.05, text, transform=ax.transAxes)
         decades = np.ptp(np.log10(ax.get_ylim()))
-        style.plain_ticks(ax, (1,) if decades > 2 else (1, 2, 5) if decades > 0.8 else (1, 2, 3, 4, 6, 8))
+        ticks.plain_ticks(ax, (1,) if decades > 2 else (1, 2, 5) if decades > 0.8 else (1, 2, 3, 4, 6, 8))
     style.label_edges(figure, SIZE_LABEL, "generalization error")
-    law_key = key(r"$\log(n)/n$ for RBF, $n^{-2\nu/(2\nu+D)}$ for Bessel", linestyle=":")
-    style.legend(figure, [*style.colour_keys(results, "noise_variance"), law_key], columns=4)
+    law_key = key("log(n)/n for RBF, and an exponent of −2ν/(2ν + D) for Bessel", linestyle=":")
+    style.legend(figure, [*style.value_keys(results, "noise_variance"), law_key], columns=4)
     figure.suptitle(f"{figure.get_suptitle()}; exponents are fitted over the last decade".lstrip("; "))
     return figure
 
@@ -82,18 +85,18 @@ def far_out(results: xr.Dataset) -> Figure:
     cells = list(style.selections(results, GRID))[:4]
     figure = Figure(figsize=(max(4.2 * len(cells), 6.4), 6.4), layout="constrained")
     grid = figure.subplots(2, len(cells), squeeze=False, sharex=True, sharey="row")
-    names, colours = ("generalization_error", "training_error"), style.colours(2)
+    errors, colours = ("generalization", "training"), (looks.colour(0), looks.colour(1))
     for (upper, lower), cell in zip(grid.T, cells, strict=True):
         for ax, unit in ((upper, 1), (lower, cell.generalization_lower_bound)):
-            for name, colour in zip(names, colours, strict=True):
-                summary = over_draws(cell[name] / unit)
+            for name, colour in zip(errors, colours, strict=True):
+                summary = over_draws(cell[f"{name}_error"] / unit)
                 ax.fill_between(cell.n, summary.mean_low, summary.mean_high, color=colour, alpha=0.3, lw=0)
                 ax.loglog(cell.n, summary.mean, color=colour)
-            ax.plot(cell.n, cell.generalization_lower_bound / unit, color="black", linestyle="-.", lw=0.9)
-        upper.set_title(style.label(cell, GRID))
-        style.plain_ticks(lower, (1, 1.5, 2, 3, 5, 7))
+            ax.plot(cell.n, cell.generalization_lower_bound / unit, color=looks.ink(), linestyle="-.", lw=0.9)
+        upper.set_title(names.label(cell, GRID))
+        ticks.plain_ticks(lower, (1, 1.5, 2, 3, 5, 7))
     style.label_edges(figure, SIZE_LABEL, "mean Bayes error")
     grid[1, 0].set_ylabel("mean error / bound")
-    keys = [key(style.name(name), color=colour) for name, colour in zip(names, colours, strict=True)]
+    keys = [key(f"{name} error", color=colour) for name, colour in zip(errors, colours, strict=True)]
     style.legend(figure, [*keys, key("bound (eq. 17)", linestyle="-.")])
     return figure

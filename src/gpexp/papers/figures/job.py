@@ -5,14 +5,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from gpexp.io.results import open_results
 from gpexp.papers.catalogue import PUBLISHED, PUBLISHED_TABLES, Exhibit
-from gpexp.plots.files import save_figure
+from gpexp.plots.files import save_figure, styles_in
+from gpexp.plots.style import settle
 from gpexp.plots.tables import save_table
 
 
-def draw(figure: str, png: str, pdf: str, *studies: str) -> None:
-    save_figure(lambda: make(PUBLISHED[figure], studies), Path(png), Path(pdf))
+def draw(name: str, png: str, pdf: str, style: str, *studies: str) -> None:
+    def settled() -> Figure:
+        figure = make(PUBLISHED[name], studies)
+        settle(figure.axes)
+        return figure
+
+    save_figure(settled, Path(png), Path(pdf), styles=styles_in(style))
 
 
 def tabulate(table: str, csv: str, *studies: str) -> None:

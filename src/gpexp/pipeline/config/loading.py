@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpexp.pipeline.bundle import DEFAULT_CONFIG
+from gpexp.pipeline.config import style
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.config.reading import read
 from gpexp.pipeline.config.schema import SCHEMA, keys_of, schema_with
@@ -26,6 +27,7 @@ _NO_TARGET = ("null", "none", "false", "no")
 class Config:
     studies: list[Study]
     dask: DaskSettings
+    style: Sequence[str] = ()
 
 
 def default_file() -> Path:
@@ -61,7 +63,9 @@ def check(raw: Mapping[str, Any]) -> Config:
         raise ValueError(f"there is no study; add one under any of {', '.join(KINDS)}")
     if len({study.path.casefold() for study in studies}) < len(studies):
         raise ValueError("two study names differ only in case, and would share a file on some systems")
-    return Config(studies, DaskSettings(**settings["dask"]).checked())
+    return Config(
+        studies, DaskSettings(**settings["dask"]).checked(), style.checked(settings.get("style", ()))
+    )
 
 
 def _study(kind: Kind, name: str, settings: dict[str, Any], records: Records) -> Study:

@@ -1,6 +1,7 @@
 """The config's schema: a section for each kind of study, from its definition, and those beside them."""
 
 from gpexp.pipeline.config.dask_settings import DASK
+from gpexp.pipeline.config.style import STYLE
 from gpexp.pipeline.custom.section import CUSTOM, Entries, widened
 from gpexp.studies.common.keys import Schema, mapping, named, set_of, text
 from gpexp.studies.kind import Kind
@@ -30,7 +31,7 @@ def schema_with(entries: Entries) -> Schema:
     """For a config that has these names of its own."""
     sections = {name: _section(widened(kind, entries)) for name, kind in KINDS.items()}
     return mapping(
-        sections | {"custom": CUSTOM, "dask": DASK},
+        sections | {"custom": CUSTOM, "dask": DASK, "style": STYLE},
         description=f"a mapping from kinds of study, such as {next(iter(KINDS))}, to studies",
     )
 

@@ -9,10 +9,13 @@ from typing import Any
 from gpexp.io.atomic import write_if_changed
 from gpexp.papers import catalogue
 from gpexp.papers.catalogue import CLAIM_STUDIES, PUBLISHED, PUBLISHED_TABLES
+from gpexp.pipeline.config import style
 from gpexp.pipeline.execution import stamps
 from gpexp.pipeline.execution.actions import MODULES
-from gpexp.pipeline.planning.cells import Study
+from gpexp.pipeline.planning.cells import RECIPES, Study
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
+
+STYLE, TARGETS = RECIPES / "style.json", RECIPES / "targets.json"
 
 
 def files_of(kind: str, study: str) -> list[str]:
@@ -23,7 +26,8 @@ def files_of(kind: str, study: str) -> list[str]:
 class Plan:
     """An output's *origin* is a digest of all that decides it, which its stamp is compared with."""
 
-    def __init__(self, studies: Sequence[Study]) -> None:
+    def __init__(self, studies: Sequence[Study], styles: Sequence[str] = ()) -> None:
+        self.styles = styles
         self.studies = {(study.kind.name, study.name): study for study in studies}
         self.targets = sorted({study.target for study in studies if study.target})
 
@@ -74,12 +78,12 @@ class Plan:
 
     def summary_origin(self, wildcards: Any) -> str:
         study = self._study(wildcards.kind, wildcards.study)
-        return self._origin([study.recipe_path], MODULES["summarise"], study.kind.module("summary"))
+        return self._origin([study.recipe_path, STYLE], MODULES["summarise"], study.kind.module("summary"))
 
     def figure_origin(self, wildcards: Any) -> str:
         exhibit = PUBLISHED[wildcards.name]
         studies = [self._study(*key).recipe_path for key in exhibit.studies]
-        return self._origin(studies, MODULES["draw"], exhibit.module)
+        return self._origin([*studies, STYLE], MODULES["draw"], exhibit.module)
 
     def table_origin(self, wildcards: Any) -> str:
         exhibit = PUBLISHED_TABLES[wildcards.name]
@@ -88,7 +92,7 @@ class Plan:
 
     def claims_origin(self, requested: Iterable[str]) -> str:
         studies = [study.recipe_path for study in self.claim_studies(requested)]
-        return self._origin(studies, MODULES["judge_claims"])
+        return self._origin([*studies, TARGETS], MODULES["judge_claims"])
 
     def series_origin(self, wildcards: Any) -> str:
         return self._origin([], MODULES["train_series"])
@@ -96,7 +100,8 @@ class Plan:
     @cached_property
     def _recipes(self) -> dict[Path, str]:
         """The files in which jobs read what their paths do not say."""
-        recipes: dict[Path, str] = {}
+        targets = {"/".join(key): self.studies[key].target for key in CLAIM_STUDIES if key in self.studies}
+        recipes = {STYLE: style.recipe(self.styles), TARGETS: json.dumps(targets)}
         for study in self.studies.values():
             recipes |= {cell.recipe_path: cell.recipe for cell in study.cells}
             recipes[study.recipe_path] = json.dumps(

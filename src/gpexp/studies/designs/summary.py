@@ -1,18 +1,17 @@
 """Fixed designs beside their bounds (eqs. 11–13)."""
 
-from itertools import islice
-
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gpexp.plots import style
+from gpexp.plots import curves, style
+from gpexp.plots.facets import Facets, View, need
+from gpexp.plots.looks import ink
 from gpexp.plots.statistics import DRAWS
 from gpexp.plots.style import SIZE_LABEL, key
 from gpexp.studies.learning_curves.summary import GRID
 
 SIDES = {"training": "upper", "generalization": "lower", "entropic": "upper"}
-_MOST_ROWS = 6
 
 
 def slack(results: xr.Dataset, error: str, prefix: str) -> xr.DataArray:
@@ -21,22 +20,34 @@ def slack(results: xr.Dataset, error: str, prefix: str) -> xr.DataArray:
     return ratio if SIDES[error] == "upper" else 1 / ratio
 
 
-def plot(results: xr.Dataset) -> Figure:
+def plot(results: xr.Dataset, view: View) -> Figure:
     """Each error of the first draw, with its two bounds."""
-    rows = list(islice(style.selections(results.isel(seed=0, draw=0), GRID), _MOST_ROWS))
-    figure = Figure(figsize=(10, 1 + 2.7 * len(rows)), layout="constrained")
-    for axes, row in zip(figure.subplots(len(rows), 3, squeeze=False), rows, strict=True):
-        for ax, (error, side) in zip(axes, SIDES.items(), strict=True):
-            cells = style.selections(row, ["design"])
-            for cell, colour in zip(cells, style.colours(row.sizes["design"]), strict=True):
-                ax.loglog(cell.n, cell[f"{error}_error"], color=colour)
-                ax.plot(cell.n, cell[f"design_{error}_{side}_bound"], color=colour, linestyle="-.", lw=0.9)
-            ax.plot(cell.n, cell[f"region_{error}_{side}_bound"], color="black", linestyle=":")
-            ax.set(ylabel=f"{error} error", xlabel=SIZE_LABEL)
-        axes[1].set_title(style.label(row, GRID))
-    keys = [key("exact"), key("bound with $V_{kk}$", linestyle="-."), key("bound with $v_k$", linestyle=":")]
-    style.legend(figure, [*style.colour_keys(results, "design"), *keys], columns=7)
-    return figure
+    results = curves.over_sizes(results.drop_dims("x", errors="ignore"))
+    results = results.isel(dict.fromkeys(DRAWS, 0), missing_dims="ignore")
+    errors = [error for error in ("generalization", "training", "entropic") if f"{error}_error" in results]
+    if not errors:
+        need(results, "generalization_error")
+    quantities = {error: f"{error} error" for error in errors}
+    facets = Facets(
+        results,
+        view,
+        axes=["design", *GRID],
+        inner=["n"],
+        hue="design",
+        quantities=quantities,
+        size=(3.3, 2.7),
+    )
+    marks, bounds = curves.marking(facets), {"design": "-.", "region": ":"}
+    for ax, panel, error in facets.panels:
+        for cell, look in facets.lines(panel):
+            ax.loglog(cell.n, cell[f"{error}_error"], **look | marks)
+            for prefix, dashes in bounds.items():
+                if (name := f"{prefix}_{error}_{SIDES[error]}_bound") in cell:
+                    is_shared = prefix == "region" and facets.hue == "design"
+                    colour = ink() if is_shared else look["color"]
+                    ax.plot(cell.n, cell[name], color=colour, linestyle=dashes, linewidth=style.width(0.7))
+    keys = [key("exact"), *(key(f"bound for the {name}", linestyle=line) for name, line in bounds.items())]
+    return facets.finish(SIZE_LABEL, keys, markers="marker" not in marks)
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:

@@ -1,16 +1,15 @@
 """The classifier's methods against exact probabilities and evidence."""
 
-from itertools import islice
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gpexp.plots import style
+from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.statistics import TRIALS
 
 CONVERGED = 0.01  # the mean error of the probabilities under which a run counts as right
+_APPROXIMATIONS = ("ep", "laplace", "joe")  # which take no samples
 
 
 def _scores(results: xr.Dataset) -> xr.Dataset:
@@ -30,28 +29,28 @@ def table(results: xr.Dataset) -> pd.DataFrame:
     return _scores(results).to_dataframe(["dimension", "estimator", "samples"]).reset_index()
 
 
-def plot(results: xr.Dataset) -> Figure:
-    """Against time; each line joins a sampler's sample counts."""
-    titles = {
+def plot(results: xr.Dataset, view: View) -> Figure:
+    """Against time; a line joins the sample counts, or the dimensions if the caller splits by the counts."""
+    need(results, "cpu_seconds", "probability_error", "log_evidence", "exact_log_evidence", "status")
+    quantities = {
         "probability_error": "mean error of the probabilities",
         "evidence_rmse": "RMSE of the log evidence",
         "converged": f"share of runs with a mean error under {CONVERGED}",
     }
-    rows = list(islice(style.selections(_scores(results), ["dimension"]), 6))
-    figure = Figure(figsize=(10, 0.8 + 3 * len(rows)), layout="constrained")
-    for axes, row in zip(figure.subplots(len(rows), 3, squeeze=False), rows, strict=True):
-        for ax, (name, title) in zip(axes, titles.items(), strict=True):
-            for cell, look in style.by_estimator(row):
-                is_approximation = cell.estimator.item() in ("ep", "laplace", "joe")
-                cell = cell.mean() if is_approximation else cell
-                ax.plot(cell.mean_cpu_seconds, cell[name], **look)
-            logarithmic = name != "converged" and bool((row[name] > 0).any())
-            ax.set(
-                xscale="log",
-                yscale="log" if logarithmic else "linear",
-                xlabel="CPU seconds to fit and predict",
-            )
-            ax.set(ylabel=title, title=f"{row.dimension.item()} training points")
-        axes[-1].set_ylim(-0.05, 1.05)
-    style.legend(figure, style.estimator_keys(results), columns=7)
-    return figure
+    along, other = ("dimension", "samples") if "samples" in (view.hue, view.col) else ("samples", "dimension")
+    scores = _scores(with_dimensions(results, [along, *TRIALS]))
+    axes = ["estimator", other, *{along}.intersection([view.hue, view.col])]
+    facets = Facets(
+        scores, view, axes=axes, inner=[along], hue="estimator", quantities=quantities, size=(3.3, 3)
+    )
+    for ax, panel, name in facets.panels:
+        for cell, look in facets.lines(panel):
+            is_approximation = "estimator" in cell.coords and cell.estimator.item() in _APPROXIMATIONS
+            cell = cell.mean() if is_approximation and along == "samples" else cell
+            ax.plot(cell.mean_cpu_seconds, cell[name], **look)
+        ax.set_xscale("log")
+        if name == "converged":
+            ax.set_ylim(-0.05, 1.05)
+        elif (panel[name] > 0).any():
+            ax.set_yscale("log")
+    return facets.finish("CPU seconds to fit and predict")

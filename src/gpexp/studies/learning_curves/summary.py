@@ -5,31 +5,17 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gpexp.plots import style
+from gpexp.plots import curves
+from gpexp.plots.facets import View
 from gpexp.plots.statistics import DRAWS, over_draws
-from gpexp.plots.style import SIZE_LABEL, key
 
 _MOST_SIZES = 30
 GRID = ["kernel", "lengthscale", "dimension", "noise_variance"]
 
 
-def plot(results: xr.Dataset) -> Figure:
-    """The mean errors of any study."""
-    figure, panels = style.panels(results, ["lengthscale", "dimension", "kernel"], sharey=True)
-    marker = "o" if results.sizes["n"] < 10 else None
-    for ax, panel in panels:
-        cells = style.selections(panel, ["noise_variance"])
-        for cell, colour in zip(cells, style.colours(results.sizes["noise_variance"]), strict=True):
-            line = {"color": colour, "marker": marker}
-            ax.loglog(cell.n, cell.generalization_error.mean(DRAWS), **line)
-            ax.plot(cell.n, cell.generalization_lower_bound, linestyle="-.", linewidth=0.9, **line)
-            if (cell.training_upper_bound != cell.generalization_lower_bound).any():
-                ax.plot(cell.n, cell.training_upper_bound, linestyle="-.", linewidth=0.5, **line)
-            ax.plot(cell.n, cell.training_error.mean(DRAWS), linestyle="--", **line)
-    style.label_edges(figure, SIZE_LABEL, "mean Bayes error")
-    keys = [key("generalization error"), key("bound", linestyle="-."), key("training error", linestyle="--")]
-    style.legend(figure, [*keys, *style.colour_keys(results, "noise_variance")])
-    return figure
+def plot(results: xr.Dataset, view: View) -> Figure:
+    axes = ["noise_variance", "lengthscale", "dimension", "kernel"]
+    return curves.compared(results, view, axes, hue="noise_variance")
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:

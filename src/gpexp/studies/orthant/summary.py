@@ -4,14 +4,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
-from gpexp.plots import style
+from gpexp.plots.facets import Facets, View, need, with_dimensions
+from gpexp.plots.looks import Look
 from gpexp.plots.statistics import TRIALS
 from gpexp.plots.style import key
 
-AXIS_LABELS = {"samples": "samples", "dimension": "dimension $N$"}
-ROUNDING = 1e-16  # an MSE below it is that of an exact answer, which a logarithmic axis cannot show
+AXIS_LABELS = {"samples": "samples", "dimension": "dimension N"}
+_REPORTED: Look = {"linestyle": ":", "marker": "_", "markersize": 9}
+_REFERENCE: Look = {"color": "grey", "linestyle": "--", "marker": "_", "markersize": 16, "zorder": 1}
+# What a logarithmic axis cannot show is marked along an edge: its height, the step to the next, and its key.
+_EDGES = {
+    "failed": (0.97, -0.035, "x", "some or all trials failed"),
+    "exact": (0.03, 0.035, "2", "exact, but for rounding"),
+}
 
 
 def errors(results: xr.Dataset) -> xr.DataArray:
@@ -19,40 +25,93 @@ def errors(results: xr.Dataset) -> xr.DataArray:
     return results.log_probability - results.exact_log_probability
 
 
+def rounding(results: xr.Dataset) -> xr.DataArray:
+    """How far off an exact log P may itself be. Near P = 1 that is a share of the tiny log P."""
+    return 1e-9 * abs(results.exact_log_probability).clip(max=1)
+
+
+def reference_error(results: xr.Dataset) -> xr.DataArray:
+    """The standard error of the long run that stands in for an exact answer. Older files have none."""
+    return results.get("reference_error", xr.zeros_like(results.exact_log_probability))
+
+
 def coverage(results: xr.Dataset) -> xr.DataArray:
     """The share of the trials with an error bar in which ±2 standard errors hold the exact answer."""
-    covered = abs(errors(results)) <= 2 * results.standard_error + 1e-9  # the exact answer is rounded too
+    bar = 2 * (results.standard_error**2 + reference_error(results) ** 2) ** 0.5
+    size = abs(errors(results))
+    covered = (size <= bar) | (size <= rounding(results))
     return covered.where(results.standard_error.notnull()).mean(TRIALS)
 
 
-def plot(results: xr.Dataset) -> Figure:
-    """The typical size of the error beside the reported error bar, for any study."""
-    along, other = sorted(AXIS_LABELS, key=lambda axis: -results.sizes[axis])
-    figure, panels = style.panels(results, [other, "problem"], size=(3.0, 2.8), sharey=True)
-    rmse = np.sqrt(results.mse.values[results.mse.values > ROUNDING])
-    limits = (rmse.min() / 4, rmse.max() * 10) if rmse.size else (0.1, 10)
-    for ax, panel in panels:
-        for row, (cell, look) in enumerate(style.by_estimator(panel)):
-            x, reported = cell[along].values, np.sqrt((cell.standard_error**2).mean(TRIALS))
-            ax.plot(x, np.sqrt(cell.mse), **look)
-            ax.plot(x, reported, color=look["color"], linestyle=":", marker="_", markersize=9)
-            failing = np.where(cell.failure_rate > 0, 0.97 - 0.04 * row, np.nan)
-            ax.plot(x, failing, "x", color=look["color"], transform=ax.get_xaxis_transform())
+def plot(results: xr.Dataset, view: View) -> Figure:
+    """The typical size of the error beside the reported error bar."""
+    need(results, "log_probability", "exact_log_probability", "standard_error", "status")
+    results = with_dimensions(results, [*AXIS_LABELS, *TRIALS])
+    free = [axis for axis in AXIS_LABELS if axis in results.coords and axis not in (view.hue, view.col)]
+    if not free:
+        raise ValueError("the lines run along samples or dimension; keep one of them, and not as hue or col")
+    along = max(free, key=results.sizes.__getitem__)
+    # From the trials and not from `mse`, which a slice of them would leave as it was.
+    rmse = (errors(results) ** 2).mean(TRIALS) ** 0.5
+    is_exact = rmse <= rounding(results)
+    reported = (results.standard_error**2).mean(TRIALS) ** 0.5
+    scores = xr.Dataset(
+        {
+            "rmse": rmse.where(~is_exact),
+            "reported": reported.where((reported > 0) & ~is_exact),
+            "exact": is_exact,
+            "reference": reference_error(results).where(reference_error(results) > 0).broadcast_like(rmse),
+            "failed": (results.status == "failed").any(TRIALS),
+        }
+    ).sortby(along)
+    axes = ["estimator", *(axis for axis in AXIS_LABELS if axis != along), "problem"]
+    quantities = {"rmse": "RMSE of log P"}
+    facets = Facets(
+        scores, view, axes=axes, inner=[along], hue="estimator", quantities=quantities, size=(3, 2.8)
+    )
+    x, limits = scores[along].values, _limits(scores)
+    for ax, panel, _ in facets.panels:
         ax.set(xscale="log", yscale="log", xlim=(x[0] / 2, x[-1] * 2), ylim=limits)
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    style.label_edges(figure, AXIS_LABELS[along], "RMSE of log $P$")
-    keys = [
-        key("reported standard error", linestyle=":", marker="_", markersize=9),
-        key("some or all trials failed", linestyle="none", marker="x"),
+        if len(x) <= 3:
+            ax.set_xticks(x, [f"{value:,}" for value in x])
+            ax.xaxis.minorticks_off()
+        stacked = dict.fromkeys(_EDGES, 0)
+        for cell, look in facets.lines(panel):
+            ax.plot(x, cell.rmse.values, **look)
+            ax.plot(x, cell.reported.values, **_REPORTED, color=look["color"])
+            if cell.reference.notnull().any():
+                ax.plot(x, cell.reference.values, **_REFERENCE)
+            for name, (edge, step, marker, _) in _EDGES.items():
+                if cell[name].any():
+                    heights = np.where(cell[name], edge + step * stacked[name], np.nan)
+                    ax.plot(x, heights, marker, color=look["color"], ms=6, transform=ax.get_xaxis_transform())
+                    stacked[name] += 1
+    keys = [key("reported standard error", **_REPORTED)]
+    keys += [key("error of the reference run", **_REFERENCE)] * scores.reference.notnull().any().item()
+    keys += [
+        key(text, linestyle="none", marker=m) for name, (*_, m, text) in _EDGES.items() if scores[name].any()
     ]
-    style.legend(figure, [*style.estimator_keys(results), *keys], columns=4 if len(panels) > 2 else 2)
-    return figure
+    return facets.finish(AXIS_LABELS[along], keys)
+
+
+def _limits(scores: xr.Dataset) -> tuple[float, float]:
+    """With room for the marks along the edges. An error bar that is far too small may run off the bottom."""
+    rmse = scores.rmse.values[np.isfinite(scores.rmse.values)]
+    if not rmse.size:
+        return 1e-12, 1
+    bars = np.append(scores.reported, scores.reference)
+    near = np.append(rmse, bars[np.isfinite(bars)].clip(rmse.min() / 100, rmse.max() * 100))
+    margin = max(2, (near.max() / near.min()) ** 0.06)
+    below, above = (margin ** (3 if scores[name].any() else 1) for name in ("exact", "failed"))
+    return near.min() / below, near.max() * above
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:
     columns = {
         "exact_log_probability": results.exact_log_probability,
+        "reference_error": reference_error(results),
         "mean_log_probability": results.log_probability.mean(TRIALS),
+        "mean_error": errors(results).mean(TRIALS),  # which the six digits of those two may not show
         "failure_rate": results.failure_rate,
         "mse": results.mse,
         "predicted_mse": results.predicted_mse,
