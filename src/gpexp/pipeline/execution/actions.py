@@ -1,8 +1,10 @@
 """The jobs that read files and run beside Snakemake, in the dispatcher's pool of processes."""
 
+import gc
 import multiprocessing
 import os
 import threading
+import time
 from importlib import import_module
 
 # Each action is the function of its name in that module.
@@ -28,8 +30,13 @@ def is_cell(rule: str) -> bool:
     return rule.endswith("_cell")
 
 
-def perform(action: str, *arguments: str) -> None:
+def perform(action: str, *arguments: str) -> float:
+    """The processor time that it took. A figure's many small objects are collected once, at its end."""
+    start = time.process_time()
+    gc.set_threshold(200_000)
     getattr(import_module(MODULES[action]), action)(*arguments)
+    gc.collect()
+    return time.process_time() - start
 
 
 def end_with_parent() -> None:

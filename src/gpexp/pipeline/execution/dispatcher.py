@@ -75,11 +75,10 @@ class _Dispatcher:
                     self.connecting = self.connecting or asyncio.create_task(self._connect())
                     cell, submitter = Cell.at(Path(arguments[0])), await asyncio.shield(self.connecting)
                     advance = partial(self.meter.advance, arguments[0])
-                    await submitter.compute(cell, partial(say, "progress"), advance)
+                    seconds = await submitter.compute(cell, partial(say, "progress"), advance)
                 else:
-                    await asyncio.wrap_future(self.pool.submit(actions.perform, action, *arguments))
-                for path in arguments:
-                    self.meter.advance(path, 1)
+                    seconds = await asyncio.wrap_future(self.pool.submit(actions.perform, action, *arguments))
+                self.meter.finish(arguments, seconds)
                 say("ended")
             except BrokenExecutor:
                 say("ended", "a process died while it gathered or drew; it may be out of memory", "")

@@ -1,52 +1,93 @@
-"""How far a run is, by the estimated cost of its jobs: a bar on a terminal, and otherwise a few lines."""
+"""How far a run is: a bar on a terminal, and otherwise a few lines.
+
+A cell's estimated cost is an upper bound, which some estimators and kernels undercut a hundredfold. So the
+estimates of the jobs to come are scaled by what the most similar finished jobs really took.
+"""
 
 import asyncio
 import os
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.planning import resources
+from gpexp.pipeline.planning.cells import Cell
 from gpexp.pipeline.words import duration
 from gpexp.progress import bar
 
-_CELL_SECONDS, _OTHER_SECONDS = 0.2, 2.0  # to schedule and save a cell; to gather or draw
+_JOB_SECONDS = 0.2  # to start, schedule and save
+_FIRST_SCALE = 0.1  # until a job of the family has finished
+_DRAWING_SECONDS = 2 / _FIRST_SCALE
 _LINES = 8  # at most, and one more if the first is long in coming
 _LEAST_GAP, _FIRST_LINE = 10, 60  # seconds
 
 
+class Guess(NamedTuple):
+    seconds: float
+    families: tuple[str, ...]  # from the narrowest that the job belongs to, to the widest
+
+
 class Meter:
     def __init__(self, due: Mapping[str, str]) -> None:
-        self._done = dict.fromkeys(due, 0.0)
-        self._cells = [output for output, rule in due.items() if is_cell(rule)]
+        """Jobs go by their first output, and `due` has the rule of each."""
+        self._due = due
+        self._shares: dict[str, float] = {}
+        self._taken: dict[str, float | None] = {}
 
     def advance(self, output: str, share: float) -> None:
-        if output in self._done:
-            self._done[output] = share
+        self._shares[output] = share
+
+    def finish(self, paths: Iterable[str], cpu_seconds: float | None) -> None:
+        """Of the paths that a job names, the inputs have been finished before."""
+        for output in paths:
+            if output in self._due and output not in self._taken:
+                self._shares[output], self._taken[output] = 1, cpu_seconds
+
+    def share(self, guesses: Mapping[str, Guess]) -> float:
+        """Of the processor time that the whole run will take."""
+        guessed, taken = defaultdict[str, float](float), defaultdict[str, float](float)
+        for output, measured in self._taken.items():
+            for name in guesses[output].families if measured is not None else ():
+                guessed[name] += guesses[output].seconds
+                taken[name] += measured or 0
+        done = total = 0.0
+        for output, guess in guesses.items():
+            scale = next(
+                (taken[name] / guessed[name] for name in guess.families if guessed[name]), _FIRST_SCALE
+            )
+            seconds = _JOB_SECONDS + (self._taken.get(output) or scale * guess.seconds)
+            done, total = done + seconds * self._shares.get(output, 0), total + seconds
+        return done / total
 
     async def show(self, screen: TextIO, *, by_files: bool) -> None:
         """Until it is cancelled. A batch job's cell is known to be done only by its file."""
-        costs = dict.fromkeys(self._done, _OTHER_SECONDS) | {cell: _seconds(cell) for cell in self._cells}
-        total = sum(costs.values())
-        display = _Bar(screen) if screen.isatty() else _Lines(screen)
-        with closing(display):
-            while True:
-                await asyncio.sleep(5 if by_files else 0.5)
-                if by_files:
-                    self._done |= {c: 1.0 for c in self._cells if not self._done[c] and os.path.exists(c)}
-                finished = sum(self._done[cell] == 1 for cell in self._cells)
-                is_computing = finished < len(self._cells)
-                label = f"{finished:,} of {len(self._cells):,} cells" if is_computing else "files and figures"
-                display.show(label, sum(costs[output] * done for output, done in self._done.items()) / total)
+        guesses = {output: _guess(output, rule) for output, rule in self._due.items()}
+        cells = [output for output, rule in self._due.items() if is_cell(rule)]
+        with closing(_Bar(screen) if screen.isatty() else _Lines(screen)) as display:
+            while guesses:
+                await asyncio.sleep(5 if by_files else 0.5 + len(guesses) / 2000)
+                for cell in cells:
+                    if by_files and cell not in self._taken and os.path.exists(cell):
+                        self.finish([cell], None)
+                finished = sum(cell in self._taken for cell in cells)
+                label = (
+                    f"{finished:,} of {len(cells):,} cells" if finished < len(cells) else "files and figures"
+                )
+                display.show(label, self.share(guesses))
 
 
-def _seconds(cell: str) -> float:
+def _guess(output: str, rule: str) -> Guess:
+    if not is_cell(rule):
+        return Guess(_DRAWING_SECONDS, (rule,))
     with suppress(Exception):  # the cell's own job will say what is wrong
-        return _CELL_SECONDS + resources.seconds(Path(cell))
-    return _CELL_SECONDS
+        cell = Cell.at(Path(output))
+        names = [value for axis in cell.kind.axes if isinstance(value := cell.values[axis], str)]
+        return Guess(resources.seconds(Path(output)), (f"{rule} {names}", f"{rule} {names[-1:]}", rule))
+    return Guess(0, ())
 
 
 class _Lines:
@@ -68,11 +109,12 @@ class _Lines:
 
 class _Bar:
     def __init__(self, screen: TextIO) -> None:
-        self._bar = bar("", 1, file=screen, delay=0.1)
+        self._bar = bar("", 1, file=screen)
 
     def close(self) -> None:
         self._bar.close()
 
     def show(self, label: str, share: float) -> None:
         self._bar.set_description_str(label, refresh=False)
-        self._bar.update(min(share, 1) - self._bar.n)
+        self._bar.n = min(share, 1)  # it goes back if the jobs prove longer
+        self._bar.refresh()

@@ -27,7 +27,8 @@ class Submitter:
     def __init__(self, client: Client, timeout: float, first_wait: float) -> None:
         self.client, self.timeout, self._patience = client, timeout, first_wait
 
-    async def compute(self, cell: Cell, report: Report, advance: Advance) -> None:
+    async def compute(self, cell: Cell, report: Report, advance: Advance) -> float:
+        """The processor time that its tasks took."""
         watchdog = asyncio.create_task(self._watch())
         work = asyncio.create_task(_run_tasks(self.client, cell, report, advance))
         try:
@@ -45,6 +46,7 @@ class Submitter:
             watchdog.cancel()
             work.cancel()
         save(cell, shares, report)
+        return sum(share.cpu_seconds for share in shares)
 
     async def _watch(self) -> None:
         """Never returns."""
