@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import gpexp
 from gpexp import GPClassifier
@@ -42,7 +43,9 @@ def test_columns_in_another_order(names):
 )
 def test_other_columns_are_refused(names, others):
     model = fitted(pd.DataFrame(X, columns=list(names)))
-    with pytest.raises(ValueError, match=r"X has the columns .* fitted to|feature names should match|unique"):
+    with pytest.raises(
+        ValueError, match=r"the training data and X (name different columns|cannot be matched)"
+    ):
         model.predict(pd.DataFrame(np.ones((2, len(others))), columns=list(others)))
 
 
@@ -61,3 +64,21 @@ def test_labels_whose_index_is_in_another_order_get_a_warning():
     for method in (model.score, model.fit):
         with pytest.warns(UserWarning, match="paired by position"):
             method(frame, labels[::-1])
+
+
+def test_a_labelled_array_is_matched_too():
+    array = xr.DataArray(X, dims=["row", "input"], coords={"input": list("abc")})
+    np.testing.assert_allclose(fitted(array).predict_proba(array[:, ::-1]), fitted(X).predict_proba(X))
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("optimize", [False, True])
+def test_named_lengthscales_find_their_columns(optimize):
+    frame, named = pd.DataFrame(X, columns=list("abc")), gpexp.RBF(pd.Series({"c": 9, "a": 1, "b": 5}))
+    model = GPClassifier(named, method="ep", optimize=optimize).fit(frame, Y)
+    plain = GPClassifier(gpexp.RBF([1, 5, 9]), method="ep", optimize=optimize).fit(X, Y)
+    for new in (frame, frame[list("bca")], X):
+        np.testing.assert_allclose(model.predict_proba(new), plain.predict_proba(X), atol=1e-4)
+    np.testing.assert_allclose(model.kernel_(frame), plain.kernel_(X), rtol=0.01)
+    with pytest.raises(ValueError, match="only X has 'd'"):
+        model.fit(frame.rename(columns={"c": "d"}), Y)

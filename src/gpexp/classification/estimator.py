@@ -12,11 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpexp import checks
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.classification import frames, intervals, released
 from gpexp.classification.binary import APPROXIMATIONS, SAMPLERS, BinaryClassifier, blocks
 from gpexp.classification.families import check_kernel
 from gpexp.classification.model import Prediction
+from gpexp.input_names import Names, names_along
 from gpexp.orthant.box import MOST_VARIABLES
 
 _LEAST_SAMPLES = 64
@@ -73,6 +74,10 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
            [0.2, 0.8]])
     """
 
+    # What a pickle of release 0.1.0 lacks.
+    _columns: Names = None
+    _kernel_order: Indices | slice = slice(None)
+
     def __init__(
         self,
         kernel: Any = None,
@@ -126,6 +131,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         positives = range(len(classes)) if len(classes) > 2 else [1]
         options = self._checked_options(len(inputs), len(positives))
 
+        columns = names_along(X, 1)
+        kernel_order = frames.kernel_order(columns, self.kernel)
+        inputs = inputs[:, kernel_order]
         order = np.lexsort((codes, *inputs.T))  # so that the order of the rows cannot matter
         inputs, codes = inputs[order], codes[order]
         self._models = [
@@ -134,7 +142,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         for doubt in dict.fromkeys(doubt for model in self._models for doubt in model.doubts):
             warnings.warn(f"{self.method}: {doubt}", checks.AccuracyWarning, stacklevel=2)
 
-        self.classes_, self._columns = classes, frames.column_names(X)
+        self.classes_, self._columns, self._kernel_order = classes, columns, kernel_order
         kernels, intercepts = [m.kernel for m in self._models], [m.intercept for m in self._models]
         self.kernel_ = kernels if len(classes) > 2 else kernels[0]
         self.intercept_ = np.array(intercepts) if len(classes) > 2 else intercepts[0]
@@ -176,8 +184,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
 
     def _inputs(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        fitted = getattr(self, "_columns", list(getattr(self, "feature_names_in_", [])))
-        return validate_data(self, frames.in_fitted_order(X, fitted), dtype=np.float64, reset=False)
+        fitted = self._columns or tuple(getattr(self, "feature_names_in_", ())) or None
+        inputs = validate_data(self, frames.in_fitted_order(X, fitted), dtype=np.float64, reset=False)
+        return inputs[:, self._kernel_order]
 
     def _ask(self, question: str, inputs: Array, *arguments: float) -> Array:
         """With the two-class models along the last axis."""

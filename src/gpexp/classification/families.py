@@ -9,7 +9,15 @@ import numpy as np
 from sklearn.gaussian_process import kernels
 
 from gpexp.checks import Array
-from gpexp.kernels import RBF, Matern, Stationary, check_inputs, squared_distances
+from gpexp.kernels import (
+    RBF,
+    Matern,
+    NamedScales,
+    Stationary,
+    check_inputs,
+    lengthscale_names,
+    squared_distances,
+)
 
 _VARIANCES = (1e-3, 1e6)  # on separable data the evidence keeps rising, ever more slowly, with the variance
 _RELATIVE_LENGTHSCALES = (1e-3, 1e4)
@@ -111,7 +119,9 @@ class _Own:
     def kernel(self, theta: Array) -> Any:
         """A copy, since a subclass may have a constructor and attributes of its own."""
         factors = np.exp(theta)
-        lengthscale = np.multiply(self.given.lengthscale, factors[1] if self.is_tied else factors[1:])
+        lengthscale: Any = np.multiply(self.given.lengthscale, factors[1] if self.is_tied else factors[1:])
+        if names := lengthscale_names(self.given):
+            lengthscale = NamedScales.of(lengthscale, names)
         kernel = copy(self.given)
         vars(kernel).update(variance=self.given.variance * factors[0], lengthscale=lengthscale)
         if is_dataclass(kernel):

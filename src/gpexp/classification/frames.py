@@ -6,24 +6,23 @@ import warnings
 from typing import Any
 
 import pandas as pd
+from sklearn.utils import _safe_indexing
+
+from gpexp.checks import Indices
+from gpexp.input_names import Names, agreed_names, names_along, positions
 
 
-def column_names(X: Any) -> list[Any]:
-    return list(X.columns) if isinstance(X, pd.DataFrame) else []
-
-
-def in_fitted_order(X: Any, fitted: list[Any]) -> Any:
+def in_fitted_order(X: Any, fitted: Names) -> Any:
     """scikit-learn checks only names that are strings, and refuses those in another order."""
-    given = column_names(X)
-    if not (given and fitted) or given == fitted:
-        return X
-    if set(given) == set(fitted) and len(set(given)) == len(given) == len(fitted):
-        return X.iloc[:, [given.index(name) for name in fitted]]
-    if list(range(len(given))) in (given, fitted):  # pandas' default numbers, which are no names
-        return X
-    if all(isinstance(name, str) for name in given + fitted):  # scikit-learn will name the difference
-        return X
-    raise ValueError(f"X has the columns {given}, but the classifier was fitted to {fitted}")
+    given = names_along(X, 1)
+    order = positions(given, agreed_names({"the training data": fitted, "X": given}, "columns"))
+    return X if isinstance(order, slice) else _safe_indexing(X, order, axis=1)
+
+
+def kernel_order(columns: Names, kernel: Any) -> Indices | slice:
+    """The index that brings the columns into the order of the kernel's lengthscales, if both have names."""
+    own = getattr(getattr(kernel, "lengthscale", None), "names", None)
+    return positions(agreed_names({"X": columns, "the kernel's lengthscales": own}), own)
 
 
 def warn_of_shuffled_labels(X: Any, y: Any) -> None:
