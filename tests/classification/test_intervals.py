@@ -16,6 +16,7 @@ from gpexp.classification import intervals, search
 from gpexp.classification.families import family_of
 from gpexp.classification.gaussian import ExpectationPropagation
 from gpexp.classification.plausible import KernelPosterior
+from gpexp.classification.sampled import SampledPosterior
 
 
 def at_one_point(counts, level=0.95, **options):
@@ -186,6 +187,18 @@ def test_kernels_that_overflow_are_passed_over():
     model = GPClassifier(1e-3 * kernels.DotProduct() ** 2, method="ep").fit(x, abs(x[:, 0]) > 150)
     _, _, lower, upper = model.predict_uncertainty([[0], [300]])
     assert upper[0, 1] < 0.5 < lower[1, 1]
+
+    family = family_of(1e4 * kernels.DotProduct(1, "fixed") ** 2, x)  # a variance of 8e13
+    posterior = KernelPosterior(family, family.starts[0], x, np.sign(abs(x[:, 0]) - 150), True)
+    posterior.ep = None  # which must not be asked
+    assert posterior._energy(posterior.fitted)[0] > 1e6
+
+
+def test_draws_follow_the_weights_of_the_particles():
+    particles, weights = np.array([[-1.0, 0.0, 2.0]]), np.array([0.1, 0.2, 0.7])
+    posterior = SampledPosterior(0.0, np.eye(1), particles, weights, np.array([0]))
+    draws = posterior.draws(np.ones((1, 1)), np.ones(1), np.zeros(10))
+    assert sorted(draws[0]) == [-1, 0, 0] + [2] * 7
 
 
 @pytest.mark.parametrize("level", [0, 1, 95, np.nan])
