@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import xarray as xr
 import gpexp
 
 ROOT = Path(__file__).parents[1]
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
 
 def reference(name):
@@ -139,3 +141,21 @@ def started(*arguments, cwd, log=None, **options):
                 for member in [*process.children(recursive=True), process]:
                     with contextlib.suppress(psutil.Error):
                         member.kill()
+
+
+@contextlib.contextmanager
+def scheduler_in(directory, *options):
+    file = directory / "scheduler.json"
+    with started(
+        "dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", file, *options, cwd=directory
+    ) as process:
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        process.address = json.loads(file.read_text())["address"]
+        yield process
+
+
+def worker_of(scheduler, directory, *options, **settings):
+    """In an empty directory of its own, as on a machine that shares no files."""
+    directory.mkdir()
+    arguments = [scheduler.address, *LOOPBACK, "--nthreads", 2, "--no-nanny", *options]
+    return started("dask", "worker", *arguments, cwd=directory, **settings)

@@ -33,7 +33,7 @@ def _files(tmp_path, monkeypatch):
     for kind in ("learning_curves", "orthant"):
         (tmp_path / "results" / kind).mkdir(parents=True)
         shutil.copy(ROOT / f"tests/data/format1/{kind}.nc", f"results/{kind}/my_study.nc")
-    (tmp_path / "data").mkdir()
+    shutil.copytree(ROOT / "config/example", tmp_path, dirs_exist_ok=True)
     (tmp_path / "data" / "patients.csv").write_text("id,age,outcome\n" + "1,50,ill\n2,40,well\n" * 10)
     x = np.linspace(0, 3, 20)
     for name in ("pilot.csv", "sites.csv", "data/sites.csv"):

@@ -1,6 +1,5 @@
 """Schedulers and workers that are started separately, all on loopback."""
 
-import contextlib
 import json
 import os
 import socket
@@ -8,7 +7,18 @@ import socket
 import pytest
 import xarray as xr
 from distributed import Client, Security
-from support import cells, copy_of_the_source, failure, have_ended, run, started, wait_for, write_config
+from support import (
+    cells,
+    copy_of_the_source,
+    failure,
+    have_ended,
+    run,
+    scheduler_in,
+    started,
+    wait_for,
+    worker_of,
+    write_config,
+)
 
 import gpexp
 
@@ -17,25 +27,6 @@ pytestmark = pytest.mark.slow
 STUDY = "results/learning_curves/one.nc"
 SHORT = "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 30, draws: 20}}\n"
 LONG = "learning_curves: {one: {kernel: rbf, noise_variance: 2, n: 1500, draws: 10000, sizes: 1500}}\n"
-LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
-
-
-@contextlib.contextmanager
-def scheduler_in(directory, *options):
-    file = directory / "scheduler.json"
-    with started(
-        "dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", file, *options, cwd=directory
-    ) as process:
-        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-        process.address = json.loads(file.read_text())["address"]
-        yield process
-
-
-def worker_of(scheduler, directory, *options, **settings):
-    """In an empty directory of its own, as on a machine that shares no files."""
-    directory.mkdir()
-    arguments = [scheduler.address, *LOOPBACK, "--nthreads", 2, "--no-nanny", *options]
-    return started("dask", "worker", *arguments, cwd=directory, **settings)
 
 
 def keys_in(directory):

@@ -52,6 +52,8 @@ class Run:
         os.environ.pop(DISPATCHER, None)  # a batch job inherits it, and cannot reach it
         # Not a parameter of the rules, or Snakemake would rerun everything after a reinstall.
         os.environ["GPEXP_PYTHON"] = sys.executable
+        # Or a user's code.py or statistics.py in the working directory would replace Python's in every job.
+        os.environ["PYTHONSAFEPATH"] = "1"
         cls.current = run
         return run
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -134,10 +135,11 @@ def test_an_edit_recomputes_the_cells_that_use_it_and_no_others(mine, file, old,
 def test_an_exception_names_the_cell_and_the_line(mine):
     with pytest.raises(ValueError, match="KeyError") as caught:
         mine.run(CONFIG.replace("samples: 50", "samples: 7"))
-    assert str(caught.value) == (
+    assert re.sub("trial [0-2]", "trial 0", str(caught.value)) == (  # the tasks run in any order
         "problem pair, dimension 2, estimator naive, samples 7, seed 0, trial 0: "
         "../elsewhere/naive.py, line 9, in naive: KeyError: 'seven'"
     )
+    assert caught.value.__context__ is None
     assert 'raise KeyError("seven")' in caught.value.__notes__[0]
     assert Path("config.yaml").exists()  # the working directory is back
 
@@ -187,6 +189,20 @@ def test_classifiers_get_the_seed_and_may_be_installed(project):
     xr.testing.assert_equal(project.run(config).log_loss, first.log_loss)
     assert (first.error_rate < 0.12).all()
     assert json.loads(first.custom)[1]["release"].startswith(first.scikit_learn_version)
+
+
+def test_an_estimator_serves_the_classifiers_studies_too(project):
+    """The user's wraps EP, which the classifier reaches by another route."""
+    code = "import gpexp\nf = lambda c, low, high, n, rng: gpexp.box_probability(c, low, high, method='ep', "
+    project.write({"m.py": code + "samples=n, seed=rng)"})
+    project.write({"t.csv": "x,y\n" + "".join(f"{i * 7 % 23}.5,{'abc'[i % 3]}\n" for i in range(18))})
+    head = "custom: {estimators: {x: m.py:f}}\n"
+    study = "evidence: {a: {dataset: t, files: {t: {path: t.csv, target: y}}, alpha: 1, beta: [1, 4], "
+    own, built_in = project.run(head + study + "estimator: [x, ep]}}").log_evidence.squeeze()
+    np.testing.assert_allclose(own, built_in, rtol=1e-4)
+    truth = project.run(head + "ground_truth: {a: {dimension: 30, estimator: x, samples: 64, trials: 1}}")
+    assert abs(truth.log_evidence - truth.exact_log_evidence) < 0.3
+    assert 0 < truth.probability_error < 0.01
 
 
 def test_another_axis_joins_with_one_entry(project):

@@ -162,4 +162,7 @@ def unpacked(parcel: Parcel | None, current: Callable[[], int | None]) -> Iterat
             place = parcel.label + ("" if (index := current()) is None else f", {parcel.repeat} {index}")
             failure = ValueError(f"{place}: {cause}")
             failure.add_note(importing.traceback_of(error))
-            raise failure from None
+            try:
+                raise failure from None
+            finally:
+                failure.__context__ = None  # dask would send it, and the run does not have the user's classes

@@ -1,5 +1,7 @@
 """The keys, variables and cost of an evidence study."""
 
+from typing import Any
+
 from gpexp.studies.common.dataset_axis import (
     DATASET,
     FILES,
@@ -8,10 +10,24 @@ from gpexp.studies.common.dataset_axis import (
     with_examples,
     with_own_file,
 )
-from gpexp.studies.common.keys import REPEATS, number, one_of, set_of
-from gpexp.studies.kind import Kind
+from gpexp.studies.common.keys import REPEATS, number, one_of, set_of, whole
+from gpexp.studies.kind import Kind, Values
+from gpexp.studies.orthant.roles import ESTIMATORS
 
 _PARAMETER = number(1e-9, 1e9)
+
+
+def _check(settings: dict[str, Any]) -> None:
+    if "samples" in settings and "custom" not in settings:
+        raise ValueError("samples is for estimators of your own; gpexp's choose their own number")
+    check_datasets(settings)
+
+
+def _narrow(cell: Values) -> dict[str, Any]:
+    values = with_own_file(cell)
+    samples = values.pop("samples", 10_000)
+    return values | {"samples": samples} if "custom" in values else values
+
 
 KIND = Kind(
     name="evidence",
@@ -21,7 +37,7 @@ KIND = Kind(
         "alpha": _PARAMETER,
     },
     counts={"trials": REPEATS | {"default": 1}},
-    options={"beta": set_of(_PARAMETER), "files": FILES},
+    options={"beta": set_of(_PARAMETER), "files": FILES, "samples": whole(1, 10**9)},
     required=("dataset", "estimator", "alpha", "beta"),
     repeat="trial",
     inner=("beta",),
@@ -35,7 +51,8 @@ KIND = Kind(
     },
     caption="The log marginal likelihood over the kernel's two parameters.",
     cost=lambda cell: cost_of_fits(cell, len(cell["beta"])),
-    check=check_datasets,
-    narrow=with_own_file,
+    check=_check,
+    custom={"estimator": ESTIMATORS},
+    narrow=_narrow,
     with_data=with_examples,
 )

@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import scale
 
+from gpexp.checks import Array, Indices
 from gpexp.classification.estimator import GPClassifier
 from gpexp.kernels import RBF
 from gpexp.streams import trial_stream
 from gpexp.studies.common import datasets
+from gpexp.studies.orthant.contracts import evidence_by
 
 
 def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
@@ -21,11 +23,23 @@ def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
     options: dict[str, Any] = {"method": cell["estimator"], "optimize": False, "fit_intercept": False}
     rows = []
     for beta in cell["beta"]:
-        model = GPClassifier(
-            RBF(1 / math.sqrt(2 * cell["alpha"]), variance=beta), random_state=rng, **options
-        )
-        rows.append((model.fit(X, y).log_marginal_likelihood_value_, model.log_marginal_likelihood_error_))
+        kernel = RBF(1 / math.sqrt(2 * cell["alpha"]), variance=beta)
+        if own := cell.get("custom", {}).get("estimator"):
+            rows.append(_by_own(own["function"], kernel(X), y, cell["samples"], rng))
+        else:
+            model = GPClassifier(kernel, random_state=rng, **options).fit(X, y)
+            rows.append((model.log_marginal_likelihood_value_, model.log_marginal_likelihood_error_))
     return dict(zip(("log_evidence", "log_evidence_error"), np.transpose(rows), strict=True))
+
+
+def _by_own(
+    function: Any, K: Array, y: Indices, samples: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """As for the classifier: with more than two classes, the mean over each against the rest."""
+    classes = range(y.max() + 1) if y.max() > 1 else [1]
+    found = [evidence_by(function, K, np.where(y == label, 1.0, -1.0), samples, rng) for label in classes]
+    error = math.hypot(*(estimate.standard_error for estimate in found))
+    return sum(estimate.log_probability for estimate in found) / len(found), error / len(found)
 
 
 def once(cell: Mapping[str, Any]) -> dict[str, Any]:

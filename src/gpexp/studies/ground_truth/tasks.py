@@ -14,6 +14,9 @@ from gpexp.classification.estimator import GPClassifier
 from gpexp.kernels import Matern
 from gpexp.orthant import problems
 from gpexp.streams import trial_stream
+from gpexp.studies.orthant.contracts import evidence_by
+
+_KERNEL = Matern(0.5, lengthscale=problems.MARKOV_LENGTHSCALE, variance=problems.MARKOV_VARIANCE)
 
 
 @cache
@@ -22,7 +25,6 @@ def _exact(size: int) -> Array:
 
 
 def _fit(size: int, method: str, samples: int, rng: np.random.Generator) -> Any:
-    kernel = Matern(0.5, lengthscale=problems.MARKOV_LENGTHSCALE, variance=problems.MARKOV_VARIANCE)
     i = np.arange(1.0, size + 1)
     options: dict[str, Any] = {
         "optimize": False,
@@ -30,7 +32,7 @@ def _fit(size: int, method: str, samples: int, rng: np.random.Generator) -> Any:
         "samples": samples,
         "random_state": rng,
     }
-    model = GPClassifier(kernel, method=method, **options)
+    model = GPClassifier(_KERNEL, method=method, **options)
     return model.fit(problems.MARKOV_SPACING * i[:, None], problems.markov_labels(i))
 
 
@@ -45,6 +47,8 @@ def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
     size = cell["dimension"]
     exact, midpoints = _exact(size), problems.MARKOV_SPACING * (np.arange(1, size)[:, None] + 0.5)
     rng = trial_stream(seed=cell["seed"], dimension=size, trial=trial)
+    if own := cell.get("custom", {}).get("estimator"):
+        return _by_own(own["function"], midpoints, cell["samples"], rng)
     _warm_up(cell["estimator"])
     start, error, evidence = time.thread_time(), math.nan, math.nan
     with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
@@ -61,6 +65,22 @@ def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
         "probability_error": error,
         "log_evidence": evidence,
         "status": status,
+        "cpu_seconds": time.thread_time() - start,
+    }
+
+
+def _by_own(function: Any, midpoints: Array, samples: int, rng: np.random.Generator) -> dict[str, Any]:
+    """A prediction is the evidence with one more positive label, over the evidence without it."""
+    i, start = np.arange(1.0, len(midpoints) + 2), time.thread_time()
+    X, y = problems.MARKOV_SPACING * i, problems.markov_labels(i)
+    sets = [(X, y), *((np.r_[X, x], np.r_[y, 1]) for x in midpoints)]
+    logs = np.array(
+        [evidence_by(function, _KERNEL(x), labels, samples, rng).log_probability for x, labels in sets]
+    )
+    return {
+        "probability_error": np.abs(np.exp(np.minimum(logs[1:] - logs[0], 0)) - _exact(len(i))).mean(),
+        "log_evidence": logs[0],
+        "status": "failed" if np.isnan(logs).any() else "ok",
         "cpu_seconds": time.thread_time() - start,
     }
 

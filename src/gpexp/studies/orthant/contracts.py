@@ -93,6 +93,14 @@ def estimate_from(returned: Any) -> Estimate:
     return Estimate.approximate(float(value)) if math.isnan(error) else Estimate(float(value), float(error))
 
 
+def evidence_by(
+    function: Callable[..., Any], K: Array, y: Array, samples: int, rng: np.random.Generator
+) -> Estimate:
+    """The marginal likelihood of labels ±1 under a probit classifier: the orthant of I + yyᵀ∘K."""
+    box = {"cov": np.eye(len(y)) + np.outer(y, y) * K, "lower": 0, "upper": math.inf}
+    return estimate_from(function(*arguments_of(box), samples, rng))
+
+
 def try_estimator(function: Callable[..., Any]) -> Tried:
     toy = {"cov": (1 + np.eye(_TOY_SIZE)) / 2, "lower": 0, "upper": math.inf}
     estimate = estimate_from(function(*arguments_of(toy), _TOY_SAMPLES, np.random.default_rng(0)))

@@ -1,0 +1,94 @@
+"""Users' code and data in real runs."""
+
+import shutil
+
+import pandas as pd
+import pytest
+import xarray as xr
+from support import cells, command, failure, run, scheduler_in, worker_of, write_config
+
+import gpexp
+
+STUDY = "results/orthant/a.nc"
+CONFIG = """
+custom:
+  problems: {pair: {cov: data/cov.csv, log_probability: -1}}
+  estimators: {mine: code.py:mine}
+orthant: {a: {problem: pair, estimator: mine, samples: [1, 2], trials: 12}}
+"""
+CODE = """
+import numpy as np
+import helper
+
+class Own(Exception):
+    pass
+
+def mine(cov, lower, upper, samples, rng):
+    print("some chatter" * 1000)
+    if samples == 3:
+        raise Own("three")
+    return helper.SHIFT - cov[0, 1] - np.loadtxt("data/shift.txt"), rng.random()
+"""
+
+
+def test_init_overwrites_none_of_the_example_and_writes_all_or_nothing(tmp_path):
+    (tmp_path / "problems.py").write_text("mine")
+    status, output = command("init", "--custom", tmp_path)
+    assert (status, "problems.py exists already" in output) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.slow
+def test_the_example_of_init_runs(tmp_path):
+    assert command("init", "--custom", tmp_path)[0] == 0
+    run(tmp_path, "--cores", 1)
+    table = pd.read_csv(tmp_path / "results/tables/orthant_mine.csv")
+    assert len(table) == 27
+    assert ((table.reference_error > 0) == (table.problem != "maximum")).all()
+    assert (table.rmse < 0.1).all()
+    assert table[table.estimator == "ghk"].coverage.mean() > 0.85
+    assert gpexp.open_results(tmp_path / "results/classification/mine.nc").error_rate.max() < 0.1
+
+
+@pytest.mark.slow
+def test_workers_that_share_no_disk_get_the_code_and_follow_its_edits(tmp_path):
+    work = write_config(tmp_path / "work", CONFIG)
+    (work / "data").mkdir()
+    files = {"code.py": CODE, "helper.py": "SHIFT = -1", "data/cov.csv": "9,2\n2,9", "data/shift.txt": "4"}
+    for name, text in files.items():
+        (work / name).write_text(text)
+    alone = shutil.copytree(work, tmp_path / "alone")
+
+    with scheduler_in(tmp_path) as scheduler, worker_of(scheduler, tmp_path / "worker"):
+        (tmp_path / "worker" / "helper.py").write_text("SHIFT = -100")  # an old copy must not be used
+        assert scheduler.address.startswith("tcp://127.0.0.1:")
+        dask = f"dask: {{scheduler: '{scheduler.address}'}}"
+        write_config(work, CONFIG.replace("trials: 12", "trials: 5") + dask)
+        run(work, STUDY)
+        assert (gpexp.open_results(work / STUDY).log_probability == -7).all()
+
+        for folder in (work, alone):
+            (folder / "helper.py").write_text("SHIFT = -2")
+        write_config(work, CONFIG + dask)
+        run(work, STUDY)
+        study, finished = gpexp.open_results(work / STUDY), cells(work)
+        assert (study.log_probability == -8).all()
+
+        write_config(work, CONFIG.replace("[1, 2]", "[1, 2, 3]") + dask)
+        output = failure(work, STUDY)
+        assert "problem pair, dimension 2, estimator mine, samples 3, seed 0, trial " in output
+        assert "code.py, line 11, in mine: Own: three" in output
+        (log,) = work.glob("results/logs/cells/orthant/*samples=3,*")
+        assert 'raise Own("three")' in log.read_text()
+        assert cells(work) == finished
+
+    status, output = command("run", STUDY, "--cores", 1, cwd=alone)
+    assert (status, "chatter" in output) == (0, False)
+    fresh = gpexp.open_results(alone / STUDY)
+    xr.testing.assert_identical(study.drop_vars("cpu_seconds"), fresh.drop_vars("cpu_seconds"))
+
+    cell = min(cells(alone)).relative_to(alone)
+    before = xr.load_dataset(alone / cell).standard_error
+    (alone / cell).unlink()
+    assert command("log", "cell", cell, 2, module="gpexp.pipeline.execution.job", cwd=alone)[0] == 0
+    xr.testing.assert_identical(xr.load_dataset(alone / cell).standard_error, before)
