@@ -1,5 +1,5 @@
-# Every rule and every figure on a tiny grid. Run it in a directory of its own, or it will redraw
-# the published figures: gpexp run --configfile config/quick.yaml --directory quick
+# Every rule and every figure on a tiny grid. Run it in a directory of its own, or its studies replace
+# the published config's: gpexp run --configfile config/quick.yaml --directory quick
 
 learning_curves:
   figure1: {kernel: rbf, lengthscale: 0.1, noise_variance: [0.1, 1.0], n: 100, draws: 10}

@@ -69,6 +69,12 @@ def test_a_dry_run_of_another_config_changes_nothing(work):
     assert lines(work) == [f"Nothing to be done. The results are in {work}/results"]
 
 
+@pytest.mark.slow
+def test_more_draws_are_announced_as_going_on(work):
+    write_config(work, CONFIG.replace("draws: 3", "draws: 6"))
+    assert lines(work, "-n")[0].endswith("0 are reused, and 2 go on from stored draws or trials.")
+
+
 def test_a_failed_gathering_keeps_the_last_study_file_and_does_not_take_it_for_current(work):
     before = (work / STUDY).read_bytes()
     write_config(work, CONFIG.replace("[0.1, 1]", "1"))

@@ -26,12 +26,13 @@ rule summary:
         "results/logs/figures/{kind}_{study}.log",
     params:
         caption=lambda wildcards: KINDS[wildcards.kind].caption,
+        style=str(STYLE),
     wildcard_constraints:
         kind="|".join(KINDS),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {STYLE} {output:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {params.style:q} {output:q}'
 
 
 rule published_figure:
@@ -47,12 +48,13 @@ rule published_figure:
         "results/logs/figures/{name}.log",
     params:
         caption=lambda wildcards: PUBLISHED[wildcards.name].caption,
+        style=str(STYLE),
     wildcard_constraints:
         name="|".join(PUBLISHED),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {STYLE} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {params.style:q} {input.studies:q}'
 
 
 rule published_table:

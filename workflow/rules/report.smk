@@ -17,10 +17,11 @@ rule claims:
         "results/logs/tables/claims.log",
     params:
         caption="Each claim of the two sources, the measured figure with its 95% margin, and the verdict.",
+        targets=str(TARGETS),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} judge_claims {output:q} {TARGETS} {input.studies:q}'
+        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} judge_claims {output:q} {params.targets:q} {input.studies:q}'
 
 
 rule reported:

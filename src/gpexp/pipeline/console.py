@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,7 +55,7 @@ class Console:
             shutil.copyfileobj(file, screen.buffer)
             screen.flush()
 
-    def begin(self, jobs: Sequence[Job], *, quietly: bool) -> None:
+    def begin(self, jobs: Sequence[Job], studies: Sequence[Study], *, quietly: bool) -> None:
         if self._held:
             LOG.parent.mkdir(parents=True, exist_ok=True)
             LOG.unlink(missing_ok=True)
@@ -66,9 +66,9 @@ class Console:
                     shutil.copyfileobj(file, log)
             self._has_log = True
         if not quietly:
-            self.say(*_plan(jobs, "Computing", "Making"))
+            self.say(*_plan(jobs, studies, "Computing", "Making"))
 
-    def preview(self, jobs: Sequence[Job], studies: Iterable[Study]) -> None:
+    def preview(self, jobs: Sequence[Job], studies: Sequence[Study]) -> None:
         due = {job.outputs[0] for job in jobs if job.is_due}
         rows = [
             f"  {study.kind.name}.{study.name}: {sum(cell.path in due for cell in study.cells):,} of "
@@ -76,7 +76,7 @@ class Console:
             for study in studies
             if study.path in due
         ]
-        cells, *files = _plan(jobs, "Would compute", "Would make")
+        cells, *files = _plan(jobs, studies, "Would compute", "Would make")
         self.say(
             cells, *_first(rows, _MOST_STUDIES, "  "), *files, "This was a dry run; results/ is as it was."
         )
@@ -129,10 +129,13 @@ class Console:
             self.complain(*_first(lines, _MOST_WARNINGS, "gpexp: warning: "))
 
 
-def _plan(jobs: Sequence[Job], computing: str, making: str) -> list[str]:
-    cells = [job.is_due for job in jobs if is_cell(job.rule)]
-    reused = f"{counted(len(cells) - sum(cells), 'is', 'are')} reused"
-    lines = [f"{computing} {sum(cells):,} of {counted(len(cells), 'cell')}; {reused}."]
+def _plan(jobs: Sequence[Job], grids: Sequence[Study], computing: str, making: str) -> list[str]:
+    cells = {job.outputs[0]: job.is_due for job in jobs if is_cell(job.rule)}
+    due = sum(cells.values())
+    reused = f"{counted(len(cells) - due, 'is', 'are')} reused"
+    if continued := {c.path for grid in grids for c in grid.cells if cells.get(c.path) and c.beginning()}:
+        reused += f", and {counted(len(continued), 'goes', 'go')} on from stored draws or trials"
+    lines = [f"{computing} {due:,} of {counted(len(cells), 'cell')}; {reused}."]
     outputs = [Path(path) for job in jobs if job.is_due and not is_cell(job.rule) for path in job.outputs]
     studies, figures, tables = (
         [p.stem for p in outputs if p.suffix == end] for end in (".nc", ".png", ".csv")

@@ -112,7 +112,7 @@ class Run:
             Path(job.log).unlink(missing_ok=True)
         screen = None
         if console:
-            console.begin(jobs, quietly=engine.is_quiet)
+            console.begin(jobs, self.settings.studies, quietly=engine.is_quiet)
             screen = None if engine.is_quiet else console.screen_for_progress
         due = {job.outputs[0]: job.rule for job in self.started}
         self._dispatcher = orders.start_dispatcher(
