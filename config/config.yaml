@@ -146,6 +146,9 @@ classification:
                  gradient_boosting, mlp]
     folds: 5
 
+# The figures take any matplotlib style, by name or from a file. Changing it only redraws them.
+# style: paper.mplstyle
+
 dask:
   scheduler: local              # or the address of a running scheduler, such as tcp://127.0.0.1:8786
   # Or start workers as batch jobs, under TLS; docs/dask.md has all the keys:

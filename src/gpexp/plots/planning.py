@@ -75,6 +75,7 @@ def _risks(ax: Axes, results: xr.Dataset) -> None:
     style.name_ticks(ax.xaxis, [smoothness(truth).replace(" ", "\n") for truth in results.truth.values])
     planned = zip(results.kernel.values, _by_kernel(results, "risk_size"), strict=True)
     style.name_ticks(ax.yaxis, [f"{smoothness(kernel)}, n = {n:,}" for kernel, n in planned])
-    ax.set(xlabel="the truth", title="The error if the smoothness is wrong")
+    ax.set_xlabel("the truth")
+    ax.set_title("The error if the smoothness is wrong", wrap=True)
     ax.grid(False)
     ax.spines[:].set_visible(False)
