@@ -59,7 +59,8 @@ class Facets:
 
     `axes` are the dimensions to split by, with the one for the columns last. All others, except the `inner`
     ones that a line runs along or averages over, are put before them. `hue` is the usual axis of the colours,
-    and `quantities` maps variables to the labels of their y axes: each gets its own panels.
+    and `quantities` maps variables to the labels of their y axes: each gets its own panels. The variable that
+    `present` names is false where the grid has a gap, and a panel of nothing but gaps is left out.
     """
 
     def __init__(
@@ -73,11 +74,12 @@ class Facets:
         quantities: dict[str, str],
         size: tuple[float, float] = (3.0, 2.5),
         has_lines: bool = True,
+        present: str | None = None,
     ) -> None:
         results = with_dimensions(results, axes)
         axes = [*(str(axis) for axis in results.dims if axis not in (*axes, *inner)), *axes]
         view.check(axes)
-        self.view, self.quantities = view, quantities
+        self.view, self.quantities, self.present = view, quantities, present
         varying = [axis for axis in axes if results.sizes[axis] > 1]
         self.results = results.assign_coords({axis: results[axis] for axis in varying})  # numbers the unnamed
         others = [axis for axis in varying if axis != view.col]
@@ -107,10 +109,15 @@ class Facets:
 
     def _lay_out(self, names: list[str], size: tuple[float, float]) -> tuple[Figure, list[Panel]]:
         total, grid = self._count(self.split), list(self.view.axes)
+        chosen: Iterable[xr.Dataset] = style.selections(self.results, [*self.fixed, *self.split])
+        across = self._count(self.split[-1:])
+        if self.present and not self.view.col and 0 < self.results[self.present].mean() < 1:
+            chosen = [cell for cell in chosen if cell[self.present].any()]
+            total = across = len(chosen)
         most = total if grid else style.MOST_PANELS // len(names)
-        cells = list(islice(style.selections(self.results, [*self.fixed, *self.split]), most))
+        cells = list(islice(chosen, most))
         pairs = [(cell, name) for cell in cells for name in names]
-        self.columns = min(self._count(self.split[-1:]), 6 if self.view.col else 4)
+        self.columns = min(across, 6 if self.view.col else 4)
         if len(names) > 1 and self.view.col:  # the caller's columns, and a row for each quantity
             rows = [cells[start : start + self.columns] for start in range(0, len(cells), self.columns)]
             pairs = [(cell, name) for row in rows for name in names for cell in row]

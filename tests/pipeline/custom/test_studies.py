@@ -12,12 +12,14 @@ import xarray as xr
 from scipy.special import ndtr
 from support import ROOT
 
+import gpexp
 from gpexp.pipeline.config.schema import keys_of
 from gpexp.pipeline.config.validation import validated
 from gpexp.pipeline.custom.section import Records, widened
 from gpexp.pipeline.planning.cells import Study
 from gpexp.studies.common.keys import mapping
 from gpexp.studies.kind import Role, Tried
+from gpexp.studies.orthant import summary
 from gpexp.studies.registry import KINDS
 
 FILES = {
@@ -99,6 +101,10 @@ def test_the_numbers(mine):
     ]
     assert len({entry["digest"] for entry in used}) == 4
     assert "data/scale6.txt" in used[2]["files"]
+
+    whole = gpexp.open_results("results/orthant/a.nc")
+    assert len(summary.table(whole)) == 5 * 2
+    assert len(gpexp.plot(whole.isel(samples=[0, 0, 0, 0]).assign_coords(samples=[1, 2, 3, 4])).axes) == 5
 
     longer = mine.run(CONFIG.replace("trials: 3", "trials: 5")).squeeze()
     xr.testing.assert_equal(longer.standard_error.isel(trial=slice(3)), study.standard_error)

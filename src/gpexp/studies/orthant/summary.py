@@ -62,12 +62,20 @@ def plot(results: xr.Dataset, view: View) -> Figure:
             "exact": is_exact,
             "reference": reference_error(results).where(reference_error(results) > 0).broadcast_like(rmse),
             "failed": (results.status == "failed").any(TRIALS),
+            "present": (results.status != "").any(TRIALS),  # a problem from a file has only one dimension
         }
     ).sortby(along)
     axes = ["estimator", *(axis for axis in AXIS_LABELS if axis != along), "problem"]
     quantities = {"rmse": "RMSE of log P"}
     facets = Facets(
-        scores, view, axes=axes, inner=[along], hue="estimator", quantities=quantities, size=(3, 2.8)
+        scores,
+        view,
+        axes=axes,
+        inner=[along],
+        hue="estimator",
+        quantities=quantities,
+        size=(3, 2.8),
+        present="present",
     )
     x, limits = scores[along].values, _limits(scores)
     for ax, panel, _ in facets.panels:
@@ -119,4 +127,5 @@ def table(results: xr.Dataset) -> pd.DataFrame:
         "rms_standard_error": np.sqrt((results.standard_error**2).mean(TRIALS)),
         "coverage": coverage(results),
     }
-    return xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"]).reset_index()
+    rows = xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"])
+    return rows.dropna(subset="failure_rate").reset_index()
