@@ -16,9 +16,12 @@ _FEWEST = 32  # scipy splits them into ten lattices
 def scipy(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     """It gives no error bar. By default it stops at an absolute error of 1e-5, however small P is.
 
-    Given `samples`, that rule is switched off, and it stops after the stage that passes their number.
+    Given `samples`, that rule is switched off. It works in stages that grow by √2, and the last passes its
+    limit, so the limit is lowered by that factor. What it spends is then near `samples`, but not equal.
     """
-    limits = {"maxpts": max(effort.samples, _FEWEST), "abseps": 0} if effort.samples else {}
+    limits = (
+        {"maxpts": max(round(effort.samples / math.sqrt(2)), _FEWEST), "abseps": 0} if effort.samples else {}
+    )
     with np.errstate(all="ignore"):
         chance = multivariate_normal.cdf(
             box.upper, cov=box.correlation, allow_singular=True, lower_limit=box.lower, rng=rng, **limits
