@@ -121,6 +121,26 @@ def test_the_upper_bound_holds_for_the_exact_mean_over_all_designs(nu, noise):
     assert (exact[1:] < bounds.generalization_upper_bound[1:]).all()
 
 
+def test_the_region_bounds_in_two_dimensions_take_the_supremum_along_each_axis():
+    eigenvalues, functions = eigenpairs(np.linspace(-2, 3, 20001))
+    suprema = np.max(functions**2, axis=1)
+    expected = by_the_paper(np.outer(eigenvalues, eigenvalues), 2 * np.outer(suprema, suprema), 2, 0.1)
+    bounds = gpexp.design_bounds(gpexp.RBF(), np.eye(2), noise_variance=0.1, region=gpexp.Uniform(-2, 3))
+    found = [bounds[f"region_{name}_{side}_bound"][-1] for name, (side, _) in SIDES.items()]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_the_lower_bound_holds_for_a_design_finer_than_the_eigenfunctions_resolve():
+    """Without noise, the exponential kernel leaves an error of g/3 on a grid of step g."""
+    X, options = (
+        np.linspace(0, 1, 1001),
+        {"noise_variance": 1e-8, "inputs": gpexp.Uniform(0, 1), "sizes": 1001},
+    )
+    assert (
+        0 < gpexp.design_bounds(gpexp.Matern(0.5), X, **options).design_generalization_lower_bound < 1e-3 / 3
+    )
+
+
 def test_a_design_must_lie_in_its_region():
     with pytest.raises(ValueError, match="row 1 of X lies outside the region"):
         gpexp.design_bounds(gpexp.RBF(), [0, 2], noise_variance=1, region=gpexp.Uniform(-1, 1))

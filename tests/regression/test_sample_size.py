@@ -71,6 +71,7 @@ def test_a_size_beyond_simulation_is_marked_and_brackets_the_asymptote():
     answer = gpexp.sample_size(gpexp.Matern(0.5), 2e-4, noise_variance=0.1, inputs=gpexp.Uniform(0, 1))
     assert answer.status == "extrapolated"
     assert answer.interval[0] <= 0.1 / (2 * 2e-4**2) <= answer.interval[1] < 1.3 * answer.interval[0]
+    assert answer.interval[0] <= answer.estimate <= answer.interval[1]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,15 @@ def test_a_pool_whose_mean_error_belongs_to_the_rare_designs_that_miss_a_point(c
     needed = next(n for n in range(1000) if masses @ (1 - masses) ** n <= target)
     answer = gpexp.sample_size(gpexp.RBF(), target, noise_variance=1e-8, inputs=inputs)
     assert answer.interval[0] <= needed <= answer.interval[1] <= answer.interval[0] + 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_windows_that_contradict_each_other_get_more_draws(seed):
+    """These draws are independent, but under a name for which the chance of a gap is not worked out."""
+    options = {"inputs": [0, 100, 100], "training_inputs": gpexp.Autoregressive(0), "seed": seed}
+    answer = gpexp.sample_size(gpexp.RBF(), 0.01, noise_variance=1e-7, **options)
+    assert answer.estimate == 9  # (2/3)ⁿ/3 + (1/3)ⁿ·2/3 is 0.013 at 8, and 0.0087 at 9
 
 
 def test_the_advice_for_no_noise_works():

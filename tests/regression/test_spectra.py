@@ -73,7 +73,7 @@ def test_a_box_against_a_tensor_rule(kernel, high, count, tolerance):
     check(bounds, np.linalg.eigvalsh(root[:, None] * kernel(X) * root), tolerance)
 
 
-@pytest.mark.parametrize("dimension", [2, 10, *(pytest.param(d, marks=pytest.mark.slow) for d in (3, 5, 30))])
+@pytest.mark.parametrize("dimension", [2, 30, *(pytest.param(d, marks=pytest.mark.slow) for d in (3, 5, 10))])
 @pytest.mark.parametrize(("nu", "lengthscale"), [(0.5, 1), (2.5, 5)])
 def test_the_general_solver_states_its_error_where_the_radial_one_knows(dimension, nu, lengthscale):
     t, widths = 10.0 ** np.arange(9), np.full(dimension, 1 / lengthscale)
