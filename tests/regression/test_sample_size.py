@@ -188,6 +188,7 @@ def test_a_pilots_kernels_are_names():
         gpexp.sample_size_from_pilot(*pilot_rows(0.1), 0.02, kernels=gpexp.RBF())
 
 
+@pytest.mark.slow
 def test_a_pilot_without_noise():
     X = np.linspace(0, 1, 12)
     answer = gpexp.sample_size_from_pilot(X, np.sin(6 * X), 1e-3, inputs=gpexp.Uniform(0, 1), kernels=["rbf"])
