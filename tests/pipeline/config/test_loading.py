@@ -237,3 +237,15 @@ def test_init_writes_a_valid_config_and_never_overwrites(tmp_path):
     status, output = command("init", tmp_path / "new")
     assert (status, written.read_text()) == (2, "edited")
     assert "exists already" in output
+
+
+def test_a_file_takes_the_commands_flags_as_keys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clean.csv").write_text("x\n1.5\n2.5\n4.5\n")
+    (tmp_path / "odd.txt").write_bytes("Ж\t1,5\nЯ\t2,5\nЮ\t4,5\n".encode("cp1251"))
+    hints = "separator: tab, decimal: ',', header: none, row_names: yes, encoding: cp1251"
+    clean, odd = (
+        load(tmp_path, f"{STUDY}    inputs: {inputs}").studies[0].settings["inputs"]["checksum"]
+        for inputs in ("clean.csv", f"{{path: odd.txt, {hints}}}")
+    )
+    assert clean == odd
