@@ -31,7 +31,7 @@ def decoded(content: bytes, encoding: str | None) -> str:
     except LookupError:
         raise ValueError(f"there is no encoding named {encoding!r}") from None
     if "\0" in text or BETWEEN in text:
-        raise ValueError("it is not a text file; save it as CSV, or give its --encoding")
+        raise ValueError("it is not a text file; save it as CSV, or say how it is encoded with --encoding")
     for old, new in (("\r\n", "\n"), ("\r", "\n"), ("\ufeff", ""), ("\u200b", ""), ("\x1a", "")):
         text = text.replace(old, new)
     return text

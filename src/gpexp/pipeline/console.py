@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from gpexp.pipeline.planning.cells import Study
 from gpexp.pipeline.words import counted, duration
 
 LOG = Path("results/logs/snakemake.log")
-_MOST_CAUSES, _MOST_WARNINGS, _MOST_STUDIES, _MOST_NAMED, _MOST_LINES = 2, 2, 16, 4, 3
+_MOST_CAUSES, _MOST_WARNINGS, _MOST_STUDIES, _MOST_NAMED, _MOST_LINES, _MOST_FILES = 2, 2, 12, 4, 3, 4
 
 
 class Console:
@@ -26,7 +26,8 @@ class Console:
     What they get is held back until jobs start, so a dry run or a refused one leaves the last log alone.
     """
 
-    def __init__(self, *, verbose: bool) -> None:
+    def __init__(self, readings: Mapping[str, bool], *, verbose: bool) -> None:
+        self._readings = readings
         self._verbose, self._start, self._has_log = verbose, time.monotonic(), False
         self.out, self.err = (open(os.dup(fd), "w", errors="backslashreplace") for fd in (1, 2))  # noqa: SIM115
         self._held = {} if verbose else {fd: tempfile.TemporaryFile() for fd in (1, 2)}  # noqa: SIM115
@@ -43,6 +44,19 @@ class Console:
 
     def complain(self, *lines: str) -> None:
         print(*lines, sep="\n", file=self.err, flush=True)
+
+    def list_files(self) -> None:
+        """What was read from each of the user's files, once. If not all fit, those with notes go first."""
+        lines = list(self._readings)
+        if len(lines) > _MOST_FILES and not self._verbose:
+            shown = sorted(lines, key=lambda line: not self._readings[line])[: _MOST_FILES - 1]
+            lines = [
+                *shown,
+                f"and {len(lines) - len(shown):,} more files; --dry-run --verbose lists them all",
+            ]
+        if lines:
+            self.complain(*(f"gpexp: {line}" for line in lines))
+        self._readings = {}
 
     def close(self) -> None:
         _redirect(1, self.out.fileno())
@@ -66,6 +80,7 @@ class Console:
                     shutil.copyfileobj(file, log)
             self._has_log = True
         if not quietly:
+            self.list_files()
             self.say(*_plan(jobs, studies, "Computing", "Making"))
 
     def preview(self, jobs: Sequence[Job], studies: Sequence[Study]) -> None:
@@ -77,6 +92,7 @@ class Console:
             if study.path in due
         ]
         cells, *files = _plan(jobs, studies, "Would compute", "Would make")
+        self.list_files()
         self.say(
             cells, *_first(rows, _MOST_STUDIES, "  "), *files, "This was a dry run; results/ is as it was."
         )

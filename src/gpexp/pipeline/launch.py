@@ -15,6 +15,7 @@ from gpexp.pipeline.execution.orders import ONE_THREAD
 from gpexp.pipeline.prune import left_over
 from gpexp.pipeline.run import Run
 from gpexp.pipeline.words import counted
+from gpexp.studies.common import readings
 
 
 def init(options: Namespace) -> int:
@@ -41,7 +42,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
     directory = options.directory.resolve()
     arguments = _arguments(options, configfile, directory)
     directory.mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(directory):  # the paths of users' data are relative to it
+    with contextlib.chdir(directory), readings.collected() as read:  # users' paths are relative to it
         files = [configfile or loading.default_file()]
         Run.checked = files, loading.load(files)
     interrupts: list[int] = []
@@ -53,7 +54,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)  # Snakemake ends as it does after a failure
     errors: list[str] = []
-    with contextlib.closing(Console(verbose=options.verbose)) as console:
+    with contextlib.closing(Console(read, verbose=options.verbose)) as console:
         Run.console = console
         status = engine.main(arguments, errors)
         with contextlib.chdir(directory):
@@ -95,6 +96,7 @@ def _conclude(console: Console, run: Run | None, report: Path | None) -> None:
     elif run.engine.is_dry_run and any(job.is_due for job in run.engine.jobs()):
         console.preview(run.engine.jobs(), run.settings.studies)
     elif not run.engine.is_quiet:
+        console.list_files()
         if old := left_over([run.settings.studies]):
             files = counted(len(old), "file belongs", "files belong")
             console.say(f"{files} to no study of this config; see `gpexp prune`.")

@@ -13,9 +13,11 @@ from gpexp.io.examples import read_examples
 from gpexp.io.matrices import read_matrix
 from gpexp.io.points import read_points
 from gpexp.io.tables import naming
+from gpexp.studies.common import readings
 from gpexp.studies.common.keys import HINTS
 
-_FLAG = re.compile(r"(?<![\w/-])--([a-z][a-z-]+)(?: (\d+|none|yes|no|keep|ignore)\b| ([.,]))?")
+_FLAGS = "|".join([*HINTS, "triangle", "ignore", "categorical", "case"]).replace("_", "-")
+_FLAG = re.compile(rf"(?<= )--({_FLAGS})\b(?: (\d+|none|yes|no|keep|ignore)\b| ([.,]))?")
 _MOST_INPUTS = 1000
 
 
@@ -25,9 +27,12 @@ def read(reader: Callable[..., Any], entry: Mapping[str, Any], *arguments: Any, 
     if mark := hints.get("separator"):
         hints["separator"] = {"tab": "\t", "space": " "}.get(mark, mark)
     try:
-        return reader(Path(entry["path"]), *arguments, **hints, **more)
+        found = reader(Path(entry["path"]), *arguments, **hints, **more)
     except ValueError as error:
         raise ValueError(_FLAG.sub(_as_key, str(error))) from None
+    notes = [_FLAG.sub(_as_key, note) for note in found.notes]
+    readings.report(f"{entry['path']}: {'; '.join([found.summary, *notes])}", has_notes=bool(notes))
+    return found
 
 
 def _as_key(flag: re.Match[str]) -> str:
@@ -36,7 +41,12 @@ def _as_key(flag: re.Match[str]) -> str:
 
 
 def covariance_of_inputs(path: str) -> list[list[float]]:
-    return read(read_matrix, {"path": path}, _MOST_INPUTS).values.tolist()
+    try:
+        return read(read_matrix, {"path": path}, _MOST_INPUTS).values.tolist()
+    except ValueError as error:
+        raise ValueError(
+            f"{error} (normal:MEAN:COV takes no keys; mend the file, or write out cov)"
+        ) from None
 
 
 def examples(entry: dict[str, Any]) -> tuple[Array, Indices]:
