@@ -9,6 +9,7 @@ from support import ROOT
 
 import gpexp
 from gpexp.io.hdf5 import is_whole
+from gpexp.pipeline.config import style
 from gpexp.pipeline.execution.summarise import summarise
 from gpexp.studies.registry import KINDS
 
@@ -31,7 +32,8 @@ def test_every_variable_comes_back(name):
 def test_a_stored_study_can_still_be_drawn_and_tabulated(kind, tmp_path):
     (tmp_path / kind).mkdir()
     (study := tmp_path / kind / "old.nc").write_bytes((STORED / f"{kind}.nc").read_bytes())
-    summarise(str(study), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
+    (recipe := tmp_path / "style.json").write_text(style.recipe([]))
+    summarise(str(study), str(recipe), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
     first_axis = next(iter(KINDS[kind].axes))
     assert (
         str(json.loads(gpexp.open_results(study).settings)[first_axis][0])
