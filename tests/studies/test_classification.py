@@ -14,6 +14,7 @@ def test_duplicate_rows_stay_in_one_fold():
         assert not set(map(tuple, X[train])) & set(map(tuple, X[test]))
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("classifier", KIND.axes["classifier"]["enum"])
 def test_every_classifier_learns_an_easy_problem(classifier):
     y = np.arange(120) % 2

@@ -32,10 +32,13 @@ def log_loss(model: Any, X: Array, y: Indices) -> float:
     return float(-np.log(np.maximum(given, LEAST_PROBABILITY)).mean())
 
 
+_C = np.logspace(-3, 3, 7)
+# scikit-learn 1.10 replaces C with alpha = 1/C.
+_PENALTIES = {"alpha": 1 / _C} if "alpha" in LogisticRegression().get_params() else {"C": _C}
 _FOREST = {"min_samples_leaf": [1, 4, 12], "max_features": ["sqrt", 0.6]}
 # Each gives a model and its grid, for a table of that size.
 RIVALS: dict[str, Callable[[int, int], tuple[Any, Mapping[str, Any]]]] = {
-    "logistic": lambda rows, columns: (LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 3, 7)}),
+    "logistic": lambda rows, columns: (LogisticRegression(solver="lbfgs", max_iter=1000), _PENALTIES),
     "lda": lambda rows, columns: (
         LinearDiscriminantAnalysis(solver="lsqr"),
         {"shrinkage": [1e-4, 0.01, 0.1, 0.3, 0.7]},
