@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
     from gpexp.classification.estimator import GPClassifier
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
+    from gpexp.gram import Gram
     from gpexp.io.results import open_results
-    from gpexp.kernels import RBF, Matern
+    from gpexp.kernel_algebra import Kernel
+    from gpexp.kernels import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic
     from gpexp.orthant.api import (
         box_probability,
         orthant_probability,
@@ -36,12 +38,18 @@ __version__ = "0.1.0"
 __all__ = [
     "RBF",
     "AccuracyWarning",
+    "ArcCosine",
     "Autoregressive",
     "Estimate",
     "GPClassifier",
+    "Gram",
+    "Kernel",
     "LatinHypercube",
     "Matern",
     "Normal",
+    "Periodic",
+    "Polynomial",
+    "RationalQuadratic",
     "Uniform",
     "bayes_errors",
     "box_probability",
@@ -63,8 +71,10 @@ _HOMES = {
     "checks": ["AccuracyWarning"],
     "classification.estimator": ["GPClassifier"],
     "distributions": ["Autoregressive", "LatinHypercube", "Normal", "Uniform"],
+    "gram": ["Gram"],
     "io.results": ["open_results"],
-    "kernels": ["RBF", "Matern"],
+    "kernel_algebra": ["Kernel"],
+    "kernels": ["RBF", "ArcCosine", "Matern", "Periodic", "Polynomial", "RationalQuadratic"],
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],
     "orthant.estimate": ["Estimate"],
     "plots.api": ["plot"],

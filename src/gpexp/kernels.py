@@ -1,7 +1,8 @@
-"""Stationary covariance functions.
+"""The built-in kernels.
 
-A new one is a frozen dataclass here with a `_correlation`, and a line in `_BY_NAME`. Errors, bounds and
-sample sizes then take their general routes; a closed form is an optional fast path.
+A new one is a frozen dataclass here, and a line in `BY_NAME`. It is `Stationary` with a `_correlation`, or
+else `Parametric` with `_correlations`. Errors, bounds and sample sizes then take their general routes; a
+closed form is an optional fast path.
 """
 
 from __future__ import annotations
@@ -9,19 +10,20 @@ from __future__ import annotations
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Polynomial
-from numpy.typing import ArrayLike
+from numpy.polynomial import Polynomial as Series
 from scipy.spatial.distance import cdist
 from scipy.special import kve
 
-from gpexp.checks import Array, built_in_class, positive
-from gpexp.input_names import Names, PointSet, agreed_names, names_along, positions
+from gpexp.checks import Array, built_in_class, positive, real, whole
+from gpexp.input_names import Names, names_along, positions
+from gpexp.kernel_algebra import Kernel, Shape
 
 # Smaller exponents change no result, and the subnormal numbers they lead to slow BLAS tenfold.
 LEAST_EXPONENT = -100.0
@@ -60,11 +62,8 @@ class NamedScales(tuple[float, ...]):
         return repr(dict(zip(self.names or (), self, strict=True)))
 
 
-class Stationary(ABC):
-    """variance · correlation(r²), where r is the distance in lengthscales (one, or one per input)."""
-
-    lengthscale: Lengthscale
-    variance: float
+class Parametric(Kernel, Shape):
+    """A built-in kernel. Its parameters are positive, unless a field has a `check` in its metadata."""
 
     def __post_init__(self) -> None:
         for parameter in fields(self):  # type: ignore[arg-type]
@@ -76,48 +75,34 @@ class Stationary(ABC):
             elif (
                 name in ("lengthscale", "variance") or name in built_in_class(self, __name__).__annotations__
             ):
-                object.__setattr__(self, name, positive(name, value))
+                object.__setattr__(self, name, parameter.metadata.get("check", positive)(name, value))
 
-    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
-        """The covariances between the rows of X and those of Y.
-
-        Parameters
-        ----------
-        X : (m, D) array or data frame
-            One point a row. A flat array is a list of points on a line.
-        Y : (n, D) array or data frame, optional
-            By default, X. Named columns are matched with those of X, and with named lengthscales.
-
-        Returns
-        -------
-        (m, n) array
-            The covariance of each pair.
-
-        Examples
-        --------
-        >>> import gpexp
-        >>> gpexp.RBF(variance=2)([0, 1], [0, 1, 2]).round(3)
-        array([[2.   , 1.213, 0.271],
-               [1.213, 2.   , 1.213]])
-        """
-        left = PointSet.of("X", X)
-        right = left if Y is None else PointSet.of("Y", Y)
-        own = lengthscale_names(self)
-        names = agreed_names({"X": left.names, "Y": right.names, "the kernel's lengthscales": own})
-        if left.dimension != right.dimension:
-            raise ValueError(f"X has {left.dimension} columns but Y has {right.dimension}")
-        check_inputs(self, left.dimension)
+    def _between(self, left: Array, right: Array | None, names: Names) -> Array:
         # A subclass may not be rebuilt with other lengthscales, so the points take the kernel's order.
-        order = positions(names, own)
-        return self.variance * correlations(
-            self, *(each.ordered_as(names)[:, order] for each in (left, right))
+        order = positions(names, lengthscale_names(self))
+        return self.variance * self._correlations(
+            left[:, order], (left if right is None else right)[:, order]
         )
+
+    def _per_input(self) -> Iterator[tuple[int, Names]]:
+        if isinstance(getattr(self, "lengthscale", None), tuple):
+            yield len(self.lengthscale), lengthscale_names(self)
+
+
+class Stationary(Parametric, ABC):
+    """variance · correlation(r²), where r is the distance in lengthscales (one, or one per input)."""
+
+    def _correlations(self, left: Array, right: Array) -> Array:
+        return self._correlation(squared_distances(self, left, right))
+
+    def _diagonal(self, X: Array, names: Names) -> Array:
+        return np.full(len(X), self.variance)
 
     @abstractmethod
     def _correlation(self, r_squared: Array) -> Array: ...
 
 
-def lengthscale_names(kernel: Stationary) -> Names:
+def lengthscale_names(kernel: Shape) -> Names:
     return getattr(kernel.lengthscale, "names", None)
 
 
@@ -135,9 +120,20 @@ def squared_distances(kernel: Stationary, left: Array, right: Array) -> Array:
     return r_squared
 
 
-def correlations(kernel: Stationary, left: Array, right: Array) -> Array:
-    """The kernel at unit variance, between points that are already checked."""
-    return kernel._correlation(squared_distances(kernel, left, right))
+def correlations(kernel: Shape, left: Array, right: Array) -> Array:
+    """The covariances over `kernel.variance`, between points that are already checked."""
+    return kernel._correlations(left, right)
+
+
+def relative_variances(kernel: Shape, X: Array) -> Array:
+    """The diagonal of those. It is 1 unless the variance differs from point to point."""
+    return kernel._relative_variances(X)
+
+
+def _not_negative(name: str, value: Any) -> float:
+    if not 0 <= real(name, value) < math.inf:
+        raise ValueError(f"{name} must be finite and at least 0, not {value}")
+    return float(value)
 
 
 @dataclass(frozen=True)
@@ -208,16 +204,173 @@ class Matern(Stationary):
         return np.where(np.isfinite(value), value, 1.0)
 
 
-_BY_NAME = {"rbf": RBF}  # those whose only parameters are a lengthscale and a variance
+@dataclass(frozen=True)
+class RationalQuadratic(Stationary):
+    """A mixture of `RBF` kernels of all lengthscales: variance · (1 + r²/2α)^(−α), at r lengthscales.
+
+    Parameters
+    ----------
+    alpha : float
+        α > 0. The smaller it is, the more the lengthscales differ; as it grows, the kernel approaches `RBF`.
+    lengthscale : float, or sequence of D floats
+        The distance over which the function changes: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The variance of the function at any point, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> gpexp.RationalQuadratic(0.5)([0], [0, 1, 10]).round(3)
+    array([[1.   , 0.707, 0.1  ]])
+    """
+
+    alpha: float = 1.0
+    lengthscale: Lengthscale = field(default=1.0, kw_only=True)
+    variance: float = field(default=1.0, kw_only=True)
+
+    def _correlation(self, r_squared: Array) -> Array:
+        if self.alpha == 1:
+            return 2 / (2 + r_squared)
+        return floored_exp(-self.alpha * np.log1p(r_squared / (2 * self.alpha)))
+
+
+@dataclass(frozen=True)
+class Periodic(Parametric):
+    """The kernel of smooth functions that repeat along each input.
+
+    It is variance · exp(−2 Σ sin²(π(xᵢ − yᵢ)/period)/lengthscaleᵢ²), with the sum over the inputs. On a line
+    this is scikit-learn's ExpSineSquared.
+
+    Parameters
+    ----------
+    period : float
+        The distance after which the function repeats, in the units of the inputs.
+    lengthscale : float, or sequence of D floats
+        The angle, in radians, over which it changes: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The variance of the function at any point, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> gpexp.Periodic(12)([0], [0, 6, 12]).round(3)
+    array([[1.   , 0.135, 1.   ]])
+    """
+
+    period: float = 1.0
+    lengthscale: Lengthscale = field(default=1.0, kw_only=True)
+    variance: float = field(default=1.0, kw_only=True)
+
+    def _correlations(self, left: Array, right: Array) -> Array:
+        angles = [np.fmod(X, self.period) * (2 * np.pi / self.period) for X in (left, right)]
+        on_circles = [np.hstack([np.cos(a) / self.lengthscale, np.sin(a) / self.lengthscale]) for a in angles]
+        return floored_exp(-0.5 * cdist(on_circles[0], on_circles[1], "sqeuclidean"))
+
+
+@dataclass(frozen=True)
+class Polynomial(Parametric):
+    """The kernel of polynomials: variance · (offset + x·y)^degree, with x and y in lengthscales.
+
+    Parameters
+    ----------
+    degree : int
+        From 1, which gives linear regression, to 20.
+    offset : float
+        The weight of the lower degrees. At 0 there are none.
+    lengthscale : float, or sequence of D floats
+        The unit in which the inputs are measured: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The factor in front, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> gpexp.Polynomial(2)([1, 2])
+    array([[ 4.,  9.],
+           [ 9., 25.]])
+    """
+
+    degree: int = field(default=2, metadata={"check": partial(whole, most=20)})
+    offset: float = field(default=1.0, kw_only=True, metadata={"check": _not_negative})
+    lengthscale: Lengthscale = field(default=1.0, kw_only=True)
+    variance: float = field(default=1.0, kw_only=True)
+
+    def _correlations(self, left: Array, right: Array) -> Array:
+        base = self.offset + (left / self.lengthscale) @ (right / self.lengthscale).T
+        return math.prod([base] * (self.degree - 1), start=base)  # several times faster than a power
+
+
+@dataclass(frozen=True)
+class ArcCosine(Parametric):
+    """The kernel of a neural network with one infinitely wide hidden layer (Cho & Saul 2009).
+
+    It is 2 · variance · E[g(w·x + b) g(w·y + b)], with x and y in lengthscales, standard normal weights w,
+    and a normal bias b. The activation g(z) is z^order for z > 0, and otherwise 0.
+
+    Parameters
+    ----------
+    order : {0, 1, 2}
+        0 for steps, 1 for rectified linear units, and 2 for their squares.
+    offset : float
+        The variance of the bias. At 0 this is Cho and Saul's own kernel.
+    lengthscale : float, or sequence of D floats
+        The unit in which the inputs are measured: one for all inputs, or one for each. Those of a
+        pandas Series are matched to the inputs by name.
+    variance : float
+        The factor in front, in the units of y squared.
+
+    Examples
+    --------
+    >>> import gpexp
+    >>> gpexp.ArcCosine(1, offset=0)([[1, 0]], [[1, 0], [0, 1], [-1, 0]]).round(3)
+    array([[1.   , 0.318, 0.   ]])
+    """
+
+    order: int = field(default=1, metadata={"check": partial(whole, least=0, most=2)})
+    offset: float = field(default=1.0, kw_only=True, metadata={"check": _not_negative})
+    lengthscale: Lengthscale = field(default=1.0, kw_only=True)
+    variance: float = field(default=1.0, kw_only=True)
+
+    def _correlations(self, left: Array, right: Array) -> Array:
+        (u, u_length), (v, v_length) = self._polar(left), self._polar(right)
+        # Chords keep the angle exact near 0 and π, where an arc cosine would lose half its digits.
+        near, far = cdist(u, v), cdist(u, -v)
+        rest, sine, cosine = 2 * np.arctan2(far, near), near * far / 2, (far - near) * (far + near) / 4
+        if self.order == 2:
+            rest = 3 * sine * cosine + rest * (1 + 2 * cosine**2)
+        elif self.order == 1:
+            rest = sine + rest * cosine
+        return rest * np.outer(u_length / np.pi, v_length)
+
+    def _polar(self, X: Array) -> tuple[Array, Array]:
+        """Each point's direction, and its length to the power of the order. No unit is active at 0."""
+        extended = np.column_stack([X / self.lengthscale, np.full(len(X), math.sqrt(self.offset))])
+        length = np.linalg.norm(extended, axis=1)
+        return extended / np.where(length > 0, length, 1)[:, None], (length > 0) * length**self.order
+
+
+# A number after the name is the first parameter, as in polynomial3.
+BY_NAME: dict[str, Any] = {
+    "periodic": Periodic,
+    "rational_quadratic": RationalQuadratic,
+    "polynomial": Polynomial,
+    "arccosine": ArcCosine,
+}
 SMOOTHNESSES = ("bessel1", "bessel2", "bessel3", "rbf")  # the ones that are compared side by side
 
 
-def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.0) -> Stationary:
-    """One of `_BY_NAME`, bessel<r> with ν = r − ½, or matern<ν>."""
-    if name in _BY_NAME:
-        return _BY_NAME[name](lengthscale, variance=variance)
+def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.0) -> Parametric:
+    """rbf, matern<ν>, bessel<r> with ν = r − ½, or one of `BY_NAME`."""
+    if name == "rbf":
+        return RBF(lengthscale, variance=variance)
+    if match := re.fullmatch(rf"({'|'.join(BY_NAME)})(\d*\.?\d+)?", name):
+        first = [float(match[2])] if match[2] else []
+        return BY_NAME[match[1]](*first, lengthscale=lengthscale, variance=variance)
     if not (match := re.fullmatch(r"bessel([1-9]\d?)|matern(\d+/2|\d*\.\d+|\d)", name)):
-        listed = ", ".join([*_BY_NAME, "matern1/2", "matern3/2", "matern2.5", "bessel2"])
+        listed = ", ".join(["rbf", "matern1/2", "matern3/2", "matern2.5", "bessel2", *BY_NAME])
         raise ValueError(f"kernel must be {listed} or the like, not {name!r}")
     nu = int(match[1]) - 0.5 if match[1] else float(Fraction(match[2]))
     return Matern(nu, lengthscale=lengthscale, variance=variance)
@@ -242,10 +395,10 @@ def _matern_of_large_order(nu: float, z: Array) -> Array:
 
 
 @cache
-def _debye_series(nu: float) -> Polynomial:
+def _debye_series(nu: float) -> Series:
     """Σ (−1)ᵏ uₖ(p)/νᵏ, with terms enough for double precision above order 30."""
-    p = Polynomial([0, 1])
-    term = total = Polynomial([1])
+    p = Series([0, 1])
+    term = total = Series([1])
     for _ in range(10):
         term = -(p**2 * (1 - p**2) * term.deriv() / 2 + ((1 - 5 * p**2) * term).integ() / 8) / nu
         total = total + term

@@ -32,7 +32,7 @@ class Linear(gpexp.RBF):
         return super().__call__(X, Y) + np.asarray(X) @ np.asarray(X if Y is None else Y).T
 
 
-class Doubled(gpexp.Matern):
+class Doubled(gpexp.RBF):
     def __call__(self, X, Y=None):
         return 2 * super().__call__(X, Y)
 
@@ -53,31 +53,37 @@ class Difference(peer.Sum):
 
 
 @pytest.mark.parametrize("function", CALLS)
-@pytest.mark.parametrize(
-    "kernel",
-    [
-        Linear(),
-        Doubled(1.5),
-        Nugget(),
-        Periodic(),
-        2 * Periodic(),
-        Difference(peer.RBF(), peer.WhiteKernel(0.1)),
-    ],
-    ids=lambda kernel: type(kernel).__name__,
-)
-def test_a_kernel_with_its_own_call_is_refused(kernel, function):
-    with pytest.raises(TypeError, match=r"own __call__|a formula of its own"):
-        CALLS[function](kernel)
+def test_a_kernel_with_its_own_call_gets_its_own_errors(function):
+    found, expected = (
+        CALLS[function](each).drop_vars(["integration_error", "discretization_error"], errors="ignore")
+        for each in (Doubled(2), gpexp.RBF(2, variance=2))
+    )
+    xr.testing.assert_allclose(found, expected, rtol=0.03 if function == "sample_size" else 2e-3)
 
 
-def test_a_kernel_that_differs_only_where_the_users_points_lie_is_refused():
+@pytest.mark.parametrize("kernel", [Linear(), Periodic(), 2 * Periodic(), Linear() * 2], ids=repr)
+def test_its_errors_are_those_of_its_own_matrix(kernel):
+    at = np.array([[0.0], [3.0]])
+    cross = kernel(X, at)
+    expected = np.diag(kernel(at, at) - cross.T @ np.linalg.solve(kernel(X, X) + 0.1 * np.eye(4), cross))
+    np.testing.assert_allclose(CALLS["pointwise_error"](kernel).pointwise_error[-1], expected, rtol=1e-10)
+
+
+def test_what_a_subclass_adds_to_one_set_of_points_is_noise():
+    expected = gpexp.pointwise_error(gpexp.RBF(), X, X, noise_variance=1e-3)
+    xr.testing.assert_allclose(gpexp.pointwise_error(Nugget(), X, X), expected)
+    with pytest.raises(ValueError, match="only by white noise, of one positive variance"):
+        CALLS["bayes_errors"](Difference(peer.RBF(), peer.WhiteKernel(0.1)))
+
+
+def test_a_kernel_that_differs_only_where_the_users_points_lie_is_noticed():
     class Changepoint(gpexp.RBF):
         def __call__(self, X, Y=None):
             Y = X if Y is None else Y
             return super().__call__(X, Y) * ((X > 1e6) == (Y > 1e6).T)
 
-    with pytest.raises(TypeError, match="own __call__"):
-        gpexp.pointwise_error(Changepoint(), [1e6 - 0.1], [1e6 + 0.1], **NOISE)
+    found = gpexp.pointwise_error(Changepoint(), [1e6 - 0.1], [1e6 + 0.1], **NOISE)
+    assert found.pointwise_error.item() == pytest.approx(1)
 
 
 @dataclass(frozen=True)
@@ -146,7 +152,7 @@ def test_a_change_to_the_users_kernel_is_not_hidden_by_a_cache():
 @pytest.mark.parametrize(
     ("correlation", "error", "text"),
     [
-        (lambda self, r_squared: 1.0 * (r_squared < 1), ValueError, "not positive definite"),
+        (lambda self, r_squared: 1.0 * (r_squared < 1), ValueError, "not positive semi-definite"),
         (lambda self, r_squared: np.where(r_squared > 0, 1, np.nan), ValueError, "must be finite"),
         (lambda self, r_squared: self.missing, TypeError, "cannot be evaluated"),
     ],

@@ -14,7 +14,7 @@ from gpexp.distributions import Uniform
 from gpexp.input_names import PointSet
 from gpexp.progress import showing, steps
 from gpexp.regression.bounds.approximations import approximations, theory
-from gpexp.regression.bounds.averages import average_bounds
+from gpexp.regression.bounds.averages import average_bounds, left_out
 from gpexp.regression.bounds.loads import fixed_bounds
 from gpexp.regression.errors.routes import Errors, check_size, design_errors, draw_errors, pointwise_errors
 from gpexp.regression.labels import description, labelled
@@ -36,9 +36,9 @@ def bayes_errors(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     X : (n, D) array or data frame
         The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
         by name with the other arguments.
@@ -85,9 +85,9 @@ def pointwise_error(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     X : (n, D) array or data frame
         The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
         by name with the other arguments.
@@ -135,9 +135,9 @@ def design_bounds(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     X : (n, D) array or data frame
         The training inputs, one a row. A flat array is a list of points on a line. Named columns are matched
         by name with the other arguments.
@@ -189,9 +189,9 @@ def error_bounds(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     sizes : int or sequence of ints
         The numbers of training points.
     noise_variance : float
@@ -238,9 +238,9 @@ def error_approximations(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     sizes : int or sequence of ints
         The numbers of training points.
     noise_variance : float
@@ -288,9 +288,9 @@ def learning_curve(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     n : int
         The largest number of training points.
     noise_variance : float
@@ -364,4 +364,5 @@ def _check_design(X: ArrayLike, sizes: ArrayLike | None) -> tuple[PointSet, Indi
 
 def _over_sizes(variables: dict[str, Array], sizes: Indices, problem: RegressionProblem) -> xr.Dataset:
     columns = {name: (("n",), values) for name, values in {"n": sizes, **variables}.items()}
-    return labelled(columns, **description(problem))
+    reason = left_out(problem) if "generalization_lower_bound" in variables else ""
+    return labelled(columns, **description(problem), **({"left_out": reason} if reason else {}))

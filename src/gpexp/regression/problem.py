@@ -11,10 +11,12 @@ from gpexp import checks
 from gpexp.checks import Array
 from gpexp.distributions import Empirical, Law, Normal, Sampling, agreed_dimension
 from gpexp.input_names import Names, PointSet, agreed_names, positions
+from gpexp.kernel_algebra import Function, Kernel, Shape, claims
 from gpexp.kernels import NamedScales, Stationary, lengthscale_names
+from gpexp.regression.general_kernels import General, examined, row_count
 from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.law_forms import as_law, as_sampling
-from gpexp.regression.subclassed_kernels import check_subclass
+from gpexp.regression.subclassed_kernels import is_as_inherited
 from gpexp.regression.weights import Frame, Weight, standardise
 
 MOST_DIMENSIONS = 1000
@@ -23,7 +25,7 @@ LEAST_NOISE = 1e-10  # relative to the kernel's variance; below it, rounding in 
 
 @dataclass(frozen=True)
 class RegressionProblem:
-    kernel: Stationary
+    kernel: Shape  # `Stationary`, or else `General`
     noise_variance: float
     dimension: int
     inputs: Law
@@ -45,21 +47,33 @@ class RegressionProblem:
         plain, white_noise = as_kernel(kernel)
         sampling = as_sampling(training_inputs)
         parts: dict[str, Any] = {} if X is None else {"X": X}
+        if inputs is None and (rows := row_count(plain)):
+            inputs = np.arange(rows)
         parts["inputs"] = Normal() if inputs is None else as_law("inputs", inputs)
         if sampling.marginal is not None:
             parts["training_inputs"] = as_law("training_inputs", sampling.marginal)
+        if row_count(plain):
+            _require_rows(parts)
         dimension, names = _layout(dimension, plain, parts | others)
 
         inputs = parts["inputs"]._ordered_as(names)
         marginal = parts["training_inputs"]._ordered_as(names) if "training_inputs" in parts else inputs
         sampling = replace(sampling, marginal=inputs if _same(marginal, inputs, dimension) else marginal)
-        if isinstance(kernel, Stationary) and plain is not kernel:
-            places = [_places(part, names, dimension) for part in (parts | others).values()]
-            check_subclass(
-                kernel, plain, [each[:, positions(names, lengthscale_names(plain))] for each in places]
-            )
-        noise_variance = _noise(noise_variance, white_noise, plain.variance)
-        return cls(_ordered(plain, names), noise_variance, dimension, inputs, sampling, names)
+        if isinstance(kernel, Stationary) and isinstance(plain, Stationary) and plain is not kernel:
+            order = positions(names, lengthscale_names(plain))
+            places = [_places(part, names, dimension)[:, order] for part in (parts | others).values()]
+            plain = plain if is_as_inherited(kernel, plain, places) else Function(kernel)
+        form: Shape
+        if isinstance(plain, Stationary):
+            form = _ordered(plain, names)
+        else:
+            if isinstance(at := others.get("at"), PointSet):  # the kernel need not be defined elsewhere
+                rows_used = np.vstack([at.ordered_as(names), parts["X"].ordered_as(names)])
+                inputs = parts["inputs"] = Empirical(rows_used, names)
+            form, more = examined(plain, inputs, list(parts.values()), names, dimension)
+            white_noise = white_noise if more is None else more + (white_noise or 0)
+        noise_variance = _noise(noise_variance, white_noise, form.variance)
+        return cls(form, noise_variance, dimension, inputs, sampling, names)
 
     @property
     def noise(self) -> float:
@@ -67,13 +81,16 @@ class RegressionProblem:
         return self.noise_variance / self.kernel.variance
 
     @cached_property
-    def shape(self) -> Stationary:
+    def shape(self) -> Shape:
         """The kernel in standard form, with lengthscale and variance 1."""
+        if isinstance(self.kernel, General):
+            return self.kernel.standard(self.frame)
         return replace(self.kernel, lengthscale=1.0, variance=1.0)  # type: ignore[type-var]
 
     @cached_property
     def _standard(self) -> tuple[Frame, Weight]:
-        return standardise(self.inputs, np.broadcast_to(self.kernel.lengthscale, self.dimension))
+        lengthscales = np.broadcast_to(self.kernel.lengthscale, self.dimension)
+        return standardise(self.inputs, lengthscales, is_exact=isinstance(self.kernel, General))
 
     @property
     def frame(self) -> Frame:
@@ -104,14 +121,19 @@ class RegressionProblem:
             raise _too_little_noise(self.noise_variance, self.kernel.variance)
 
 
-def _layout(dimension: Any, kernel: Stationary, parts: dict[str, Any]) -> tuple[int, Names]:
+def _require_rows(parts: dict[str, Any]) -> None:
+    for name, part in parts.items():
+        if not isinstance(part, PointSet | Empirical):
+            raise TypeError(f"{name} must be row numbers, since the kernel is a Gram matrix, not {part!r}")
+
+
+def _layout(dimension: Any, kernel: Kernel, parts: dict[str, Any]) -> tuple[int, Names]:
     """The number of inputs and their order, on which all arguments must agree."""
-    claims = {name: (part.dimension, part.names) for name, part in parts.items() if part.dimension}
-    if isinstance(kernel.lengthscale, tuple):
-        claims["the kernel's lengthscales"] = len(kernel.lengthscale), lengthscale_names(kernel)
-    names = agreed_names({name: claim[1] for name, claim in claims.items()})
+    implied = {name: (part.dimension, part.names) for name, part in parts.items() if part.dimension}
+    implied |= claims(kernel)
+    names = agreed_names({name: claim[1] for name, claim in implied.items()})
     given = None if dimension is None else checks.whole("dimension", dimension)
-    count = agreed_dimension({"dimension": given} | {name: claim[0] for name, claim in claims.items()})
+    count = agreed_dimension({"dimension": given} | {name: claim[0] for name, claim in implied.items()})
     return checks.whole("dimension", count or 1, most=MOST_DIMENSIONS), names
 
 

@@ -76,27 +76,24 @@ def _times(lengthscale: Lengthscale, factor: float) -> Lengthscale:
     return np.multiply(lengthscale, factor)
 
 
-def check_subclass(given: Stationary, plain: Stationary, places: list[Array]) -> None:
-    """Refuse a kernel that is not `plain` at and around these points, or is no covariance function."""
+def is_as_inherited(given: Stationary, plain: Stationary, places: list[Array]) -> bool:
+    """Whether the kernel is `plain` at and around these points. Refuses one that then is no covariance."""
     name, rng = type(given).__name__, np.random.default_rng(0)
     rows = np.vstack([each[:: 1 + len(each) // _MOST_PROBES] for each in places])
     for left in np.array_split(rng.permutation(rows), 1 + len(rows) // _PROBES_AT_ONCE):
         steps = rng.standard_normal(left.shape) * 10 ** rng.uniform(-4, 2, (len(left), 1))
         right = left + steps * plain.lengthscale
         if not all(_agree(given, plain, *pair) for pair in ((left,), (left, left), (left, right))):
-            raise TypeError(
-                f"kernel is a {name}, whose own __call__ gives other covariances than the formula that it "
-                "inherits; only a function of the distance in lengthscales, given as _correlation, can be "
-                "integrated"
-            )
+            return False
     if isinstance(plain, OwnKernel):
         dimension = rows.shape[1]
         for spread in (0.1, 1, 10):
             X = rng.normal(0, spread / dimension**0.5, (_PROBES_AT_ONCE, dimension)) * plain.lengthscale
             if np.linalg.eigvalsh(correlations(plain, X, X))[0] < -1e-9:
                 raise ValueError(
-                    f"kernel is a {name}, which is not positive definite in dimension {dimension}"
+                    f"kernel is a {name}, which is not positive semi-definite in dimension {dimension}"
                 )
+    return True
 
 
 def _agree(given: Stationary, plain: Stationary, *points: Array) -> bool:

@@ -101,12 +101,13 @@ class Frame(NamedTuple):
         return self.centre + self.lengthscales * (X if self.axes is None else X @ self.axes.T)
 
 
-def standardise(law: Law, lengthscales: Array) -> tuple[Frame, Weight]:
+def standardise(law: Law, lengthscales: Array, *, is_exact: bool = False) -> tuple[Frame, Weight]:
+    """`is_exact` leaves given points uncentred, so that row numbers and codes come back unrounded."""
     if isinstance(law, Uniform):
         half = (law.high - law.low) / 2
         return Frame(law.low + half, lengthscales), Cuboid(tuple((half / lengthscales).tolist()))
     if isinstance(law, Empirical):
-        frame = Frame(law.rows.mean(axis=0), lengthscales)
+        frame = Frame(np.zeros(len(lengthscales)) if is_exact else law.rows.mean(axis=0), lengthscales)
         return frame, Cloud(frame.inward(law.rows))
     assert isinstance(law, Normal)
     frame = Frame(law.mean, lengthscales)

@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline
 
 from gpexp.checks import Array, Indices
 from gpexp.regression.bounds.averages import average_bounds
+from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 
@@ -28,10 +29,11 @@ def approximations(problem: RegressionProblem, sizes: Indices) -> dict[str, Arra
     log_t = _STEP * np.arange(math.floor(first / _STEP) - 8, math.ceil(last / _STEP) + 9)
     log_error = CubicSpline(log_t, np.log(levels.error(np.exp(log_t))))
     dense = np.linspace(log_t[0], log_t[-1], 200 * len(log_t))
+    prior = levels.shares.sum() if isinstance(problem.kernel, General) else 1
     results: dict[str, Array] = {}
     for name, reached in zip(("lower", "upper"), continuous_sizes(levels, noise, np.exp(log_t)), strict=True):
         at = np.interp(np.log(n), CubicSpline(log_t, np.log(reached))(dense), dense)
-        error = np.where(sizes > 0, np.exp(log_error(at)), 1)
+        error = np.where(sizes > 0, np.exp(log_error(at)), prior)
         results[f"{name}_continuous_approximation"] = problem.kernel.variance * error
     return results
 

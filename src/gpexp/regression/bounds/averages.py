@@ -7,6 +7,7 @@ import numpy as np
 
 from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.regression.bounds.loads import shifted_loads
+from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
 
@@ -14,7 +15,7 @@ _DOUBTFUL = 0.25
 
 
 def average_bounds(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
-    """The upper bound on the generalization error is there only for independent draws from the weight."""
+    """Without those that `left_out` gives a reason for."""
     bounds = _shifted(problem, sizes) if problem.is_shifted else _following(problem, sizes)
     doubt = np.max(bounds["discretization_error"] / bounds["generalization_lower_bound"])
     if doubt > _DOUBTFUL and not problem.is_shifted:
@@ -28,6 +29,22 @@ def average_bounds(problem: RegressionProblem, sizes: Indices) -> dict[str, Arra
     return {name: values * (1 if "entropic" in name else scale) for name, values in bounds.items()}
 
 
+def left_out(problem: RegressionProblem) -> str:
+    """Why there is no upper bound on the generalization error, if there is none."""
+    if not problem.is_plain:
+        return "generalization_upper_bound needs training inputs that are independent draws from inputs"
+    if _greatest_variance(problem) is None:
+        return (
+            "generalization_upper_bound needs the kernel's greatest variance, which is not known, since the "
+            "variance differs from point to point and the inputs are not a list of points"
+        )
+    return ""
+
+
+def _greatest_variance(problem: RegressionProblem) -> float | None:
+    return problem.kernel.greatest if isinstance(problem.kernel, General) else 1.0
+
+
 def _following(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
     levels, t = spectrum(problem.shape, problem.weight), sizes / problem.noise
     error = levels.error(t)
@@ -37,10 +54,10 @@ def _following(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:
         "entropic_upper_bound": levels.entropy(t),
         "discretization_error": levels.uncertainty(t),
     }
-    if problem.is_plain:
+    if problem.is_plain and (greatest := _greatest_variance(problem)):
         # Each weight estimated on its own; docs/methods.md has the proof.
         def unlearnt(n: Array, eigenvalues: Array) -> Any:
-            rest = 1 - np.minimum(eigenvalues, 1) + problem.noise
+            rest = greatest - np.minimum(eigenvalues, greatest) + problem.noise
             return rest / (rest + n * eigenvalues)
 
         bounds["generalization_upper_bound"] = levels.mean(unlearnt, sizes.astype(float))

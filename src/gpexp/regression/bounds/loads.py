@@ -1,8 +1,8 @@
 """Bounds that need the eigenfunctions: for a fixed design (eqs. 11–13), or inputs that leave the weight.
 
-All are functions of the loads dₖ = λₖVₖₖ = Σᵢ λₖ φₖ(xᵢ)². Since Σₖ λₖ φₖ(x)² = 1, the total load of the
-functions left out is known, and they enter at their worst. So a short basis loosens a bound but never
-breaks it.
+All are functions of the loads dₖ = λₖVₖₖ = Σᵢ λₖ φₖ(xᵢ)². Since Σₖ λₖ φₖ(x)² = k(x, x), the total load of
+the functions left out is known, and they enter at their worst. So a short basis loosens a bound but
+never breaks it.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.distributions import Uniform
-from gpexp.kernels import Stationary
+from gpexp.kernel_algebra import Shape
+from gpexp.kernels import relative_variances
+from gpexp.regression.general_kernels import General, row_count
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
 from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases, has_product_basis
@@ -48,12 +50,12 @@ class Loads(NamedTuple):
         generalization = basis.eigenvalues @ (1 / (1 + x)) + tail
         entropic = 0.5 * (np.log1p(x).sum(axis=0) + rest)
         slack = np.maximum(basis.leftover - tail, noise * rest**2 / (1 + rest) / np.maximum(sizes, 1))
-        return np.array([np.where(sizes > 0, training, 1), generalization, entropic, slack])
+        return np.array([np.where(sizes > 0, training, generalization), generalization, entropic, slack])
 
 
 @lru_cache(maxsize=8)
-def _nystrom(shape: Stationary, weight: Weight, effort: int) -> Nystrom:
-    return Nystrom(shape, weight, block_size(weight, effort), functions=True)
+def _nystrom(shape: Shape, weight: Weight, effort: int) -> Nystrom:
+    return Nystrom(shape, weight, block_size(shape, weight, effort), functions=True)
 
 
 def _bases(problem: RegressionProblem, X: Array) -> list[Basis]:
@@ -69,29 +71,26 @@ def _bases(problem: RegressionProblem, X: Array) -> list[Basis]:
     return [basis]
 
 
-def _squares(basis: Basis, X: Array) -> Iterator[tuple[slice, Array]]:
+def _squares(shape: Shape, basis: Basis, X: Array) -> Iterator[tuple[slice, Array]]:
+    """λₖφₖ(X)² in row k, and in a last row the sum of those left out."""
     step = 2**22 // max(len(basis.eigenvalues), 256)
     for start in range(0, len(X), step):
         part = slice(start, min(start + step, len(X)))
-        yield part, np.square(basis.functions(X[part]))
-
-
-def _rest(squares: Array) -> Array:
-    return np.maximum(1 - squares.sum(axis=0), 0) + _ROUNDING
+        squares, priors = np.square(basis.functions(X[part])), relative_variances(shape, X[part])
+        yield part, np.vstack([squares, np.maximum(priors - squares.sum(axis=0), 0) + _ROUNDING * priors])
 
 
 def shifted_loads(problem: RegressionProblem) -> list[Loads]:
     """λₖuₖ, the mean load of one training point: by the finest means, and by cruder ones."""
-    frame, law = standardise(problem.sampling.marginal, np.ones(problem.dimension))
+    is_general = isinstance(problem.kernel, General)
+    frame, law = standardise(problem.sampling.marginal, np.ones(problem.dimension), is_exact=is_general)
     most = 2**14 if has_product_basis(problem.shape, problem.weight) else 2**12
     rules = [nodes_of(law, count) for count in (most, most // 4)]
     places = [problem.frame.inward(frame.outward(rule.points)) for rule in rules]
     bases = _bases(problem, places[0][rules[0].masses > 1e-18])
     found = []
     for basis, X, (_, masses) in zip((bases[0], bases[-1]), places, rules, strict=True):
-        means = sum(
-            np.vstack([squares, _rest(squares)]) @ masses[part] for part, squares in _squares(basis, X)
-        )
+        means = sum(squares @ masses[part] for part, squares in _squares(problem.shape, basis, X))
         found.append(Loads(basis, np.asarray(means)[:-1, None], np.asarray(means)[-1:]))
     return found
 
@@ -106,9 +105,7 @@ def fixed_bounds(
     X, probes = problem.frame.inward(X[: sizes[-1]]), problem.frame.inward(_probes(low, high, problem))
     probes = np.vstack([probes, X])
     results = [
-        np.array(
-            [_by_design(basis, X, sizes, problem.noise), _by_region(basis, probes, sizes, problem.noise)]
-        )
+        np.array([_by_design(problem, basis, X, sizes), _by_region(problem, basis, probes, sizes)])
         for basis in _bases(problem, probes)
     ]
     fine, scale = results[0], problem.kernel.variance
@@ -123,6 +120,9 @@ def fixed_bounds(
 
 def _probes(low: Array, high: Array, problem: RegressionProblem) -> Array:
     """Points that fill a box, with its faces and its corners."""
+    if count := row_count(problem.kernel):
+        rows = np.arange(float(count))
+        return rows[(low <= rows) & (rows <= high), None]
     dimension = problem.dimension
     unit = np.clip(1.1 * unit_points(dimension, 4096) - 0.05, 0, 1)
     if dimension <= _MOST_CORNERS:
@@ -131,18 +131,18 @@ def _probes(low: Array, high: Array, problem: RegressionProblem) -> Array:
     return low + (high - low) * np.vstack([unit, axes.T > 0, axes.T < 0])
 
 
-def _by_design(basis: Basis, X: Array, sizes: Indices, noise: float) -> Array:
+def _by_design(problem: RegressionProblem, basis: Basis, X: Array, sizes: Indices) -> Array:
     total, parts = np.zeros((len(basis.eigenvalues) + 1, 1)), []
-    for part, squares in _squares(basis, X):
-        total = total[:, -1:] + np.cumsum(np.vstack([squares, _rest(squares)]), axis=1)
+    for part, squares in _squares(problem.shape, basis, X):
+        total = total[:, -1:] + np.cumsum(squares, axis=1)
         wanted = sizes[(sizes > part.start) & (sizes <= part.stop)]
         loads = total[:, wanted - part.start - 1]
-        parts.append(Loads(basis, loads[:-1], loads[-1]).bounds(wanted, noise))
+        parts.append(Loads(basis, loads[:-1], loads[-1]).bounds(wanted, problem.noise))
     return np.hstack(parts)
 
 
-def _by_region(basis: Basis, probes: Array, sizes: Indices, noise: float) -> Array:
-    suprema = np.max([np.vstack([s, _rest(s)]).max(axis=1) for _, s in _squares(basis, probes)], axis=0)
+def _by_region(problem: RegressionProblem, basis: Basis, probes: Array, sizes: Indices) -> Array:
+    suprema = np.max([squares.max(axis=1) for _, squares in _squares(problem.shape, basis, probes)], axis=0)
     if isinstance(basis, ProductBasis):
         suprema[:-1] = basis.suprema(probes)
-    return Loads(basis, suprema[:-1, None], suprema[-1:]).repeated_bounds(sizes, noise)
+    return Loads(basis, suprema[:-1, None], suprema[-1:]).repeated_bounds(sizes, problem.noise)

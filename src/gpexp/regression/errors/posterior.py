@@ -1,7 +1,7 @@
 """One factorisation that serves every leading subset of a design.
 
 With K + σ²I = LLᵀ and W = L⁻¹, the leading m×m blocks of L and W belong to the first m points.
-Everything here is for a kernel of unit variance.
+Everything here is relative to the kernel's variance, or to its mean where it differs from point to point.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernels import Stationary, correlations
+from gpexp.gram import ROUNDING, require_covariances
+from gpexp.kernel_algebra import Shape
+from gpexp.kernels import Stationary, correlations, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
 
@@ -46,10 +48,10 @@ def row_blocks(n: int) -> Iterator[slice]:
     return (slice(start, min(start + BLOCK, n)) for start in range(0, n, BLOCK))
 
 
-def remaining(gain: Array) -> Array:
-    """1 − cumsum(gain) along the last axis, summed from the 1 so that rounding shrinks with the result."""
+def remaining(gain: Array, prior: Array | float = 1.0) -> Array:
+    """prior − cumsum(gain) along the last axis, summed from the prior so that rounding shrinks with it."""
     steps = -gain
-    steps[..., 0] += 1
+    steps[..., 0] += prior
     return np.cumsum(steps, axis=-1, out=steps)
 
 
@@ -91,15 +93,32 @@ class InverseCholesky:
 class NestedPosterior(InverseCholesky):
     """A Gaussian process given noisy values at the first m points of X, for every m at once."""
 
-    def __init__(self, kernel: Stationary, X: Array, noise: float) -> None:
+    def __init__(self, kernel: Shape, X: Array, noise: float) -> None:
         self.kernel, self.X = kernel, X
         n = len(X)
         self.sizes = np.arange(1, n + 1)
         matrix = np.zeros((n, n), order="F")
         for block in row_blocks(n):
             matrix.T[block, block.start :] = np.triu(correlations(kernel, X[block], X[block.start :]))
-        np.fill_diagonal(matrix, 1)
-        super().__init__(matrix, noise)
+        priors = relative_variances(kernel, X)
+        self._largest_prior = np.maximum.accumulate(np.maximum(priors, 1))
+        np.fill_diagonal(matrix, priors)
+        try:
+            super().__init__(matrix, noise)
+        except ValueError:
+            if not isinstance(kernel, Stationary):
+                whole = kernel.variance * correlations(kernel, X, X)
+                require_covariances(f"the kernel {kernel!r}", whole, " on these inputs")
+            raise
+        self._require_variances(self.step_variance, self._largest_prior)
+
+    def _require_variances(self, variances: Array, priors: Array) -> None:
+        """A kernel is tried beforehand at only some points, and its fault may show at others."""
+        if not isinstance(self.kernel, Stationary) and (variances < -1000 * ROUNDING * priors).any():
+            raise ValueError(
+                f"the kernel {self.kernel!r} is not positive semi-definite on these inputs: it gives a "
+                f"posterior variance of {self.kernel.variance * variances.min():.3g}"
+            )
 
     def curve(self, integral: Integral, sizes: Indices) -> Curve:
         training_error = self.noise * self.degrees_of_freedom / self.sizes  # eq. 7
@@ -113,7 +132,8 @@ class NestedPosterior(InverseCholesky):
 
     def rounding_error(self, variance: Array) -> Array:
         """What rounding in K, and subtracting from 1, leave in a posterior variance of this size."""
-        return EPSILON * (8 + 4 * np.abs(variance) * np.minimum(1 / self.noise, self.inverse_trace))
+        amplified = 4 * np.abs(variance) * np.minimum(1 / self.noise, self.inverse_trace)
+        return EPSILON * self._largest_prior * (8 + amplified)
 
     def gains(self, functions: Array) -> Array:
         """(W f)² for each row f of values at X: what each point adds to fᵀ(K + σ²I)⁻¹f."""
@@ -123,6 +143,13 @@ class NestedPosterior(InverseCholesky):
     def variance_gains(self, nodes: Array) -> Array:
         """By how much each training point (columns) lowers the variance at each node (rows)."""
         return self.gains(correlations(self.kernel, nodes, self.X))
+
+    def variances(self, nodes: Array) -> Array:
+        """The posterior variance at each node (rows), after each number of points (columns)."""
+        priors = relative_variances(self.kernel, nodes)
+        variances = remaining(self.variance_gains(nodes), priors)
+        self._require_variances(variances[:, -1], np.maximum(priors, 1))
+        return variances
 
     def integrate_overlap(self, overlap: Callable[[slice], Array]) -> Integral:
         """Eq. 8 as 1 − Σ (W Q Wᵀ)ᵢᵢ, with Qᵢⱼ = ∫ k(xᵢ, x) k(x, xⱼ) p(x) dx.

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from gpexp.checks import Array
+from gpexp.kernels import Stationary, relative_variances
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes
 
@@ -27,7 +28,7 @@ def summed_variance(posterior: NestedPosterior, nodes: Nodes) -> Array:
     total = np.zeros(len(posterior.X))
     for start in range(0, len(nodes.points), _NODES_AT_ONCE):
         part = slice(start, start + _NODES_AT_ONCE)
-        total += nodes.masses[part] @ remaining(posterior.variance_gains(nodes.points[part]))
+        total += nodes.masses[part] @ posterior.variances(nodes.points[part])
     return total
 
 
@@ -41,7 +42,9 @@ def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: 
     x, reach = posterior.X[:, 0], weight.widths[0] * (_REACH if isinstance(weight, Gaussian) else 1)
     edges = np.unique(np.concatenate([x[np.abs(x) < reach], np.linspace(-reach, reach, 73)]))
     # A panel many lengthscales wide could hide the dip around a training point between its nodes.
-    for distance in (4, 16):
+    # A general kernel may have wider dips too.
+    is_stationary = isinstance(posterior.kernel, Stationary)
+    for distance in (4, 16) if is_stationary else 4.0 ** np.arange(1, 20):
         wide = np.diff(edges) > 3 * distance
         edges = np.unique(np.concatenate([edges, edges[:-1][wide] + distance, edges[1:][wide] - distance]))
     panels = np.column_stack([edges[:-1], edges[1:]])
@@ -63,6 +66,9 @@ def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: 
             break
         middle = (low + high) / 2
         panels = np.column_stack([np.r_[low, middle], np.r_[middle, high]])
+    if isinstance(weight, Gaussian) and not is_stationary:  # its variance may grow as fast as p(x) falls
+        ends = relative_variances(posterior.kernel, np.array([[-reach], [reach]]))
+        error += ends.sum() * math.exp(-0.5 * _REACH**2)
     return Integral(value, error + posterior.rounding_error(value))
 
 
@@ -75,7 +81,7 @@ def _integrate_panels(
     z = nodes / weight.widths[0]
     density = np.exp(-0.5 * z**2) / math.sqrt(2 * math.pi) if isinstance(weight, Gaussian) else 0.5
     weights = _RULES * (width / weight.widths[0] * density)[:, None, :]
-    variance = remaining(posterior.variance_gains(nodes.reshape(-1, 1)))
+    variance = posterior.variances(nodes.reshape(-1, 1))
     sums = weights @ variance.reshape(*nodes.shape, -1)
     return sums[:, 0], np.abs(sums[:, 1]), weights[:, 0].sum(axis=1, keepdims=True)
 
@@ -84,7 +90,7 @@ def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, toler
     """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance."""
     n, dimension = posterior.X.shape
     nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
-    gain, mass = np.zeros((_REPLICATES, n)), np.zeros((_REPLICATES, 1))
+    gain, (mass, prior) = np.zeros((_REPLICATES, n)), np.zeros((2, _REPLICATES))
     batches = 1
     while True:
         for replicate, net in enumerate(nets):
@@ -92,7 +98,8 @@ def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, toler
                 points, masses = weight.place(net.random(_NODES_AT_ONCE) + 2.0**-31)
                 gain[replicate] += masses @ posterior.variance_gains(points)
                 mass[replicate] += masses.sum()
-        estimates = remaining(gain / mass)
+                prior[replicate] += (masses * relative_variances(posterior.kernel, points)).sum()
+        estimates = remaining(gain / mass[:, None], prior / mass)
         value = estimates.mean(axis=0)
         error = 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES)
         if (error <= tolerance * value).all() or batches * _NODES_AT_ONCE >= _MOST_NODES:

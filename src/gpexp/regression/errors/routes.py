@@ -11,7 +11,7 @@ from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memor
 from gpexp.distributions import LatinHypercube
 from gpexp.kernels import RBF, Matern
 from gpexp.regression.errors import matern, quadrature, rbf, weight_space
-from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
+from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian
@@ -90,7 +90,7 @@ def pointwise_errors(problem: RegressionProblem, X: Array, at: Array, sizes: Ind
     require_memory(f"{len(at):,} points at {len(sizes):,} sizes", 2 * len(at) * len(sizes))
     posterior = NestedPosterior(problem.kernel, X[: sizes[-1]], problem.noise)
     pieces = np.array_split(at, 1 + len(at) // 512)
-    variances = [remaining(posterior.variance_gains(piece))[:, sizes - 1] for piece in pieces]
+    variances = [posterior.variances(piece)[:, sizes - 1] for piece in pieces]
     return problem.kernel.variance * np.maximum(np.vstack(variances).T, 0)
 
 

@@ -15,7 +15,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import truncnorm
 
 from gpexp.checks import Array
-from gpexp.kernels import Stationary, correlations
+from gpexp.kernel_algebra import Shape
+from gpexp.kernels import correlations
 from gpexp.regression.problem import LEAST_NOISE
 
 _PARTICLES = 256
@@ -32,7 +33,7 @@ class ParameterDraws(NamedTuple):
     log_evidence: float
 
 
-def fit(shape: Stationary, X: Array, y: Array, rng: np.random.Generator) -> ParameterDraws:
+def fit(shape: Shape, X: Array, y: Array, rng: np.random.Generator) -> ParameterDraws:
     x_unit, y_unit = X.std(axis=0), y.std()
     likelihood = _Likelihood(shape, (X - X.mean(axis=0)) / x_unit, (y - y.mean()) / y_unit)
     dimension = X.shape[1]
@@ -67,7 +68,7 @@ def fit(shape: Stationary, X: Array, y: Array, rng: np.random.Generator) -> Para
 
 
 class _Likelihood:
-    def __init__(self, shape: Stationary, X: Array, y: Array) -> None:
+    def __init__(self, shape: Shape, X: Array, y: Array) -> None:
         self.shape, self.X, self.columns = shape, X, np.column_stack([np.ones_like(y), y])
 
     def __call__(self, logs: Array) -> float:

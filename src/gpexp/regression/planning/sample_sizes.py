@@ -16,7 +16,7 @@ from gpexp import checks
 from gpexp.checks import Array
 from gpexp.distributions import Empirical, Normal
 from gpexp.input_names import PointSet, agreed_names, names_along, positions
-from gpexp.kernels import SMOOTHNESSES, named_kernel
+from gpexp.kernels import SMOOTHNESSES, Stationary, named_kernel
 from gpexp.progress import showing, steps
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.planning import crossing, pilot
@@ -48,7 +48,8 @@ class SampleSize:
         Any caveat.
     error_if : dict of str to float
         The error of this kernel's predictions, were the function of another smoothness: "bessel1" to
-        "bessel3" (Matérn 1/2 to 5/2), or "rbf".
+        "bessel3" (Matérn 1/2 to 5/2), or "rbf". It is empty unless the kernel depends on distance alone,
+        with one lengthscale for each input.
     risk_size : int
         The number of points at which `error_if` is taken: the estimate, or 2000 if that is less.
 
@@ -84,9 +85,9 @@ def sample_size(
 
     Parameters
     ----------
-    kernel : RBF, Matern or scikit-learn kernel
-        The covariance of the function. One of scikit-learn's must be its RBF or Matern, times any constants,
-        plus any WhiteKernel.
+    kernel : Kernel, scikit-learn kernel or function
+        The covariance of the function: any of gpexp's or of scikit-learn's, a `Gram` matrix, or a function
+        k(X, Y) that gives the covariances between the rows of two arrays.
     target_error : float
         The mean squared error of the predicted function, without the noise, in the units of y squared.
     noise_variance : float
@@ -133,13 +134,15 @@ def sample_size(
     except OutOfReachError as reason:
         raise ValueError(f"target_error {target_error:g} is out of reach: {reason}") from None
     estimate, low, high = (max(math.ceil(size), at_least) for size in found[:3])
+    message = _joined(found.message, _pool_caveat(problem, estimate))
+    if not isinstance(problem.kernel, Stationary):  # without a lengthscale, it has no rougher counterpart
+        return SampleSize(at_least, estimate, (low, high), found.status, message)
     scales = problem.kernel.lengthscale, problem.kernel.variance
     truths = [replace(problem, kernel=named_kernel(name, *scales)) for name in SMOOTHNESSES]
     risk_size = min(estimate, _MOST_MISMATCHED)
     with showing(progress):
         errors = mismatched_errors(problem, truths, risk_size, seed=seed)
     risks = dict(zip(SMOOTHNESSES, errors.tolist(), strict=True))
-    message = _joined(found.message, _pool_caveat(problem, estimate))
     return SampleSize(at_least, estimate, (low, high), found.status, message, risks, risk_size)
 
 
@@ -211,6 +214,8 @@ def sample_size_from_pilot(
         raise TypeError(f"kernels must be names, such as 'rbf' or 'matern3/2', not {kernels!r}")
     if not names:
         raise ValueError("kernels is empty")
+    if odd := [name for name in names if not isinstance(named_kernel(name), Stationary)]:
+        raise ValueError(f"only kernels that depend on distance alone are fitted to a pilot, not {odd[0]}")
     inputs = Normal(X.mean(axis=0), np.atleast_2d(np.cov(X.T))) if inputs is None else inputs
     bases = [
         RegressionProblem.of(named_kernel(name), 1, None, inputs, training_inputs, X=design) for name in names

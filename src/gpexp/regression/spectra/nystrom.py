@@ -1,13 +1,16 @@
 """Eigenvalues and eigenfunctions of any kernel under any weight, by Nyström's method.
 
 Normal and uniform weights are symmetric under reflection of their axes. With nodes that share a group of
-such reflections, the matrix splits into one small block for each character of the group.
+such reflections, the matrix splits into one small block for each character of the group. That needs a
+kernel with the same symmetry, so a general one has a single block.
 """
 
 import numpy as np
 from scipy.linalg import eigh, eigvalsh, hadamard
 
 from gpexp.checks import Array
+from gpexp.gram import ROUNDING
+from gpexp.kernel_algebra import Shape
 from gpexp.kernels import Stationary, correlations
 from gpexp.regression.weights import Cloud, Nodes, Weight, nodes_of, unit_points
 
@@ -22,9 +25,9 @@ class Nystrom:
     `count` is the number of nodes in a block. A cloud with no more points than that is solved exactly.
     """
 
-    def __init__(self, shape: Stationary, weight: Weight, count: int, *, functions: bool = False) -> None:
+    def __init__(self, shape: Shape, weight: Weight, count: int, *, functions: bool = False) -> None:
         self._shape = shape
-        (self._nodes, masses), self._signs = _mirrored_nodes(weight, count)
+        (self._nodes, masses), self._signs = _mirrored_nodes(shape, weight, count)
         self.is_exact = isinstance(weight, Cloud) and len(weight.points) <= count
         roots = np.sqrt(masses)
         blocks = self._by_character(self._nodes)
@@ -35,6 +38,12 @@ class Nystrom:
             )
         else:
             values = np.array([eigvalsh(block, overwrite_a=True, check_finite=False) for block in blocks])
+
+        if values.min() < -ROUNDING:
+            raise ValueError(
+                f"the kernel {shape!r} is not positive semi-definite on these inputs: it has the eigenvalue "
+                f"{shape.variance * values.min():.3g}"
+            )
 
         # A mode is resolved if the nodes far outnumber the degrees of freedom that reach down to it.
         values = np.maximum(values, 1e-300)
@@ -65,16 +74,18 @@ class Nystrom:
         return np.hstack(pieces)
 
 
-def block_size(weight: Weight, effort: int) -> int:
+def block_size(shape: Shape, weight: Weight, effort: int) -> int:
     """Nodes in a block, so that an effort (a power of 2) costs about the same for every weight."""
     if isinstance(weight, Cloud):
         return 4 * effort
+    if not isinstance(shape, Stationary):
+        return effort if len(weight.widths) == 1 else 2 * effort
     return effort if np.count_nonzero(weight.widths) <= 3 else effort // 2
 
 
-def _mirrored_nodes(weight: Weight, count: int) -> tuple[Nodes, Array]:
+def _mirrored_nodes(shape: Shape, weight: Weight, count: int) -> tuple[Nodes, Array]:
     """Nodes whose masses sum to one over the order of the group, and each reflection's signs."""
-    if isinstance(weight, Cloud):
+    if isinstance(weight, Cloud) or not isinstance(shape, Stationary):
         return nodes_of(weight, count), np.ones((1, 1))
     widest = np.argsort(np.negative(weight.widths), kind="stable")[: np.count_nonzero(weight.widths)]
     mirrors = min(len(widest), _MOST_MIRRORS)

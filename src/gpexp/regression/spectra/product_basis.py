@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import roots_legendre
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernels import RBF, Stationary, correlations
+from gpexp.kernel_algebra import Shape
+from gpexp.kernels import RBF, correlations
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales
@@ -76,7 +77,7 @@ class UniformAxis:
 uniform_axis = lru_cache(maxsize=64)(UniformAxis)
 
 
-def has_product_basis(shape: Stationary, weight: Weight) -> bool:
+def has_product_basis(shape: Shape, weight: Weight) -> bool:
     if isinstance(weight, Cloud) or not isinstance(shape, RBF):
         return False
     return isinstance(weight, Gaussian) or max(weight.widths) <= WIDEST_INTERVAL

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernels import RBF, Matern, Stationary
+from gpexp.kernel_algebra import Shape
+from gpexp.kernels import RBF, Matern
 from gpexp.regression.spectra import product_spectrum, tails
 from gpexp.regression.spectra.matern_spectrum import MERGING_ERROR, matern_levels
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
@@ -75,7 +76,7 @@ class Spectrum:
 
 
 @lru_cache(maxsize=32)
-def spectrum(shape: Stationary, weight: Weight) -> Spectrum:
+def spectrum(shape: Shape, weight: Weight) -> Spectrum:
     if isinstance(shape, RBF) and not isinstance(weight, Cloud):
         return _product(weight)
     if isinstance(shape, Matern) and isinstance(weight, Gaussian):
@@ -91,7 +92,7 @@ def spectrum(shape: Stationary, weight: Weight) -> Spectrum:
 
 
 @lru_cache(maxsize=128)
-def rough_spectrum(shape: Stationary, weight: Weight) -> Spectrum:
+def rough_spectrum(shape: Shape, weight: Weight) -> Spectrum:
     """Good to some per cent, in milliseconds."""
     if isinstance(shape, RBF) and not isinstance(weight, Cloud):
         return _product(weight)
@@ -114,8 +115,8 @@ def _product(weight: Gaussian | Cuboid) -> Spectrum:
     return Spectrum(*product_spectrum.multiply(axes, 0.1), (coarser,), 1e-10, rounding)
 
 
-def _numerical(shape: Stationary, weight: Weight, effort: int, least_margin: float) -> Spectrum:
-    head = Nystrom(shape, weight, block_size(weight, effort))
+def _numerical(shape: Shape, weight: Weight, effort: int, least_margin: float) -> Spectrum:
+    head = Nystrom(shape, weight, block_size(shape, weight, effort))
     if head.is_exact:
         return Spectrum(head.eigenvalues, head.eigenvalues, rounding=head.leftover + 32 * EPSILON)
 
