@@ -1,10 +1,11 @@
 """Learning curves and bounds at large sizes. Each case has a process of its own, for its peak memory.
 
-python benchmarks/scale.py
+python benchmarks/scale.py [the start of the cases' names]
 """
 
 import multiprocessing
 import resource
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,10 @@ def design(n: int, dimension: int) -> tuple[np.ndarray, np.ndarray]:
 def curve(kernel: Any, n: int, dimension: int, inputs: Any = None) -> None:
     X, sizes = design(n, dimension)
     gpexp.bayes_errors(kernel, X, noise_variance=NOISE, sizes=sizes, inputs=inputs)
+
+
+def three_sizes(kernel: Any, n: int) -> None:
+    gpexp.bayes_errors(kernel, design(n, 1)[0], noise_variance=NOISE, sizes=[n // 100, n // 10, n])
 
 
 def peer(n: int, dimension: int) -> None:
@@ -65,6 +70,15 @@ CASES = {
     "the same, n = 10⁵ ": (curve, gpexp.RBF(1), 10**5, 2),
     "RBF, D = 5, n = 10⁴": (curve, gpexp.RBF(1), 10**4, 5),
     "Bessel 1, D = 1, n = 10⁴": (curve, gpexp.Matern(0.5), 10**4, 1),
+    "Bessel 1, D = 1, n = 10⁶": (curve, gpexp.Matern(0.5), 10**6, 1),
+    **{
+        f"Bessel {order}, D = 1, three sizes up to 10^{power}": (
+            three_sizes,
+            gpexp.Matern(order - 0.5),
+            10**power,
+        )
+        for order, power in ((1, 6), (2, 6), (3, 5), (3, 6))
+    },
     "Bessel 3, D = 5, n = 10⁴": (curve, gpexp.Matern(2.5), 10**4, 5),
     "Bessel 2, D = 3, a box, n = 10⁴": (curve, gpexp.Matern(1.5), 10**4, 3, gpexp.Uniform(-2, 2)),
     "1000 RBF bounds up to 10⁹, D = 1": (bounds, gpexp.RBF(0.1), 1),
@@ -74,8 +88,11 @@ CASES = {
 if __name__ == "__main__":
     print("| Case | Matrix products | Peak memory, MB |\n|---|---|---|")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        pool.apply(three_sizes, (gpexp.Matern(0.5), 2000))  # compiles the filter, which is then kept on disk
         for name, case in CASES.items():
+            if not name.startswith("".join(sys.argv[1:])):
+                continue
             elapsed, peak = pool.apply(measure, case)
             print(f"| {name} | {elapsed / matrix_product_seconds():,.1f} | {peak:,.0f} |", flush=True)
-        for case in ((gpexp.RBF(0.1), 6000, 1), (gpexp.RBF(1), 6000, 2)):
+        for case in ((gpexp.RBF(0.1), 6000, 1), (gpexp.RBF(1), 6000, 2), (gpexp.Matern(2.5), 3000, 1)):
             print(f"{case}: the two routes differ by {pool.apply(disagreement, case):.0e}")

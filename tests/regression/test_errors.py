@@ -174,7 +174,7 @@ def test_a_result_short_of_the_promised_accuracy_says_so():
         ({"X": []}, ValueError, "X must have shape"),
         ({"X": [[1], [1, 2]]}, TypeError, "X must be a rectangular array"),
         ({"X": [1j]}, TypeError, "complex"),
-        ({"X": np.zeros(10**6), "kernel": gpexp.Matern(1.5)}, ValueError, "would need 8,0.* GB"),
+        ({"X": np.zeros(10**6), "kernel": gpexp.Matern(1.5)}, ValueError, "1000 sizes, would need 8,0.* GB"),
         ({"noise_variance": 0}, ValueError, "For data without noise, give 1e-08"),
         ({"noise_variance": -1}, ValueError, "noise_variance must be positive"),
         ({"noise_variance": 1e-14}, ValueError, "at least 1e-10 times"),

@@ -8,6 +8,7 @@ COUNTS = {
     "pointwise_error": 20,
     "bayes_errors": 50,
     "many_repeats": 6,
+    "state_space": 20,
     "learning_curve": 3,
     "design_bounds": 4,
     "error_bounds": 8,

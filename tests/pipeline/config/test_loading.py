@@ -45,8 +45,8 @@ def paths(settings):
         (STUDY.replace("10", "1e9"), "from 1 to 1e8"),
         (STUDY.replace("10", "1e6"), "draws × sizes may be at most"),
         (
-            STUDY.replace("10", "1e6").replace("rbf", "bessel2") + "    sizes: 1e6",
-            "at most 20,000 for bessel2",
+            STUDY.replace("10", "1e6").replace("rbf", "bessel7") + "    sizes: 1e6",
+            "at most 20,000 for bessel7",
         ),
         (STUDY + "    inputs: {low: 0}", "inputs has low but no high"),
         (STUDY + "    inputs: {low: 1, high: 0}", "low must be below high"),

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from regression.hunt.cases import draw_case
 from scipy import optimize
 
 import gpexp
+from gpexp.regression.errors import routes
 
 EPSILON = np.finfo(float).eps
 SLACK = 3  # a stated error is an estimate, and the true one may be this many times larger
@@ -110,6 +112,15 @@ def many_repeats(case):
     expected, doubt = dense.generalization()
     allowed = max(_promised(many), 6e-14 * n / many.noise) * expected + doubt
     near("the generalization error", found.generalization_error / case.variance, expected, allowed)
+
+
+def state_space(case):
+    """Whole orders on a line, on designs small enough for mpmath."""
+    case = replace(case, order=int(case.rng.integers(6)) + 0.5)
+    X = case.design(int(case.rng.integers(1, 13)))
+    with mock.patch.object(routes, "state_space_cost", return_value=(1, 1)):
+        found = gpexp.bayes_errors(X=case.named(X), sizes=len(X), **case.model())
+    _check_errors(case, X, found.squeeze())
 
 
 def learning_curve(case):
@@ -247,6 +258,7 @@ TRIALS = {
         (pointwise_error, {}),
         (bayes_errors, {}),
         (many_repeats, {"dimensions": (1, 1, 2, 3)}),
+        (state_space, {"family": "matern", "dimensions": (1,)}),
         (learning_curve, {"dimensions": (1, 2, 3)}),
         (design_bounds, {}),
         (error_bounds, {}),

@@ -10,7 +10,7 @@ import numpy as np
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import LatinHypercube
 from gpexp.kernels import RBF, Matern
-from gpexp.regression.errors import matern, quadrature, rbf, weight_space
+from gpexp.regression.errors import matern, quadrature, rbf, state_space, weight_space
 from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
@@ -37,7 +37,10 @@ def check_size(problem: RegressionProblem, sizes: Indices) -> None:
     """Refuse what cannot be computed, before anything large is allocated."""
     problem.require_noise()
     check_hypercubes(problem, len(sizes))
-    require_memory(f"n = {sizes[-1]:,} training points", _least_cost(problem, sizes)[1])
+    what = f"n = {sizes[-1]:,} training points"
+    if len(sizes) > state_space.MOST_SIZES and state_space.order_of(problem.shape, problem.dimension):
+        what += f", unless you list at most {state_space.MOST_SIZES} sizes,"
+    require_memory(what, (state_space_cost(problem, sizes) or _least_cost(problem, sizes))[1])
 
 
 def check_hypercubes(problem: RegressionProblem, count: int) -> None:
@@ -83,6 +86,15 @@ def prefers_weight_space(problem: RegressionProblem, sizes: Indices) -> bool:
     return any(_cheaper_bases(problem, sizes))
 
 
+def state_space_cost(problem: RegressionProblem, sizes: Indices) -> tuple[float, float] | None:
+    """The operations and the doubles of one draw by that route, if it is open and the cheapest."""
+    n, order = float(sizes[-1]), state_space.order_of(problem.shape, problem.dimension)
+    if not order or n <= _ALWAYS_KERNEL_SPACE or len(sizes) > state_space.MOST_SIZES:
+        return None
+    needs = state_space.cost(order, problem.weight, sizes)
+    return needs if needs[0] < 4 * n**3 else None
+
+
 def pointwise_errors(problem: RegressionProblem, X: Array, at: Array, sizes: Indices) -> Array:
     """Eq. 6, for each size (rows) and each point (columns)."""
     problem.require_noise()
@@ -98,6 +110,9 @@ def design_errors(problem: RegressionProblem, X: Array, sizes: Indices) -> Error
     """The errors after the first so many rows of X. The sizes ascend."""
     X, (tolerance, routes) = problem.frame.inward(X[: sizes[-1]]), _plan(problem)
     best = None
+    if state_space_cost(problem, sizes):
+        order = state_space.order_of(problem.shape, problem.dimension)
+        best = state_space.curve(order, problem.weight, X, sizes, problem.noise, tolerance)
     for basis in islice((basis for basis in _cheaper_bases(problem, sizes) if basis.reaches(X)), 0, 6, 2):
         if isinstance(problem.weight, Cuboid):  # its eigenfunctions are themselves only as good as rounding
             tolerance = max(tolerance, 256 * EPSILON * len(X) / problem.noise)

@@ -38,12 +38,14 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     for point in product(*(settings.get(axis, [None]) for axis in axes)):
         problem = tasks.problem_of(cell | dict(zip(axes, point, strict=True)))
         errors.check_hypercubes(problem, len(sizes))
+        faster = errors.prefers_weight_space, errors.state_space_cost
         if sizes[-1] > MOST_IN_KERNEL_SPACE and (
-            values_per_size > 1 or not errors.prefers_weight_space(problem, tasks.sizes_of(cell))
+            values_per_size > 1 or not any(route(problem, tasks.sizes_of(cell)) for route in faster)
         ):
             raise ValueError(
                 f"n may be at most {MOST_IN_KERNEL_SPACE:,} for {point[0]} with lengthscale {point[1]:g} in "
-                f"dimension {problem.dimension}; only an RBF kernel with few eigenfunctions goes further"
+                f"dimension {problem.dimension}; only an RBF kernel with few eigenfunctions goes further, "
+                "or bessel1 to bessel6 on a line at up to 1000 sizes"
             )
     settings.setdefault("dimension", [problem.dimension])
 
