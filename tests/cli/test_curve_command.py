@@ -66,7 +66,7 @@ def test_a_pilot_shows_every_smoothness(curve):
     [
         ("-n 5", "give --noise-variance"),
         ("-n 5 --noise-variance 0", "For data without noise"),
-        ("-n 1e7 --noise-variance 1 --kernel bessel1", "GB of memory"),
+        ("-n 1e7 --noise-variance 1 --kernel bessel7", "GB of memory"),
         ("-n 5 --noise-variance 1 --kernel matern32", "kernel must be rbf, matern1/2"),
         ("-n 5 --noise-variance 1 --inputs uniform:0", "uniform:LOW:HIGH"),
         ("-n 5 --noise-variance 1 --inputs none.csv", "none.csv: No such file"),
