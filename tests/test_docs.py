@@ -22,9 +22,9 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize(
-        "page", [p for p in PAGES if blocks(p, language)], ids=lambda page: page.name
-    )
+    """But for the tutorial, whose steps build on each other: tests/workflow/test_tutorial.py follows it."""
+    pages = [page for page in PAGES if blocks(page, language) and page.name != "tutorial.md"]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture(autouse=True)

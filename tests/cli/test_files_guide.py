@@ -1,4 +1,4 @@
-"""The sessions in docs/files.md: `cat` writes the file that it shows, and `gpexp` must print what follows."""
+"""The sessions in two guides: `cat` writes the file that it shows, and `gpexp` must print what follows."""
 
 import doctest
 import re
@@ -9,7 +9,8 @@ from support import ROOT
 
 from gpexp.cli import main
 
-SESSIONS = re.findall(r"^```console\n(.*?)^```", (ROOT / "docs/files.md").read_text("utf-8"), re.S | re.M)
+GUIDES = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("files.md", "classification.md"))
+SESSIONS = re.findall(r"^```console\n(.*?)^```", GUIDES, re.S | re.M)
 
 
 @pytest.mark.parametrize("session", SESSIONS, ids=lambda session: session.split()[2])
