@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed from top to bottom. Its `sh` block installs, which test_installation.py covers."""
+"""docs/tutorial.md, followed from top to bottom, but for installing, which test_installation.py covers."""
 
 import doctest
 import os

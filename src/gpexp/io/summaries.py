@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from gpexp.io.cells import counts_up
 from gpexp.io.tables import Row, Table
 from gpexp.io.text import SEPARATORS
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+from gpexp.words import counted
 
 
 def listed(texts: Sequence[str], most: int = 8) -> str:

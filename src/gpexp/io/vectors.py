@@ -6,9 +6,10 @@ from typing import Any
 
 from gpexp.io.cells import counts_up, is_number
 from gpexp.io.npy import is_npy, read_npy
-from gpexp.io.summaries import counted, summary
+from gpexp.io.summaries import summary
 from gpexp.io.tables import Hints, Row, Table, naming, read_table
 from gpexp.io.variables import Variables, are_names, find_numbers
+from gpexp.words import counted
 
 _INDEX_TITLES = ("", "id", "index", "name", "unnamed: 0")
 

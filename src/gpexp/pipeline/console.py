@@ -14,7 +14,7 @@ from gpexp.pipeline.engine import Job
 from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.execution.job import CAUSE
 from gpexp.pipeline.planning.cells import Study
-from gpexp.pipeline.words import counted, duration
+from gpexp.words import counted, duration
 
 LOG = Path("results/logs/snakemake.log")
 _MOST_CAUSES, _MOST_WARNINGS, _MOST_STUDIES, _MOST_NAMED, _MOST_LINES, _MOST_FILES = 2, 2, 12, 4, 3, 4

@@ -14,8 +14,8 @@ from gpexp.pipeline.console import Console
 from gpexp.pipeline.execution.orders import ONE_THREAD
 from gpexp.pipeline.prune import left_over
 from gpexp.pipeline.run import Run
-from gpexp.pipeline.words import counted
 from gpexp.studies.common import readings
+from gpexp.words import counted
 
 
 def init(options: Namespace) -> int:

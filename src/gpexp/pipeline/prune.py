@@ -11,8 +11,8 @@ from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution import stamps, workspace
 from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
 from gpexp.pipeline.planning.plan import Plan, files_of
-from gpexp.pipeline.words import counted
 from gpexp.studies.registry import KINDS
+from gpexp.words import counted
 
 
 def prune(options: Namespace) -> int:

@@ -29,7 +29,7 @@ async def queued_cluster(settings: DaskSettings, scratch: Path) -> AsyncIterator
     except ImportError as error:
         raise OSError(f"dask.jobqueue needs gpexp's `cluster` extra: {error}") from None
 
-    class Job(cluster_class.job_cls):  # type: ignore[name-defined]
+    class WorkerJob(cluster_class.job_cls):  # type: ignore[name-defined]
         def __init__(self, *arguments: Any, security: Any, **options: Any) -> None:
             super().__init__(*arguments, **options)  # without the paths of keys on this machine
 
@@ -54,7 +54,7 @@ async def queued_cluster(settings: DaskSettings, scratch: Path) -> AsyncIterator
     account = {"project" if queue["system"] in ("sge", "lsf") else "account": queue.get("account")}
     try:
         async with cluster_class(
-            job_cls=Job,
+            job_cls=WorkerJob,
             cores=queue["cores"],
             processes=queue["cores"],
             **{name: queue.get(name) for name in ("memory", "walltime", "queue", "interface")},

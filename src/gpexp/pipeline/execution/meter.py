@@ -16,8 +16,8 @@ from typing import NamedTuple, TextIO
 from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.planning import resources
 from gpexp.pipeline.planning.cells import Cell
-from gpexp.pipeline.words import duration
 from gpexp.progress import bar
+from gpexp.words import duration
 
 _JOB_SECONDS = 0.2  # to start, schedule and save
 _FIRST_SCALE = 0.1  # until a job of the family has finished

@@ -1,4 +1,4 @@
-"""Counts and times as a run says them."""
+"""Counts and times as messages say them."""
 
 
 def counted(number: int, one: str, many: str = "") -> str:
