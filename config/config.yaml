@@ -51,6 +51,14 @@ learning_curves:
             7e4, 1e5, 1.5e5, 2e5, 3e5, 5e5, 7e5, 1e6]
     draws: 30
 
+  # The paper's modified-Bessel kernels up to a million points: gpexp run bessel
+  bessel_million:
+    target: bessel
+    kernel: [bessel1, bessel2, bessel3]
+    noise_variance: 0.1
+    n: [1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6]
+    draws: 8
+
 designs:
   # Eqs. 6 and 11-13: the pointwise error and the bounds of fixed designs within [-3, 3].
   fixed:

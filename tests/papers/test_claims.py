@@ -84,6 +84,16 @@ def test_the_limit_and_the_rate(curves, power, verdict):
         assert row(claim, "learning_curves", million=far).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("size", "power", "verdict"), [(3, 0.4, "holds"), (3, 0.2, "does not hold"), (0.01, 0, "does not hold")]
+)
+def test_a_bound_becomes_tight_if_the_excess_falls_and_ends_small(curves, size, power, verdict):
+    far = curves.isel(n=slice(0, 4)).assign_coords(n=[10**3, 10**4, 10**5, 10**6])
+    excess = size * (1 + far.draw / 400) / far.n**power
+    far = far.assign(generalization_error=far.generalization_lower_bound * (1 + excess))
+    assert row("It does so for modified", "learning_curves", bessel_million=far).verdict == verdict
+
+
 def test_the_formula_for_the_mse_and_the_failures():
     trials = gpexp.open_results(ROOT / "tests/data/format1/orthant.nc").sel(
         problem=["identity"], dimension=[3]

@@ -40,6 +40,11 @@ PUBLISHED = {
     "figure1_million": _curves(
         "million", "decay.far_out", "Figure 1 continued. Bands are 95% intervals of the mean."
     ),
+    "bessel_million": _curves(
+        "bessel_million",
+        "decay.far_out",
+        "Modified-Bessel kernels up to a million points. Bands are 95% intervals of the mean.",
+    ),
     "bound_tightness": _curves(
         "full_grid", "bounds.tightness", "The mean errors as multiples of eq. 17, at every size."
     ),
@@ -115,6 +120,9 @@ PUBLISHED_TABLES = {
     "decay_million": _curves(
         "million", "decay.rates", "Fitted exponents of n at the end of Figure 1 continued."
     ),
+    "decay_bessel": _curves(
+        "bessel_million", "decay.rates", "Fitted exponents of n for modified-Bessel kernels, at the end."
+    ),
     "ranks": _entry(
         "classification", "comparison", "classification.rank_table", "Mean ranks, and the tests behind them."
     ),
@@ -129,7 +137,7 @@ PUBLISHED_TABLES = {
 
 # Those on which the claims of the two sources are judged.
 CLAIM_STUDIES = (
-    *(("learning_curves", name) for name in ("figure1", "figure2", "full_grid", "million")),
+    *(("learning_curves", name) for name in ("figure1", "figure2", "full_grid", "million", "bessel_million")),
     *PUBLISHED["other_inputs"].studies,
     ("designs", "fixed"),
     *(("orthant", name) for name in ("mse_samples", "mse_dimension", "example_20", "identity_100")),

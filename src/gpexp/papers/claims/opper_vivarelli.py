@@ -58,6 +58,23 @@ def _becomes_exact(results: xr.Dataset) -> Finding:
     return Finding(bool(holds), f"generalization error over the bound at n = {last:,}", value, margin, remark)
 
 
+def _becomes_tight(results: xr.Dataset) -> Finding:
+    """The bound is numerical for these kernels, so its own error joins the margin."""
+    last = results.n.values[-1]
+    if last < 10**5:
+        raise UntestableError
+    early, late = (_gap(results.sel(n=n, method="nearest")) for n in (last / 100, last))
+    ratio, falls = Measure.of(late), Measure.of(early - late)
+    doubt = (results.discretization_error / results.generalization_lower_bound).sel(n=last)
+    value, margin = Measure(ratio.value, ratio.margin + doubt * ratio.value).at_least(-ratio.value)
+    holds = value + margin < 1.05 and (falls.value > falls.margin).all()
+    before = Measure.of(early).at_least(-ratio.value)[0]
+    remark = f"{before:.2f} at n = {early.n.item():,}; it holds if this falls for every order, to below 1.05"
+    return Finding(
+        bool(holds), f"largest generalization error over the bound at n = {last:,}", value, margin, remark
+    )
+
+
 def _rate(results: xr.Dataset) -> Finding:
     rates = decay.rates(results.sel(kernel=["rbf"]))
     if rates.to_n[0] < 10**5:
@@ -144,6 +161,7 @@ CLAIMS = [
         _average_bounds,
     ),
     Claim("§6", "The bound becomes exact as n grows.", _curves("million"), _becomes_exact),
+    Claim("§6", "It does so for modified-Bessel kernels too.", _curves("bessel_million"), _becomes_tight),
     Claim("§7", "The errors fall as log(n)/n.", _curves("million"), _rate),
     Claim("§7", "The bound is tighter at higher noise.", _curves("figure1"), _noise),
     Claim("§7, §8", "At large n the error bars overlap the bound.", _curves("figure1", "figure2"), _overlap),
@@ -160,6 +178,12 @@ CLAIMS = [
         "It is tighter for smoother processes: the training error.",
         _curves("full_grid"),
         _smoothness_in_training,
+    ),
+    Claim(
+        "§8",
+        "It is tighter for smoother processes: the generalization error at large n.",
+        _curves("bessel_million"),
+        _smoothness,
     ),
     Claim(
         "§8",

@@ -16,8 +16,13 @@ SOURCES = {"Opper & Vivarelli (1998)": opper_vivarelli.CLAIMS, "Atiya (2011)": a
 _COLUMNS = ["source", "place", "claim", "verdict", "quantity", "value", "margin", "remark", "studies"]
 _COLOURS = {"holds": "#00664a", "does not hold": "#b34700", "not testable": "#666666", "not run": "#0055a0"}
 # Roughly how long the targets of the published config take on two cores, and the studies that have one.
-_MINUTES = {None: 10, "million": 4, "classifier": 6, "comparison": 15}
-_PUBLISHED_TARGETS = {"million": "million", "markov_probit": "classifier", "comparison": "comparison"}
+_MINUTES = {None: 10, "million": 4, "bessel": 1, "classifier": 6, "comparison": 15}
+_PUBLISHED_TARGETS = {
+    "million": "million",
+    "bessel_million": "bessel",
+    "markov_probit": "classifier",
+    "comparison": "comparison",
+}
 
 Studies = Mapping[tuple[str, str], xr.Dataset]
 Targets = Mapping[str, str | None]  # of the studies in the config, by "kind/name"
