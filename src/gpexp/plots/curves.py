@@ -30,8 +30,21 @@ _FURTHER_LINES = {
     "region_training_upper_bound": ("training bound for the region", (0, (1, 3)), 1),
     "lower_continuous_approximation": ("approximation: lower continuous", "--", 0.7),
     "upper_continuous_approximation": ("approximation: upper continuous", ":", 1),
+    "eigenvalue_approximation": ("approximation: by eigenvalues", "--", 0.7),
+    "pointwise_approximation": ("approximation: point by point", ":", 1),
     "generalization_upper_bound": ("upper bound", (0, (5, 3)), 0.5),
 }
+_WRONG_MODEL_LINES = {
+    name: (_LINES | _FURTHER_LINES)[name]
+    for name in ("generalization_error", "eigenvalue_approximation", "pointwise_approximation")
+}
+
+
+def _quantity(results: xr.Dataset) -> str:
+    is_wrong = (
+        any(str(name).startswith("true_") for name in results.attrs) or "pointwise_approximation" in results
+    )
+    return "mean squared error" if is_wrong else "mean Bayes error"
 
 
 def over_sizes(results: xr.Dataset) -> xr.Dataset:
@@ -81,10 +94,11 @@ def _lines(results: xr.Dataset, tables: Sequence[dict[str, Any]]) -> dict[str, L
 def compared(results: xr.Dataset, view: View, axes: Sequence[str] = (), hue: str | None = None) -> Figure:
     """The mean errors of several curves, and their bounds."""
     results = over_sizes(results)
-    lines = _lines(results, [_LINES, _FURTHER_LINES])
+    is_wrong = {"generalization_error", "pointwise_approximation"} <= {*results}
+    lines = _lines(results, [_WRONG_MODEL_LINES if is_wrong else _LINES, _FURTHER_LINES])
     is_usual = lines.keys() <= {*_LINES, *_FURTHER_LINES}
     means = xr.Dataset({name: mean(results[name]) for name in lines})
-    quantities = {"": "mean Bayes error" if is_usual else ""}
+    quantities = {"": _quantity(results) if is_usual else ""}
     facets = Facets(means, view, axes=axes, inner=["n"], hue=hue, quantities=quantities)
     marks = marking(facets)
     for ax, panel, _ in facets.panels:
@@ -104,7 +118,7 @@ def one_panel(results: xr.Dataset, view: View) -> tuple[Facets, Axes]:
         axes=[],
         inner=[str(axis) for axis in results.dims],
         hue=None,
-        quantities={"": "mean Bayes error"},
+        quantities={"": _quantity(results)},
         size=(6.4, 3.8),
     )
     ax, marker = facets.panels[0].ax, "." if results.sizes["n"] < _FEW_SIZES else None
@@ -138,6 +152,10 @@ def curve(results: xr.Dataset, view: View) -> Figure:
             )
             text = "central 95% of training sets"
             bands = [ax.fill_between(results.n, low, high, color=ink(), alpha=0.12, linewidth=0, label=text)]
+    if "held_out_error" in results:
+        ax.plot(
+            results.n, mean(results.held_out_error), color=colour(0), label="held-out error", marker=marker
+        )
     if "training_error" in results:
         ax.plot(results.n, mean(results.training_error), color="grey", label="training error", marker=marker)
     if len(ax.lines) == earlier:

@@ -28,6 +28,8 @@ _PREDICTIONS = {
     "generalization_upper_bound": ("proved upper bound", 6, "-."),
     "lower_continuous_approximation": ("approximation: lower continuous", 1, "--"),
     "upper_continuous_approximation": ("approximation: upper continuous", 7, ":"),
+    "eigenvalue_approximation": ("approximation: by eigenvalues", 1, "--"),
+    "pointwise_approximation": ("approximation: point by point", 7, ":"),
 }
 
 

@@ -20,6 +20,9 @@ from gpexp.regression.errors.routes import Errors, check_size, design_errors, dr
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.law_forms import as_law
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.wrong_models import errors as wrong
+from gpexp.regression.wrong_models import predictions
+from gpexp.regression.wrong_models.truth import Truth
 
 
 def bayes_errors(
@@ -29,6 +32,9 @@ def bayes_errors(
     noise_variance: float | None = None,
     inputs: Any = None,
     sizes: ArrayLike | None = None,
+    true_kernel: Any = None,
+    true_function: Any = None,
+    true_noise_variance: float | None = None,
 ) -> xr.Dataset:
     """The exact errors of Gaussian-process regression on your design, after each of its rows.
 
@@ -48,6 +54,14 @@ def bayes_errors(
         The law of the test inputs; rows are equally likely. By default, N(0, I).
     sizes : int or sequence of ints, optional
         The numbers of leading rows of X to report on. By default, all from 1 to n.
+    true_kernel : what `kernel` takes, optional
+        Average over the functions of this kernel, while still predicting with `kernel`.
+    true_function : function f(X), or (m,) array or series, optional
+        Or else the one true function. It gets an array with one point a row, and returns a value for each.
+        If `inputs` is a list of points, it may be the values on those rows, matched by any index.
+    true_noise_variance : float, optional
+        The variance of the noise that is really added to the function. By default, `noise_variance`. Give 0
+        for measured values, which have their noise already.
 
     Returns
     -------
@@ -60,6 +74,9 @@ def bayes_errors(
         - `entropic_error`: the information gained about the function, in nats (eq. 10);
         - `entropic_loss` and `entropic_loss_approximation`: the n-th point's part of it (eq. 9).
 
+        Under a `true_` argument the first three are those of the wrong model, and the entropic ones stay the
+        model's own. With values on rows there is also `held_out_error`, over the rows that are not in X[:n].
+
     Examples
     --------
     >>> import gpexp
@@ -69,6 +86,10 @@ def bayes_errors(
     """
     design, sizes = _check_design(X, sizes)
     problem = RegressionProblem.of(kernel, noise_variance, inputs=inputs, X=design)
+    truth = Truth.of(problem, true_kernel, true_function, true_noise_variance, inputs)
+    if truth:
+        wrong.check_size(problem, sizes)
+        return _over_sizes(wrong.design_errors(problem, truth, design.rows, sizes), sizes, problem, truth)
     check_size(problem, sizes)
     return _over_sizes(design_errors(problem, design.rows, sizes)._asdict(), sizes, problem)
 
@@ -231,6 +252,9 @@ def error_approximations(
     noise_variance: float | None = None,
     dimension: int | None = None,
     inputs: Any = None,
+    true_kernel: Any = None,
+    true_function: Any = None,
+    true_noise_variance: float | None = None,
 ) -> xr.Dataset:
     """Two approximations to the mean generalization error of independent draws from `inputs`.
 
@@ -249,12 +273,23 @@ def error_approximations(
         The number of inputs, where no other argument implies it. By default, 1.
     inputs : Normal, Uniform, (m, D) array or data frame, optional
         The law of the test inputs; rows are equally likely. By default, N(0, I).
+    true_kernel : what `kernel` takes, optional
+        Average over the functions of this kernel, while still predicting with `kernel`.
+    true_function : function f(X), or (m,) array or series, optional
+        Or else the one true function. It gets an array with one point a row, and returns a value for each.
+        If `inputs` is a list of points, it may be the values on those rows, matched by any index.
+    true_noise_variance : float, optional
+        The variance of the noise that is really added to the function. By default, `noise_variance`. Give 0
+        for measured values, which have their noise already.
 
     Returns
     -------
     xarray.Dataset
         Over `n`: `lower_continuous_approximation` and `upper_continuous_approximation` (Sollich & Halees
         2002).
+
+        Under a `true_` argument: `eigenvalue_approximation`, `pointwise_approximation` and their numerical
+        `approximation_discretization_error`. Both are too low at small noise.
 
     Examples
     --------
@@ -265,7 +300,9 @@ def error_approximations(
     """
     problem = RegressionProblem.of(kernel, noise_variance, dimension, inputs)
     sizes = _check_sizes(sizes, least=0)
-    return _over_sizes(approximations(problem, sizes), sizes, problem)
+    truth = Truth.of(problem, true_kernel, true_function, true_noise_variance, inputs)
+    found = predictions.theory(problem, truth, sizes) if truth else approximations(problem, sizes)
+    return _over_sizes(found, sizes, problem, truth)
 
 
 def learning_curve(
@@ -280,6 +317,9 @@ def learning_curve(
     draws: int = 100,
     seed: int = 0,
     progress: bool = False,
+    true_kernel: Any = None,
+    true_function: Any = None,
+    true_noise_variance: float | None = None,
 ) -> xr.Dataset:
     """The exact errors of random training sets as they grow, with bounds and approximations of their mean.
 
@@ -309,12 +349,22 @@ def learning_curve(
         Fixes the random numbers, and so the answer.
     progress : bool
         Show a progress bar with the time left, on standard error.
+    true_kernel : what `kernel` takes, optional
+        Average over the functions of this kernel, while still predicting with `kernel`.
+    true_function : function f(X), or (m,) array or series, optional
+        Or else the one true function. It gets an array with one point a row, and returns a value for each.
+        If `inputs` is a list of points, it may be the values on those rows, matched by any index.
+    true_noise_variance : float, optional
+        The variance of the noise that is really added to the function. By default, `noise_variance`. Give 0
+        for measured values, which have their noise already.
 
     Returns
     -------
     xarray.Dataset
         The variables of `bayes_errors` over (`draw`, `n`), and those of `error_bounds` over `n`. For
         independent draws from `inputs`, those of `error_approximations` too.
+
+        Under a `true_` argument there are no bounds, since they need the model to be right.
 
     Examples
     --------
@@ -327,19 +377,26 @@ def learning_curve(
     n, draws = checks.whole("n", n), checks.whole("draws", draws)
     seed = checks.whole("seed", seed, least=0)
     listed = None if sizes is None else _check_sizes(sizes, most=n)
-    check_size(problem, np.array([n]) if listed is None else listed)
+    truth = Truth.of(problem, true_kernel, true_function, true_noise_variance, inputs)
+    check = wrong.check_size if truth else check_size
+    check(problem, np.array([n]) if listed is None else listed)
     count = n if listed is None else len(listed)
     checks.require_memory(f"draws = {draws:,} at {count:,} sizes", 2 * len(Errors._fields) * draws * count)
     sizes = np.arange(1, n + 1) if listed is None else listed
-    check_size(problem, sizes)
+    check(problem, sizes)
 
-    known = theory(problem, sizes)
+    def errors_of(draw: int) -> dict[str, Array]:
+        if truth:
+            return wrong.draw_errors(problem, truth, sizes, seed=seed, draw=draw)
+        return draw_errors(problem, sizes, seed=seed, draw=draw)._asdict()
+
+    known = predictions.theory(problem, truth, sizes) if truth else theory(problem, sizes)
     with showing(progress):
-        numbers = steps("training sets", range(draws))
-        errors = np.stack([draw_errors(problem, sizes, seed=seed, draw=draw) for draw in numbers], axis=1)
-    variables = {name: (("draw", "n"), values) for name, values in zip(Errors._fields, errors, strict=True)}
+        errors = [errors_of(draw) for draw in steps("training sets", range(draws))]
+    variables = {name: (("draw", "n"), np.stack([each[name] for each in errors])) for name in errors[0]}
     simulated = labelled({**variables, "draw": (("draw",), np.arange(draws))})
-    return _over_sizes(known, sizes, problem).merge(simulated).assign_attrs(seed=seed)
+    reason = {"left_out": predictions.left_out(problem)} if truth else {}
+    return _over_sizes(known, sizes, problem, truth).merge(simulated).assign_attrs(reason, seed=seed)
 
 
 def predicted_curve(sizes: ArrayLike, **model: Any) -> xr.Dataset:
@@ -362,7 +419,10 @@ def _check_design(X: ArrayLike, sizes: ArrayLike | None) -> tuple[PointSet, Indi
     return design, np.arange(1, n + 1) if sizes is None else _check_sizes(sizes, most=n)
 
 
-def _over_sizes(variables: dict[str, Array], sizes: Indices, problem: RegressionProblem) -> xr.Dataset:
+def _over_sizes(
+    variables: dict[str, Array], sizes: Indices, problem: RegressionProblem, truth: Truth | None = None
+) -> xr.Dataset:
     columns = {name: (("n",), values) for name, values in {"n": sizes, **variables}.items()}
     reason = left_out(problem) if "generalization_lower_bound" in variables else ""
-    return labelled(columns, **description(problem), **({"left_out": reason} if reason else {}))
+    described = description(problem) | (truth.description() if truth else {})
+    return labelled(columns, **described, **({"left_out": reason} if reason else {}))

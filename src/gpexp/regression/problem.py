@@ -41,6 +41,7 @@ class RegressionProblem:
         inputs: Any = None,
         training_inputs: Any = None,
         X: PointSet | None = None,
+        usual_noise: Any = None,  # in the place of a noise that neither the caller nor the kernel gives
         **others: PointSet | Law,
     ) -> "RegressionProblem":
         """From a public function's arguments. The inputs take the order of X, or else that of `inputs`."""
@@ -72,6 +73,8 @@ class RegressionProblem:
                 inputs = parts["inputs"] = Empirical(rows_used, names)
             form, more = examined(plain, inputs, list(parts.values()), names, dimension)
             white_noise = white_noise if more is None else more + (white_noise or 0)
+        if usual_noise is not None and noise_variance is None and white_noise is None:
+            return cls(form, usual_noise, dimension, inputs, sampling, names)
         noise_variance = _noise(noise_variance, white_noise, form.variance)
         return cls(form, noise_variance, dimension, inputs, sampling, names)
 

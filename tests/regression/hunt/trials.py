@@ -138,6 +138,58 @@ def learning_curve(case):
     _check_errors(case, (marginal or case.inputs()).transform(scores), curve.sel(draw=1, n=n))
 
 
+def _another_truth(case):
+    """As gpexp takes it, and as `truth.wrong_model` does."""
+    rng, size = case.rng, case.variance * 10 ** case.rng.uniform(-2, 2)
+    noise = size * rng.choice([0, 1e-3, 1])
+    if rng.random() < 0.5:
+        scales = case.scales * 10 ** rng.uniform(-1, 1)
+        other = replace(
+            case, family="matern", order=rng.choice([0.5, 2.5]), rate=1, scales=scales, variance=size
+        )
+        return {"true_kernel": other.kernel(), "true_noise_variance": noise}, {"noise": noise, "other": other}
+    widths = np.abs(case.root).max(axis=0)
+
+    def function(X):
+        return size**0.5 * np.sin(1 + np.sum((X - case.centre) / widths, axis=1))
+
+    return {"true_function": function, "true_noise_variance": noise}, {"noise": noise, "function": function}
+
+
+def wrong_model(case):
+    case = replace(case, is_named=False)
+    X, (given, known) = case.design(int(case.rng.integers(1, 11))), _another_truth(case)
+    size = int(case.rng.integers(1, len(X) + 1))
+    found = gpexp.bayes_errors(X=X, **case.model(), **given).sel(n=size)
+    errors = truth.wrong_model(case, X[:size], np.vstack([X[:size], case.rows]), **known)
+    training, generalization = errors[:size].mean(), errors[size:].mean()
+    stated = SLACK * found.integration_error.item()
+    near("the generalization error", found.generalization_error, generalization, stated)
+    near("the training error", found.training_error, training, stated + rounding(case, size) * training)
+
+
+def held_out_error(case):
+    rows = case.design(9)
+    values, n = case.rng.normal(size=9) * case.variance**0.5, int(case.rng.integers(1, 9))
+    model = case.model() | {"inputs": case.named(rows), "true_function": values, "true_noise_variance": 0}
+    found = gpexp.bayes_errors(X=case.named(rows[:n]), **model).sel(n=n)
+    errors = truth.wrong_model(case, rows[:n], rows, 0, function=lambda X: values[: len(X)])
+    near(
+        "the held-out error",
+        found.held_out_error,
+        errors[n:].mean(),
+        9 * SLACK * found.integration_error.item(),
+    )
+
+
+def wrong_model_approximations(case):
+    case, n = replace(case, is_named=False, noise=max(case.noise, 1e-4)), int(10 ** case.rng.uniform(0, 3))
+    given, known = _another_truth(case)
+    found = gpexp.error_approximations(sizes=n, **case.model(), **given).squeeze()
+    for name, expected in truth.wrong_model_approximations(case, n, **known).items():
+        near(name, found[f"{name}_approximation"], expected, 2e-3 * expected)
+
+
 def design_bounds(case):
     X = case.design(int(case.rng.integers(1, 11)))
     found = gpexp.design_bounds(X=case.named(X), sizes=len(X), **case.model()).squeeze()
@@ -260,6 +312,9 @@ TRIALS = {
         (many_repeats, {"dimensions": (1, 1, 2, 3)}),
         (state_space, {"family": "matern", "dimensions": (1,)}),
         (learning_curve, {"dimensions": (1, 2, 3)}),
+        (wrong_model, {"law": "points"}),
+        (held_out_error, {"law": "points"}),
+        (wrong_model_approximations, {"law": "points"}),
         (design_bounds, {}),
         (error_bounds, {}),
         (shifted_bounds, {}),

@@ -84,6 +84,41 @@ class Dense:
         return value, error + 1e-13 * len(X)
 
 
+def wrong_model(case, X, at, noise, other=None, function=None):
+    """The mean squared error at each point, of a function or of those of another case's kernel."""
+    weights = gram(case, at, X) @ Dense(case, X).inverse
+    errors = mp.mpf(noise) * (weights**2).sum(axis=1)
+    if other is None:
+        return (errors + (weights @ exact(function(X)) - exact(function(at))) ** 2).astype(float)
+    excess = (weights * (weights @ gram(other, X, X) - 2 * gram(other, at, X))).sum(axis=1)
+    return (errors + mp.mpf(other.variance) * (1 + excess)).astype(float)
+
+
+def wrong_model_approximations(case, n, noise, other=None, function=None):
+    """On the user's points, by dense inverses and plain iteration."""
+    rows, K = case.rows, gram(case, case.rows, case.rows).astype(float)
+    C = (
+        np.outer(*[function(rows)] * 2)
+        if other is None
+        else other.variance * gram(other, rows, rows).astype(float)
+    )
+    count, identity = len(rows), np.eye(len(rows))
+    kappa, variances = 1.0 + case.noise, np.ones(count)
+    for _ in range(20_000):
+        missed, before = np.linalg.inv(identity + K / count / kappa), (kappa, *variances)
+        kappa = (case.noise + np.trace(missed @ K) / count) / n
+        B = np.linalg.inv(identity + K * n / count / (case.noise + variances))
+        variances = np.diag(B @ K)
+        if np.allclose(before, (kappa, *variances), rtol=1e-8, atol=0):
+            break
+    gamma = np.sum((identity - missed) ** 2) / n
+    A = n / count * (B @ K / (case.noise + variances)) ** 2
+    return {
+        "eigenvalue": (np.trace(missed @ C @ missed) / count + noise * gamma) / (1 - gamma),
+        "pointwise": np.linalg.solve(identity - A, np.diag(B @ C @ B.T) + noise * A.sum(axis=1)).mean(),
+    }
+
+
 def _rbf_overlap(case, X):
     """∫ k(xᵢ, x) k(x, xⱼ) p(x) dx: a product of two bells is one bell, about their midpoint."""
     scales = exact(case.scales)

@@ -12,7 +12,7 @@ from gpexp.regression.weights import Cuboid, Gaussian
 _NODES = (1 + np.array([-math.sqrt(6 / 7), -math.sqrt(1 / 3), 0, math.sqrt(1 / 3), math.sqrt(6 / 7)])) / 2
 _KRONROD = np.array([98, 243, 308, 243, 98]) / 990
 _RULES = np.array([_KRONROD, _KRONROD - [0, 0.5, 0, 0.5, 0]])
-_REACH = 9.0  # N(0, 1) has 2e-19 of its mass beyond
+REACH = 9.0  # N(0, 1) has 2e-19 of its mass beyond
 _MOST_HALVINGS = 24
 _MOST_PANELS = 2**14  # beyond four times the first ones
 
@@ -26,11 +26,12 @@ def density(weight: Gaussian | Cuboid, x: Array) -> Array:
 
 def edges_at(weight: Gaussian | Cuboid, x: Array, lengthscale: float = 1.0) -> Array:
     """Of panels that cover the weight, split at the training points, where an error has kinks."""
-    reach = weight.widths[0] * (_REACH if isinstance(weight, Gaussian) else 1)
+    reach = weight.widths[0] * (REACH if isinstance(weight, Gaussian) else 1)
     edges = np.unique(np.concatenate([x[np.abs(x) < reach], np.linspace(-reach, reach, 73)]))
     # A panel many lengthscales wide could hide the dip around a training point between its nodes.
-    for distance in (4 * lengthscale, 16 * lengthscale):
-        wide = np.diff(edges) > 3 * distance
+    for distance in lengthscale * 4.0 ** np.arange(1, 20):
+        if not (wide := np.diff(edges) > 3 * distance).any():
+            break
         edges = np.unique(np.concatenate([edges, edges[:-1][wide] + distance, edges[1:][wide] - distance]))
     return edges
 

@@ -1,0 +1,1 @@
+"""Learning curves when the data do not come from the model."""
