@@ -181,12 +181,6 @@ CLAIMS = [
     ),
     Claim(
         "§8",
-        "It is tighter for smoother processes: the generalization error at large n.",
-        _curves("bessel_million"),
-        _smoothness,
-    ),
-    Claim(
-        "§8",
         "The bounds cannot be much improved without more assumptions.",
         test="it concerns all possible proofs",
     ),

@@ -72,7 +72,7 @@ class Predictor:
             if kernel is not None:
                 steps[:, 0] += kernel.variance * relative_variances(kernel, points)
             errors += np.cumsum(steps, axis=1, out=steps)[:, self.sizes - 1]
-        if values is not None:
+        if values is not None and self._whitened is not None:
             features *= self._whitened
             errors += (np.cumsum(features, axis=1, out=features)[:, self.sizes - 1] - values[:, None]) ** 2
         return errors
@@ -143,7 +143,11 @@ def draw_errors(
         n, rows = int(group[-1]), None
         if truth.values is not None and not problem.is_shifted:
             scores = problem.sampling.normal_scores(n, seed=seed, dimension=problem.dimension, draw=draw)
-            rows = Empirical(np.arange(len(truth.values))[:, None]).transform(scores)[:, 0].astype(np.int64)
+            rows = (
+                Empirical(np.arange(len(truth.values), dtype=float)[:, None])
+                .transform(scores)[:, 0]
+                .astype(np.int64)
+            )
         parts.append(design_errors(problem, truth, problem.design(n, seed=seed, draw=draw), group, rows))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
