@@ -89,8 +89,7 @@ def test_the_limit_and_the_rate(curves, power, verdict):
 )
 def test_a_bound_becomes_tight_if_the_excess_falls_and_ends_small(curves, size, power, verdict):
     far = curves.isel(n=slice(0, 4)).assign_coords(n=[10**3, 10**4, 10**5, 10**6])
-    far = far.assign(discretization_error=far.generalization_lower_bound / 1000)
-    excess = size * (1 + far.draw / 400) / far.n**power
+    excess = size * (1 + far.draw / 400) / far.n**power + 0 * far.generalization_error
     far = far.assign(generalization_error=far.generalization_lower_bound * (1 + excess))
     assert row("It does so for modified", "learning_curves", bessel_million=far).verdict == verdict
 
