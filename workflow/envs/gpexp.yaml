@@ -9,7 +9,7 @@ dependencies:
   - dask-core >=2025.1
   - distributed >=2025.1
   - jsonschema >=4.20
-  - matplotlib-base >=3.9
+  - matplotlib-base >=3.10.7
   - netcdf4 >=1.7
   - numba >=0.61
   - numpy >=2.0
@@ -17,8 +17,8 @@ dependencies:
   - psutil >=6
   - python-calamine >=0.3
   - pyyaml >=6
-  - scikit-learn >=1.6
-  - scipy >=1.15
+  - scikit-learn >=1.8
+  - scipy >=1.16
   - snakemake >=9.20
   - threadpoolctl >=3.5
   - tqdm >=4.66
