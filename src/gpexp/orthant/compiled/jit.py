@@ -23,7 +23,9 @@ inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 # Numba drops cached code when the function's own file changes, but not when one that it calls does.
 # So the cache is kept under a digest of the files that others call into.
 _HERE = Path(__file__).parent
-_CALLED = b"".join((_HERE / name).read_bytes() for name in ("jit.py", "normal.py", "sobol.py"))
+_CALLED = b"".join(
+    (_HERE / f"{name}.py").read_bytes() for name in ("jit", "normal", "quadrature", "sobol", "sweep")
+)
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -64,7 +64,8 @@ def _with_error(integral: Callable[[Part], float], part: Part) -> Estimate:
 def _nudged(part: Part) -> Part | None:
     if isinstance(part, Polygon):
         return part.nudged()
-    if len(part) == 1 or np.linalg.det(part.correlation) > _ILL_CONDITIONED:
+    a, b, c = (part.correlation.item(i, j) if j < len(part) else 0.0 for i, j in ((0, 1), (0, 2), (1, 2)))
+    if 1 + 2 * a * b * c - a * a - b * b - c * c > _ILL_CONDITIONED:
         return None
     correlation = part.correlation * (1 - 2 * EPSILON)
     np.fill_diagonal(correlation, 1)

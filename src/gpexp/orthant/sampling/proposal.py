@@ -17,9 +17,9 @@ from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled import sobol, sweep
+from gpexp.orthant.compiled.unseen import unseen_exits
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.sampling.unseen import unseen_exits
 
 GROUPS = 16
 _MOST_HELD = 2**24  # variables × particles in one group
@@ -82,7 +82,7 @@ class Proposal:
         own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
         self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
 
-        # How fast log P moves with the diagonal of the correlations. A narrow box tells, with or without sites.
+        # How fast log P moves with the correlations' diagonal. Narrow limits tell, even without sites.
         narrowness = 1 / (box.factor.diagonal() ** 2 + np.minimum(box.width, 1e100) ** 2 / 12)
         self.sensitivity = float(slope @ slope + np.maximum(precision / spread**2, narrowness).sum())
         self.blur = self.sensitivity * max((float(box.factor[0, 0]) ** 2 - 1) / 2, 1e-15)

@@ -1,0 +1,40 @@
+"""What a sampler of the box cannot see: limits that its particles cross too rarely to show.
+
+If one particle in a million would be stopped by a limit, a run of thousands usually meets none. Its groups
+then agree closely, and all err the same way. How near the outermost particles came tells how much is missed.
+"""
+
+import math
+
+from gpexp.checks import Array
+from gpexp.orthant.compiled.jit import compiled
+from gpexp.orthant.compiled.normal import fast_tail, log_mass
+from gpexp.orthant.compiled.sweep import HIGH, LOW, SHIFT
+
+_SHARP = 2.0  # a scatter of the outermost particles beside which the limit is a step
+_PARTICLES = 1.5  # the most that is added; where more are lost, some group meets one
+
+
+@compiled
+def unseen_exits(steps: Array, extremes: Array) -> float:
+    """The error to allow for, in particles. `extremes` are those of `sweep`, for each group.
+
+    A particle whose conditional mean is a past a limit, in conditional standard deviations, loses Φ(a) of
+    its weight. Beyond the outermost particle, a is taken to fall off exponentially, on the scale of the
+    scatter between the groups' outermost ones.
+    """
+    lost = 0.0
+    for k, step in enumerate(steps):
+        for side, sign in enumerate((1.0, -1.0)):
+            if math.isinf(limit := step[HIGH if side else LOW]):
+                continue
+            past = sign * (limit - step[SHIFT] * extremes[:, k, side])
+            outermost, scale = past.max(), max(past.std(), 1e-3)
+            seen = fast_tail(-outermost)
+            log_beyond = (
+                log_mass(outermost + 1 / scale, math.inf, math.inf) + (outermost + 0.5 / scale) / scale
+            )
+            beyond = math.exp(min(log_beyond, 0.0))
+            # At a step the groups count particles, and may all count the same number.
+            lost += beyond + seen if scale > _SHARP else max(beyond - seen, 0.0)
+    return _PARTICLES * math.sqrt(min(lost, 1.0))
