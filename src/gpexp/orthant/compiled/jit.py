@@ -6,6 +6,7 @@ The C library's functions take one number at a time, and a single call to one ke
 import hashlib
 import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +21,34 @@ from gpexp.checks import Array
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 
-# Numba drops cached code when the function's own file changes, but not when one that it calls does.
-# So the cache is kept under a digest of the files that others call into.
+# Numba drops cached code when the function's own file changes, but not when one that it calls does. So the
+# cache is kept under a digest of all that it may call into: this folder, and its own.
 _HERE = Path(__file__).parent
-_CALLED = b"".join(
-    (_HERE / f"{name}.py").read_bytes() for name in ("jit", "normal", "quadrature", "sobol", "sweep")
-)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+@cache
+def _digest(folder: Path) -> str:
+    files = sorted({*_HERE.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def compiled(function: Callable[..., Any], *, reordered: bool = False) -> Any:
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}} if reordered else _OPTIONS
     config: Any = numba.config
     chosen = config.CACHE_DIR
-    config.CACHE_DIR = str(Path(chosen or _HERE / "__pycache__", hashlib.sha256(_CALLED).hexdigest()[:16]))
+    digest = _digest(Path(function.__code__.co_filename).parent)
+    config.CACHE_DIR = str(Path(chosen or _HERE / "__pycache__", digest))
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # nowhere to write a cache
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**options)(function)
     finally:
         config.CACHE_DIR = chosen
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """Compiled with leave to reorder its sums, so that they vectorise. That would break `fast_exp`."""
+    return compiled(function, reordered=True)
 
 
 _LOG_2 = math.log(2)

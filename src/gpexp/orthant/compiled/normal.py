@@ -55,6 +55,13 @@ def fast_tail(x: float) -> float:
 
 
 @inlined
+def fast_density(x: float) -> float:
+    """Beside `fast_tail` of the same x it is free: the compiler shares the exponential."""
+    size = min(abs(x), 40.0)
+    return fast_exp(-0.5 * size * size) * (1 / math.sqrt(2 * math.pi))
+
+
+@inlined
 def fast_quantile(p: float) -> float:
     """The x with P(Z < x) = p, to 3e-9, for p from 1e-30 to below 1."""
     r = math.sqrt(6 - fast_log(max(4 * p * (1 - p), 4e-30)))
@@ -110,7 +117,8 @@ _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
 @compiled
-def _moments(low: float, high: float, width: float) -> tuple[float, float]:
+def moments(low: float, high: float, width: float) -> tuple[float, float]:
+    """The mean and the variance."""
     sign = 1.0
     if high < -low:
         low, high, sign = -high, -low, -1.0
@@ -137,5 +145,5 @@ def truncated(lower: Array, upper: Array, width: Array, mean: Array, sd: Array) 
     for i in range(len(mean)):
         low, high, span = (lower[i] - mean[i]) / sd[i], (upper[i] - mean[i]) / sd[i], width[i] / sd[i]
         result[0, i] = log_mass(low, high, span)
-        result[1, i], result[2, i] = _moments(low, high, span)
+        result[1, i], result[2, i] = moments(low, high, span)
     return result

@@ -16,25 +16,34 @@ _PARTICLES = 1.5  # the most that is added; where more are lost, some group meet
 
 
 @compiled
-def unseen_exits(steps: Array, extremes: Array) -> float:
-    """The error to allow for, in particles. `extremes` are those of `sweep`, for each group.
+def lost_at(past: Array) -> float:
+    """The particles' worth of weight that is missed at one limit.
 
-    A particle whose conditional mean is a past a limit, in conditional standard deviations, loses Φ(a) of
-    its weight. Beyond the outermost particle, a is taken to fall off exponentially, on the scale of the
-    scatter between the groups' outermost ones.
+    A particle whose conditional mean is a past the limit, in conditional standard deviations, loses Φ(a) of
+    its weight. `past` holds each group's greatest a. Beyond the greatest of all, a is taken to fall off
+    exponentially, on the scale of their scatter.
     """
-    lost = 0.0
-    for k, step in enumerate(steps):
-        for side, sign in enumerate((1.0, -1.0)):
-            if math.isinf(limit := step[HIGH if side else LOW]):
-                continue
-            past = sign * (limit - step[SHIFT] * extremes[:, k, side])
-            outermost, scale = past.max(), max(past.std(), 1e-3)
-            seen = fast_tail(-outermost)
-            log_beyond = (
-                log_mass(outermost + 1 / scale, math.inf, math.inf) + (outermost + 0.5 / scale) / scale
-            )
-            beyond = math.exp(min(log_beyond, 0.0))
-            # At a step the groups count particles, and may all count the same number.
-            lost += beyond + seen if scale > _SHARP else max(beyond - seen, 0.0)
+    outermost, scale = past.max(), max(past.std(), 1e-3)
+    if not math.isfinite(outermost):
+        return 0.0
+    seen = fast_tail(-outermost)
+    log_beyond = log_mass(outermost + 1 / scale, math.inf, math.inf) + (outermost + 0.5 / scale) / scale
+    beyond = math.exp(min(log_beyond, 0.0))
+    # At a step the groups count particles, and may all count the same number.
+    return beyond + seen if scale > _SHARP else max(beyond - seen, 0.0)
+
+
+@compiled
+def allowance(lost: float) -> float:
+    """The error to allow for, in particles."""
     return _PARTICLES * math.sqrt(min(lost, 1.0))
+
+
+@compiled
+def unseen_exits(steps: Array, extremes: Array) -> float:
+    """The allowance for all limits. `extremes` are those of `sweep`, for each group."""
+    lost = 0.0
+    for k in range(len(steps)):
+        lost += lost_at(steps[k, LOW] - steps[k, SHIFT] * extremes[:, k, 0])
+        lost += lost_at(steps[k, SHIFT] * extremes[:, k, 1] - steps[k, HIGH])
+    return allowance(lost)
