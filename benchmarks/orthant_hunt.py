@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from box_hunt.families import FAMILIES
 from box_hunt.identities import discrepancies
-from box_hunt.judging import attempt, tally
+from box_hunt.judging import attempt, tally, tally_scores
+from box_hunt.quantities import QUANTITIES, score
 
 
 def main(seed: int, problems: int, largest: int, method: str, workers: int) -> bool:
@@ -31,10 +32,16 @@ def main(seed: int, problems: int, largest: int, method: str, workers: int) -> b
             if not outcome.estimate.message and not abs(outcome.z) <= 4:
                 print(f"z = {outcome.z:.3g}: {outcome}", file=sys.stderr, flush=True)
         boxes = pool.map(partial(discrepancies, seed, most=largest // 3), range(problems // 20), chunksize=5)
-        identities = np.abs([z for scores in boxes for z in scores.values()])
+        others = {"identities": [z for scores in boxes for z in scores.values()]}
+        for name in QUANTITIES if method == "auto" else ():
+            others[name] = list(
+                pool.map(partial(score, name, seed, most=largest // 6), range(problems // 20), chunksize=5)
+            )
 
     rows = {family: tally([o for o in outcomes if o.family == family]) for family in FAMILIES}
-    rows["all"] = whole = tally(outcomes)
+    rows["all of those"] = whole = tally(outcomes)
+    rows |= {name: tally_scores(scores) for name, scores in others.items()}
+    rows["all of these"] = rest = tally_scores([z for scores in others.values() for z in scores])
     print(
         "| Family | Problems | Warn | Within 2 | Beyond 4 | Largest | Error over error bar |\n"
         + "|---" * 7
@@ -43,8 +50,7 @@ def main(seed: int, problems: int, largest: int, method: str, workers: int) -> b
     for family, row in rows.items():
         shares = f"{row.warned:.1%} | {row.within_2:.1%} | {row.beyond_4:.2%}"
         print(f"| {family} | {row.count} | {shares} | {row.largest:.1f} | {row.sampled_rms:.2f} |")
-    print(f"\nOf {len(identities)} identities, {np.mean(identities <= 2):.1%} hold within 2 standard errors,")
-    print(f"and the worst is off by {identities.max():.1f}.")
+    print()
     default = [o for o in outcomes if o.options["complement"] and not {"samples", "rtol"} & set(o.options)]
     errors = [o.estimate.standard_error for o in default]
     print(
@@ -53,9 +59,9 @@ def main(seed: int, problems: int, largest: int, method: str, workers: int) -> b
     seconds = [o.seconds for o in outcomes]
     print(f"Seconds a problem: median {np.median(seconds):.3f}, most {max(seconds):.1f}.")
     return (
-        max(whole.largest, identities.max()) <= 8
-        and whole.beyond_4 <= 0.003
-        and whole.warned <= 0.02
+        max(whole.largest, rest.largest) <= 8
+        and max(whole.beyond_4, rest.beyond_4) <= 0.003
+        and max(whole.warned, rest.warned) <= 0.02
         and all(row.within_2 >= 0.92 for row in rows.values())
         and not any(row.sampled_rms < 0.5 or row.sampled_rms > 2 for row in rows.values())
     )

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
     from gpexp.classification.estimator import GPClassifier
+    from gpexp.classification.model import Prediction
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
     from gpexp.gram import Gram
     from gpexp.io.results import open_results
     from gpexp.kernel_algebra import Kernel
     from gpexp.kernels import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic
-    from gpexp.orthant.api import (
-        box_probability,
-        orthant_probability,
-        sequential_probability,
-        truncated_normal,
-    )
+    from gpexp.orthant.api import box_probability, orthant_probability, sequential_probability
+    from gpexp.orthant.batch.api import Estimates, box_probabilities
+    from gpexp.orthant.critical import CriticalValue, critical_value
     from gpexp.orthant.estimate import Estimate
+    from gpexp.orthant.gradients.gradient import Gradient
+    from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.plots.api import plot
     from gpexp.regression.api import (
         bayes_errors,
@@ -40,19 +40,26 @@ __all__ = [
     "AccuracyWarning",
     "ArcCosine",
     "Autoregressive",
+    "CriticalValue",
     "Estimate",
+    "Estimates",
     "GPClassifier",
+    "Gradient",
     "Gram",
     "Kernel",
     "LatinHypercube",
     "Matern",
+    "Moments",
     "Normal",
     "Periodic",
     "Polynomial",
+    "Prediction",
     "RationalQuadratic",
     "Uniform",
     "bayes_errors",
+    "box_probabilities",
     "box_probability",
+    "critical_value",
     "design_bounds",
     "error_approximations",
     "error_bounds",
@@ -64,18 +71,24 @@ __all__ = [
     "sample_size",
     "sample_size_from_pilot",
     "sequential_probability",
+    "truncated_moments",
     "truncated_normal",
 ]
 
 _HOMES = {
     "checks": ["AccuracyWarning"],
     "classification.estimator": ["GPClassifier"],
+    "classification.model": ["Prediction"],
     "distributions": ["Autoregressive", "LatinHypercube", "Normal", "Uniform"],
     "gram": ["Gram"],
     "io.results": ["open_results"],
     "kernel_algebra": ["Kernel"],
     "kernels": ["RBF", "ArcCosine", "Matern", "Periodic", "Polynomial", "RationalQuadratic"],
-    "orthant.api": ["box_probability", "orthant_probability", "sequential_probability", "truncated_normal"],
+    "orthant.api": ["box_probability", "orthant_probability", "sequential_probability"],
+    "orthant.batch.api": ["Estimates", "box_probabilities"],
+    "orthant.critical": ["CriticalValue", "critical_value"],
+    "orthant.gradients.gradient": ["Gradient"],
+    "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.estimate": ["Estimate"],
     "plots.api": ["plot"],
     "regression.api": [

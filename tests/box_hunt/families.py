@@ -1,7 +1,9 @@
 """Whole problems at random: size, rank, signs, scales, means and limits, with blocks mixed and shuffled."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -21,6 +23,11 @@ class Case:
     upper: np.ndarray
     log_inside: float
     log_outside: float
+    route: Callable | None = None  # the truth for other limits, where the family has one
+
+
+def routed(root, lower, upper, route):
+    return Case(root, lower, upper, *route(lower, upper), route)
 
 
 def between(rng, low, high):
@@ -60,7 +67,7 @@ def limits(rng, root, farthest=40):
 def _factors(rng, loadings, farthest):
     root = np.c_[loadings, np.diag(np.sqrt(1 - (loadings**2).sum(axis=1)))]
     lower, upper = limits(rng, root, farthest)
-    return Case(root, lower, upper, *truths.factors(loadings, lower, upper))
+    return routed(root, lower, upper, partial(truths.factors, loadings))
 
 
 def one_factor(rng, most):
@@ -89,7 +96,7 @@ def chain(rng, most):
     for i, rho in enumerate(rhos):
         root[i + 1] = rho * root[i] + math.sqrt(1 - rho**2) * root[i + 1]
     lower, upper = limits(rng, root, 10)
-    return Case(root, lower, upper, *truths.chain(rhos, lower, upper))
+    return routed(root, lower, upper, partial(truths.chain, rhos))
 
 
 def plane(rng, most):
@@ -97,7 +104,7 @@ def plane(rng, most):
     angles = rng.uniform(0, between(rng, 0.01, 2 * math.pi) if rng.random() < 0.4 else 2 * math.pi, count)
     root = np.c_[np.cos(angles), np.sin(angles)]
     lower, upper = limits(rng, root)
-    return Case(root, lower, upper, *truths.plane(root, lower, upper))
+    return routed(root, lower, upper, partial(truths.plane, root))
 
 
 def all_pairs(rng, most):
@@ -156,7 +163,7 @@ def redundant(rng, most):
     slack = rng.choice([0, 0.5])
     lower, upper = (np.where(sums > 0, sums * side, 0).sum(axis=1) for side in (case.lower, case.upper))
     lower, upper = np.r_[case.lower, lower - slack], np.r_[case.upper, upper + slack]
-    return replace(case, root=np.r_[case.root, sums @ case.root], lower=lower, upper=upper)
+    return replace(case, root=np.r_[case.root, sums @ case.root], lower=lower, upper=upper, route=None)
 
 
 def blocks(rng, most):

@@ -72,3 +72,9 @@ def tally(outcomes):
     return Tally(
         len(outcomes), 1 - len(quiet) / len(outcomes), np.mean(z <= 2), np.mean(z > 4), z.max(initial=0), rms
     )
+
+
+def tally_scores(scores):
+    """Of bare z-scores, in which NaN stands for a warning."""
+    z = np.abs(np.array(scores)[~np.isnan(scores)])
+    return Tally(len(scores), 1 - len(z) / len(scores), np.mean(z <= 2), np.mean(z > 4), z.max(), math.nan)

@@ -80,6 +80,27 @@ def factors(loadings, lower, upper):
     return both(inside, lambda: integral(outside, min(3 * sd.min(), 0.8)))
 
 
+def student(loadings, lower, upper, df, shift):
+    """One factor, divided by a χ variable s. The second coordinate is log s, stretched far to the left."""
+    sd, spread = np.sqrt(1 - loadings**2), min(df**-0.5, 1)
+
+    def integral(given):
+        def log_f(points):
+            z, t = points[..., :1], points[..., 1]
+            log_s = spread * (t - 3 * np.expm1(-t / 3)) / 2
+            s, mean = np.exp(np.maximum(log_s, -500))[..., None], z * loadings + shift
+            log_chi = (
+                df * log_s - df * np.exp(2 * log_s) / 2 + df / 2 * math.log(df / 2) - math.lgamma(df / 2)
+            )
+            weight = log_chi + np.log(spread * (1 + np.exp(-t / 3))) - z[..., 0] ** 2 / 2 - LOG_ROOT_2PI
+            return weight + given((lower * s - mean) / sd, (upper * s - mean) / sd, (upper - lower) * s / sd)
+
+        return log_integral(log_f, 20, 0.8, 2)
+
+    inside = integral(lambda a, b, width: log_interval(a, b, width).sum(axis=-1))
+    return both(inside, lambda: integral(lambda a, b, _: log_any(np.logaddexp(log_ndtr(a), log_ndtr(-b)))))
+
+
 def chain(rhos, lower, upper):
     """Unit variances, and the correlation rhos[i] between neighbours: carry the density along."""
     sds, limits = np.sqrt(1 - rhos**2), np.r_[lower, upper]

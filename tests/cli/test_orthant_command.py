@@ -174,3 +174,35 @@ def test_a_rounded_covariance_reaches_the_library(orthant, tmp_path):
         assert probability(result) == pytest.approx(expected, rel=0.03)
         assert all(line.startswith("gpexp: ") for line in result[2].splitlines())
     assert "gpexp: warning: " in result[2]
+
+
+def test_student_s_t_and_a_critical_value(orthant):
+    status, out, _ = orthant("cov.csv", "--critical", "0.95", "--tail", "lower", "--df", "10", "--json")
+    limit = strict_json(out)["value"]
+    assert (status, limit) == (0, pytest.approx(2.15, abs=0.005))  # Dunnett's table
+    assert strict_json(orthant("cov.csv", "--upper", str(limit), "--df", "10", "--json")[1])[
+        "probability"
+    ] == pytest.approx(0.95)
+    assert orthant("cov.csv", "--critical", "0.95")[1].startswith("c       2.212")
+
+
+def test_constraints_are_matched_by_name(orthant, tmp_path):
+    (tmp_path / "named.csv").write_text(",a,b\na,1,0\nb,0,4\n")
+    (tmp_path / "A.csv").write_text("b,a\n1,-2\n0,1\n0,-1\n")
+    (tmp_path / "low.csv").write_text("-inf\n-1\n-1\n")
+    status, out, _ = orthant("named.csv", "--constraints", "A.csv", "--lower", "low.csv", "--json")
+    assert (status, strict_json(out)["probability"]) == (0, pytest.approx(2 * stats.norm.cdf(1) - 1))
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        (["--critical", "0.95", "--lower", "0"], "--critical cannot be combined with --lower"),
+        (["--critical", "95"], "level must be between 0 and 1"),
+        (["--tail", "lower"], "--tail goes with --critical"),
+        (["--df", "0"], "df must be positive"),
+    ],
+)
+def test_flags_that_do_not_go_together(orthant, flags, text):
+    status, out, err = orthant("cov.csv", *flags)
+    assert (status, out, text in err) == (2, "", True)

@@ -55,6 +55,13 @@ def test_three_variables_of_rank_two():
     assert gpexp.box_probability(RANK_TWO, -INF, 0.3).probability == pytest.approx(0.25883, abs=5e-6)
 
 
+@pytest.mark.parametrize("groups", [4, 7])
+def test_limits_that_depend_on_others_cost_little_accuracy(groups):
+    estimate = gpexp.box_probability(tukey([1] * groups), -1, 1, seed=0)
+    exact = math.log(stats.studentized_range.cdf(math.sqrt(2), groups, INF))
+    assert abs(estimate.log_probability - exact) < 4 * estimate.standard_error < 1e-3
+
+
 def test_rank_two_as_a_block():
     cov = linalg.block_diag(RANK_TWO, np.eye(6) + 1, RANK_TWO)
     estimate = gpexp.orthant_probability(cov, seed=0)

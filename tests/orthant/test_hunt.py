@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 from box_hunt import truths
-from box_hunt.families import FAMILIES, limits
+from box_hunt.families import FAMILIES
 from box_hunt.identities import discrepancies
-from box_hunt.judging import attempt, tally
+from box_hunt.judging import attempt, tally, tally_scores
+from box_hunt.quantities import QUANTITIES, score
 
 import gpexp
 
@@ -35,22 +36,12 @@ def test_the_other_samplers_are_right_or_warn(method):
     assert whole.warned < 0.7
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_draws_fall_on_each_side_of_a_cut_as_often_as_they_should(seed):
-    rng = np.random.default_rng(seed)
-    count, angles = rng.integers(2, 12), rng.uniform(0, 2 * math.pi, 12)
-    if seed % 2:
-        root = loadings = np.c_[np.cos(angles), np.sin(angles)][:count]
-    else:
-        loadings = 0.98 * np.cos(angles[:count, None])
-        root = np.c_[loadings, np.diag(np.sqrt(1 - loadings[:, 0] ** 2))]
-    lower, upper = limits(rng, root, 10)
-    draws = gpexp.truncated_normal(root @ root.T, lower, upper, size=4000, seed=rng)
-    with np.errstate(all="ignore"):
-        route = truths.plane if seed % 2 else truths.factors
-        cut = np.r_[np.median(draws[:, 0]), upper[1:]]
-        share = math.exp(route(loadings, lower, cut)[0] - route(loadings, lower, upper)[0])
-    assert share == pytest.approx(0.5, abs=4 * math.sqrt(1.125 / 4 / 4000))
+@pytest.mark.parametrize("name", QUANTITIES)
+def test_the_other_quantities_against_their_truths(name):
+    whole = tally_scores([score(name, 0, index, most=10) for index in range(24)])
+    assert whole.largest < 5
+    assert whole.within_2 > 0.75
+    assert whole.warned < 0.1
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -34,37 +34,82 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument(
         "--complement", action="store_true", help="estimate 1 - P, the chance of falling outside the box"
     )
+    parser.add_argument("--df", type=float, metavar="NU", help="Student's t with these degrees of freedom")
+    parser.add_argument(
+        "--constraints",
+        type=Path,
+        metavar="FILE",
+        help="a matrix A, one constraint a row; the limits bound A v",
+    )
+    parser.add_argument(
+        "--critical", type=float, metavar="LEVEL", help="instead, find the limit c that has this probability"
+    )
+    parser.add_argument(
+        "--tail",
+        choices=["both", "lower", "upper"],
+        help="of --critical: |v| <= c (default), v <= c or v >= c",
+    )
     parser.add_argument("--method", choices=METHODS, default="auto")
     parser.add_argument(
         "--samples", type=float, metavar="M", help="how many to spend; with --rtol, the budget"
     )
     parser.add_argument("--rtol", type=float, metavar="E", help="the relative standard error to reach")
     parser.add_argument("--json", action="store_true", help="print the result's fields as JSON")
-    add_file_options(parser, ("cov", "lower", "upper", "mean")).add_argument(
+    add_file_options(parser, ("cov", "lower", "upper", "constraints", "mean")).add_argument(
         "--triangle", action="store_true", help="zeros on one side of the diagonal are padding"
     )
     return parser
 
 
 def run(options: Namespace) -> int:
-    from gpexp import box_probability
+    from gpexp import box_probability, critical_value
 
-    cov, vectors = _problem(options)
-    settings = {name: getattr(options, name) for name in ("complement", "method", "samples", "rtol", "seed")}
+    _check_flags(options)
+    cov, given = _problem(options)
+    given |= {"df": options.df, "seed": options.seed}
+    result: Any
     with warnings.catch_warnings(record=True) as caught:
-        estimate = box_probability(cov, **vectors, **settings)
-    print((orthant_text.as_json if options.json else orthant_text.as_text)(estimate, options.complement))
+        if options.critical is None:
+            settings = {name: getattr(options, name) for name in ("complement", "method", "samples", "rtol")}
+            result = box_probability(cov, **given, **settings)
+            text = (orthant_text.as_json if options.json else orthant_text.as_text)(
+                result, options.complement
+            )
+        else:
+            del given["lower"], given["upper"]
+            result = critical_value(cov, options.critical, tail=options.tail or "both", **given)
+            text = (orthant_text.critical_json if options.json else orthant_text.critical_text)(result)
+    print(text)
     for warning in caught:
-        if not estimate.message or not str(warning.message).endswith(estimate.message):
+        if not result.message or not str(warning.message).endswith(result.message):
             warnings.warn(warning.message, stacklevel=1)
-    if estimate.message:
-        say(f"{'failed' if estimate.status == 'failed' else 'warning'}: {estimate.message}")
-    return int(estimate.status == "failed")
+    if result.message:
+        say(f"{'failed' if result.status == 'failed' else 'warning'}: {result.message}")
+    return int(result.status == "failed")
+
+
+def _check_flags(options: Namespace) -> None:
+    if options.critical is None:
+        if options.tail:
+            raise ValueError("--tail goes with --critical; for a probability, give --lower and --upper")
+        return
+    defaults = {
+        "lower": None,
+        "upper": None,
+        "samples": None,
+        "rtol": None,
+        "complement": False,
+        "method": "auto",
+    }
+    for name, default in defaults.items():
+        if getattr(options, name) != default:
+            raise ValueError(f"--critical cannot be combined with --{name}")
 
 
 def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
-    """The covariance, and the limits and the mean in the order of the first file that has names."""
+    """The covariance, and the other arguments in the order of the first file that has names."""
     from gpexp.io.matrices import read_matrix
+    from gpexp.io.points import read_points
     from gpexp.io.vectors import read_vector
     from gpexp.orthant.box import MOST_VARIABLES
 
@@ -78,13 +123,23 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
         if not os.path.exists(text):
             raise ValueError(f"--{name}: {text!r} is neither a number, a list of numbers nor a file")
 
-    files = Files(options, several=bool(paths))
+    files = Files(options, several=bool(paths or options.constraints))
     cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, triangle=options.triangle)
-    names = cov.names
+    names, constraints = cov.names, None
+    if options.constraints:
+        table = files.read(
+            "constraints", read_points, options.constraints, names=names or (), most=MOST_VARIABLES
+        )
+        if table.values.shape[1] != len(cov.values):
+            counts = f"{table.values.shape[1]} columns, but there are {len(cov.values)} variables"
+            raise ValueError(f"--constraints {options.constraints} has {counts}")
+        constraints, names = table.ordered_as(names), names or table.names
     for name, text in texts.items():
-        if name in paths:
+        if name in paths and constraints is not None and name != "mean":
+            vectors[name] = files.read(name, read_vector, Path(text), len(constraints)).values
+        elif name in paths:
             vector = files.read(name, read_vector, Path(text), len(cov.values), names=names)
             vectors[name], names = vector.values, names or vector.names
         elif cov.decimal == "," and (other := with_decimal_commas(text)) not in (None, vectors[name]):
             say(f"--{name} {text} is read as {vectors[name]}; for {other}, give --decimal ,")
-    return cov.values, vectors
+    return cov.values, vectors | {"constraints": constraints}

@@ -1,17 +1,36 @@
 """What `gpexp orthant` prints."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
 import math
+from typing import TYPE_CHECKING, Any
 
-from gpexp.orthant.estimate import Estimate
+if TYPE_CHECKING:  # --help must not wait for numpy
+    from gpexp.orthant.critical import CriticalValue
+    from gpexp.orthant.estimate import Estimate
 
 _NEAR_ONE = math.log(0.9)
 
 
 def as_json(estimate: Estimate, complement: bool) -> str:
-    """JSON has no NaN or infinity: NaN is null, and 1e999 is a number that parsers read as infinite."""
     fields = dataclasses.asdict(estimate) | {"probability": estimate.probability, "complement": complement}
+    del fields["gradient"]
+    return _json(fields)
+
+
+def critical_json(result: CriticalValue) -> str:
+    return _json(dataclasses.asdict(result))
+
+
+def critical_text(result: CriticalValue) -> str:
+    digits = _digits(result.standard_error)
+    return f"c       {result.value:.{digits}f}{_bar(result.standard_error)}\nstatus  {result.status}"
+
+
+def _json(fields: dict[str, Any]) -> str:
+    """JSON has no NaN or infinity: NaN is null, and 1e999 is a number that parsers read as infinite."""
     spellings = {"NaN": "null", "Infinity": "1e999", "-Infinity": "-1e999"}
     texts = {name: json.dumps(value) for name, value in fields.items()}
     return "{" + ", ".join(f'"{name}": {spellings.get(text, text)}' for name, text in texts.items()) + "}"

@@ -11,45 +11,113 @@ from gpexp.orthant.box import Box
 from gpexp.orthant.complement import from_inside
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.methods import estimator, module_of
+from gpexp.orthant.gradients.gradient import Gradient, added, filled
+from gpexp.orthant.methods import METHODS, estimator, module_of
 from gpexp.orthant.question import Question
+from gpexp.orthant.student import student
 
 _NOTABLE_SHIFT = 1e-3  # of the logarithm, by a repair
+_WITH_GRADIENT = ("auto", "smc", "tilting", "genz")
+_LEAST_PIVOT = 1e-5
+_NOISY = 0.1  # of the largest derivative
 
 
 def answer(
     question: Question, method: str, effort: Effort, rng: np.random.Generator, *, complement: bool
 ) -> Estimate:
-    estimator(method)  # a wrong name is an error even where no estimator is needed
+    if method not in METHODS:  # an error even where no estimator is needed
+        estimator(method)
+    if effort.gradient and method not in _WITH_GRADIENT:
+        raise ValueError(
+            f"gradient=True needs one of the methods {', '.join(_WITH_GRADIENT)}, not {method!r}"
+        )
     blurred = question.blurred()
-    if blurred is None:
-        return _solve(question.essential_box(), method, effort, rng, complement)
-    same_rng = deepcopy(rng)
-    estimate = _solve(question.essential_box(), method, effort, rng, complement)
-    if estimate.message:
+    same_rng = deepcopy(rng) if blurred else rng
+    estimate = _solve(question, method, effort, rng, complement)
+    if blurred is None or estimate.message:
         return estimate
-    return _allow_for(estimate, _solve(blurred.essential_box(), method, effort, same_rng, complement))
+    return _allow_for(
+        estimate, _solve(blurred, method, replace(effort, gradient=False), same_rng, complement)
+    )
 
 
 def _solve(
-    box: Box | None, method: str, effort: Effort, rng: np.random.Generator, complement: bool
+    question: Question, method: str, effort: Effort, rng: np.random.Generator, complement: bool
 ) -> Estimate:
+    def normal(question: Question, effort: Effort, complement: bool) -> Estimate:
+        return _normal(question, method, effort, rng, complement)
+
+    limited = question.of_limited()
+    if limited.df < math.inf and (effort.gradient or _depends_on_scale(limited)):
+        estimate = student(limited, normal, effort, complement, method == "auto")
+    else:
+        estimate = normal(limited if limited.df == math.inf else limited.given(1.0), effort, complement)
+    if (gradient := estimate.gradient) is None:
+        return estimate
+    scale, slopes = limited.covariance.scale, np.abs([gradient.lower, gradient.upper])
+    if not estimate.message and (gradient.mean_error * scale).max(initial=0) > _NOISY * (slopes * scale).max(
+        initial=0
+    ):
+        estimate = replace(
+            estimate, message="the gradient is noisy; see its mean_error, and spend more samples"
+        )
+    if (A := question.constraints) is None:
+        return estimate
+    error = np.sqrt(gradient.mean_error**2 @ A**2)
+    return replace(
+        estimate,
+        gradient=replace(gradient, mean=gradient.mean @ A, cov=A.T @ gradient.cov @ A, mean_error=error),
+    )
+
+
+def _depends_on_scale(question: Question) -> bool:
+    """A cone with its tip at the mean does not."""
+    limits = np.array([question.lower, question.upper])
+    return bool((np.isfinite(limits) & (limits != question.mean)).any())
+
+
+def _normal(
+    question: Question, method: str, effort: Effort, rng: np.random.Generator, complement: bool
+) -> Estimate:
+    size = len(question.mean)
+    box = _differentiable_box(question) if effort.gradient else question.essential_box()
     if box is None or not len(box):
-        return Estimate(-math.inf if (box is None) != complement else 0.0, 0.0)
+        is_sure = (box is None) == complement
+        gradient = filled(size, 0.0 if is_sure else math.nan) if effort.gradient else None
+        return Estimate(0.0 if is_sure else -math.inf, 0.0, gradient=gradient)
     try:
         if not complement:
             estimate = estimator(method)(box, effort, rng)
         elif method == "auto":
             estimate = import_module(module_of(method)).outside(box, effort, rng)
         else:
-            estimate = from_inside(
-                estimator(method)(box, replace(effort, flipped=True), rng), box.log_tails()
-            )
+            inside = estimator(method)(box, replace(effort, flipped=True), rng)
+            estimate = from_inside(inside, box.log_tails())
     except FloatingPointError as error:
         return Estimate.failed(str(error), samples=0)
     if estimate.status != "failed" and not math.isfinite(estimate.log_probability):
         return Estimate.failed("log P is beyond the range of double precision", samples=estimate.samples)
-    return estimate
+    if (found := estimate.gradient) is None:
+        return estimate
+    sd = question.covariance.scale[box.places]
+    in_units = Gradient(
+        found.mean / sd,
+        found.cov / sd / sd[:, None],
+        found.lower / sd,
+        found.upper / sd,
+        found.mean_error / sd,
+    )
+    return replace(estimate, gradient=added(size, [(box.places, in_units)]))
+
+
+def _differentiable_box(question: Question) -> Box | None:
+    box = question.limited_box()
+    if box and question.covariance.is_singular and box.factor().diagonal().min() < _LEAST_PIVOT:
+        raise ValueError(
+            "gradient=True does not support a singular cov, nor constraints whose rows depend on each other; "
+            "drop redundant limits, or add some independent noise"
+        )
+    return box
 
 
 def _allow_for(estimate: Estimate, other: Estimate) -> Estimate:

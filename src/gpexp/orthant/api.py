@@ -11,16 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp import checks
-from gpexp.checks import Array
 from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.methods import module_of
+from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
 from gpexp.orthant.question import by_name, check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 from gpexp.progress import showing
-
-Seed = int | np.random.Generator | None
 
 
 def box_probability(
@@ -30,6 +28,10 @@ def box_probability(
     *,
     mean: ArrayLike | None = None,
     complement: bool = False,
+    df: float | None = None,
+    noncentrality: ArrayLike | None = None,
+    constraints: ArrayLike | None = None,
+    gradient: bool = False,
     method: str = "auto",
     samples: int | None = None,
     rtol: float | None = None,
@@ -49,9 +51,18 @@ def box_probability(
     complement : bool
         Give the chance of falling outside, 1 − P; every field of the result then describes that. Its
         relative error is by default about 1e-3 or less, however small it is.
+    df : float, optional
+        Any positive number: v is then Student's t, mean + z/√(χ²/df) with z ~ N(0, cov).
+    noncentrality : float or (N,) array, optional
+        Added to z before that division, as the power of a t test needs.
+    constraints : (M, N) array, optional
+        A matrix A of any rank. The limits, one for each of its rows, then bound A @ v.
+    gradient : bool
+        Also give the derivatives of the logarithm by `mean`, `cov` and the limits. The variables that have
+        limits must not be linearly dependent.
     method : str
         "auto"; one of the samplers "smc", "tilting", "genz", "integ" and "monte_carlo"; or one of the
-        approximations "ep", "joe" and "series".
+        approximations "ep", "joe", "series" and "scipy".
     samples : int, optional
         The total to spend, or with `rtol` the most.
     rtol : float, optional
@@ -65,8 +76,8 @@ def box_probability(
     Returns
     -------
     Estimate
-        `log_probability`, `probability`, `standard_error` and `status`. A doubtful or failed result comes
-        with an `AccuracyWarning`.
+        `log_probability`, `probability`, `standard_error`, `status` and `gradient`. A doubtful or failed
+        result comes with an `AccuracyWarning`.
 
     Examples
     --------
@@ -76,10 +87,10 @@ def box_probability(
     >>> f"{gpexp.box_probability(cov, -5.5, 5.5, complement=True, seed=0).probability:.2e}"
     '1.35e-06'
     """
-    effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
-    question = check_question(cov, lower, upper, mean)
+    effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
+    question = check_question(cov, lower, upper, mean, constraints, df, noncentrality)
     with showing(progress):
-        estimate = answer(question, method, effort, rng, complement=complement)
+        estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
     return _announce(estimate, method, effort)
 
 
@@ -88,6 +99,10 @@ def orthant_probability(
     *,
     mean: ArrayLike | None = None,
     complement: bool = False,
+    df: float | None = None,
+    noncentrality: ArrayLike | None = None,
+    constraints: ArrayLike | None = None,
+    gradient: bool = False,
     method: str = "auto",
     samples: int | None = None,
     rtol: float | None = None,
@@ -104,6 +119,14 @@ def orthant_probability(
         0 by default. A Series is matched to `cov` by name.
     complement : bool
         Give the chance that some variable is negative, 1 − P.
+    df : float, optional
+        The degrees of freedom, if v is Student's t.
+    noncentrality : float or (N,) array, optional
+        Added to the normal before it is divided by the χ variable.
+    constraints : (M, N) array, optional
+        A matrix A; the event is then A @ v ≥ 0.
+    gradient : bool
+        Also give the derivatives of the logarithm.
     method : str
         "auto", or one of the others that `box_probability` lists.
     samples : int, optional
@@ -128,10 +151,10 @@ def orthant_probability(
     >>> round(result.probability, 5), result.standard_error < 1e-4
     (0.01, True)
     """
-    effort, rng, complement = _effort(samples, rtol), _generator(seed), _flag(complement)
-    question = check_question(cov, 0, math.inf, mean)
+    effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
+    question = check_question(cov, 0, math.inf, mean, constraints, df, noncentrality)
     with showing(progress):
-        estimate = answer(question, method, effort, rng, complement=complement)
+        estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
     return _announce(estimate, method, effort)
 
 
@@ -180,79 +203,10 @@ def sequential_probability(
         raise ValueError("lower or upper must have one entry for each variable")
     lower, upper = by_name({"sampler": None}, lower=lower, upper=upper)
     low, high = check_limits(lower, upper, size)
-    rng, effort = _generator(seed), _effort(samples, rtol)
+    rng, effort = check_seed(seed), check_effort(samples, rtol)
     run = import_module(module_of("integ")).integrate
     estimate = run(lambda count: SampledPoints(sampler, low, high, count, rng), size, effort, rng)
     return _announce(estimate, "integ", effort)
-
-
-def truncated_normal(
-    cov: ArrayLike,
-    lower: ArrayLike,
-    upper: ArrayLike,
-    *,
-    size: int,
-    mean: ArrayLike | None = None,
-    seed: Seed = None,
-) -> Array:
-    """Draws from N(mean, cov) within the box.
-
-    The draws are nearly, not exactly, independent. They are chosen from a pool of weighted particles whose
-    effective size is eight times `size`, and then each is moved by two Gibbs sweeps. The variance of a mean
-    over them is thus up to about an eighth more than that of independent draws, and its bias falls as 1/pool.
-
-    Parameters
-    ----------
-    cov : (N, N) array or data frame
-        May be singular, or invalid by no more than rounding.
-    lower, upper : float or (N,) array
-        May be infinite. One number stands for all variables. A Series is matched to `cov` by name.
-    size : int
-        The number of draws.
-    mean : float or (N,) array, optional
-        0 by default.
-    seed : int or numpy.random.Generator, optional
-        Fixes the draws.
-
-    Returns
-    -------
-    (size, N) array
-        One draw a row, with the variables in the order of the columns of `cov`.
-
-    Examples
-    --------
-    >>> draws = gpexp.truncated_normal([[1, 0.5], [0.5, 1]], 0, np.inf, size=20_000, seed=0)
-    >>> draws.shape, draws.mean(axis=0).round(1)
-    ((20000, 2), array([0.9, 0.9]))
-    """
-    question = check_question(cov, lower, upper, mean)
-    size, rng = checks.whole("size", size, least=0), _generator(seed)
-    checks.require_memory(f"size = {size:,}", 4 * size * len(question.mean))
-    if question.essential_box() is None:
-        raise ValueError("the box is empty, or has probability 0 under this covariance")
-    draws, scale = np.tile(question.mean, (size, 1)), question.covariance.scale
-    if len(question.box) and size:
-        draw = import_module("gpexp.orthant.sampling.draws").draw
-        draws[:, scale > 0] += scale[scale > 0] * draw(question.box, size, rng, question.covariance.repair)
-    return np.clip(draws, question.lower, question.upper, out=draws)
-
-
-def _effort(samples: int | None, rtol: float | None) -> Effort:
-    return Effort(
-        None if samples is None else checks.whole("samples", samples),
-        None if rtol is None else checks.positive("rtol", rtol),
-    )
-
-
-def _generator(seed: Seed) -> np.random.Generator:
-    is_checked = isinstance(seed, np.random.Generator | None)
-    return np.random.default_rng(seed if is_checked else checks.whole("seed", seed, least=0))
-
-
-def _flag(complement: bool) -> bool:
-    if complement not in (True, False):
-        raise TypeError(f"complement must be True or False, not {complement!r}")
-    return bool(complement)
 
 
 def _announce(estimate: Estimate, method: str, effort: Effort) -> Estimate:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import log_ndtr
 
-from gpexp.checks import EPSILON, Array
+from gpexp.checks import EPSILON, Array, Indices
 
 MOST_VARIABLES = 10_000
 
@@ -19,14 +19,19 @@ class Box:
     lower: Array
     upper: Array
     width: Array  # taken before the mean is subtracted, which would round a narrow box away
+    origin: Indices | None = None  # of each variable, among the user's
 
     def __len__(self) -> int:
         return len(self.lower)
 
+    @property
+    def places(self) -> Indices:
+        return np.arange(len(self)) if self.origin is None else self.origin
+
     def select(self, chosen: np.ndarray) -> "Box":
         """The box of some of the variables, in the order given."""
         limits = self.lower[chosen], self.upper[chosen], self.width[chosen]
-        return Box(self.correlation[np.ix_(chosen, chosen)], *limits)
+        return Box(self.correlation[np.ix_(chosen, chosen)], *limits, self.places[chosen])
 
     def with_free_variable(self, correlations: Array) -> "Box":
         """With one more variable, last, that has no limits."""
@@ -60,3 +65,9 @@ def root(correlation: Array, *last_resort: float) -> Array | None:
         if not failed_at:
             return factor
     return None
+
+
+def low_rank_root(correlation: Array) -> Array:
+    """A root with as many columns as the rank, the weightiest first."""
+    factor, order, rank, _ = lapack.dpstrf(correlation, lower=True)
+    return np.tril(factor[:, :rank])[np.argsort(order)]

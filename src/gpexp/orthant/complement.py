@@ -12,21 +12,30 @@ DEFAULT_RTOL = 1e-3
 _LARGEST_TRUSTED_ERROR = 0.1
 
 
-def outside_any(chances: list[Estimate]) -> Estimate:
+def inside_all(factors: list[Estimate]) -> Estimate:
     """Of independent parts, given each one's. The last speaks for the status and the samples."""
+    return replace(
+        factors[-1],
+        log_probability=math.fsum(factor.log_probability for factor in factors),
+        standard_error=sum(factor.standard_error for factor in factors),
+        message=next((factor.message for factor in reversed(factors) if factor.message), ""),
+    )
+
+
+def outside_any(chances: list[Estimate]) -> Estimate:
+    """The same for the outside."""
     if len(chances) == 1 or chances[-1].status == "failed":
         return chances[-1]
     logs, errors = np.array([(chance.log_probability, chance.standard_error) for chance in chances]).T
     doubt = next((chance.message for chance in reversed(chances) if chance.message), "")
-    insides = [flip(chance) for chance in chances]
-    log_inside = math.fsum(inside.log_probability for inside in insides)
+    inside = inside_all([flip(chance) for chance in chances])
     if logs.max() < -50:  # two parts are never outside at once, and the inside may round to 1
         log_total = float(np.logaddexp.reduce(logs))
         total = Estimate(log_total, float(np.exp(logs - log_total) @ errors))
-    elif log_inside == -math.inf:
+    elif inside.log_probability == -math.inf:
         total = Estimate(0.0, 0.0)
     else:
-        total = flip(Estimate(log_inside, sum(inside.standard_error for inside in insides)))
+        total = flip(inside)
     return replace(
         chances[-1], log_probability=total.log_probability, standard_error=total.standard_error, message=doubt
     )

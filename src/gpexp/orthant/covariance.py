@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh, eigvalsh
 
 from gpexp.checks import EPSILON, Array, real_array
-from gpexp.orthant.box import MOST_VARIABLES, root
+from gpexp.orthant.box import MOST_VARIABLES, low_rank_root, root
 from gpexp.orthant.rounding import Rounding, rounding_of
 
 _HARMLESS_ASYMMETRY = 1e-8  # between correlations
 _LOST_BESIDE_LARGEST = 1e-10  # of the largest variance: what a posterior leaves at a point without noise
+_CANCELLED = 1e-12
 _REMEDY = (
     "That is more than rounding explains. Give more digits, or if cov was estimated, take the nearest valid "
     "matrix: w, V = numpy.linalg.eigh(cov); cov = (V * w.clip(0)) @ V.T"
@@ -32,6 +33,17 @@ class Covariance:
             return 0.0
         return float((self.blur[self.scale > 0] / self.scale[self.scale > 0] ** 2).max(initial=0))
 
+    def root(self) -> Array:
+        """R with RRᵀ = cov, and as many columns as its rank."""
+        rows = low_rank_root(self.correlation) if len(self.correlation) else np.empty((0, 0))
+        result = np.zeros((len(self.scale), rows.shape[1]))
+        result[self.scale > 0] = self.scale[self.scale > 0, None] * rows
+        return result
+
+    def mapped(self, matrix: Array) -> "Covariance":
+        """Of matrix @ v."""
+        return from_root(matrix @ self.root(), np.abs(matrix) @ self.scale)
+
     def blurred(self) -> "Covariance":
         """Another matrix that the user's could as well have been rounded from."""
         assert self.blur is not None
@@ -42,6 +54,17 @@ class Covariance:
         np.fill_diagonal(kept, 1)
         scale = np.where(varies, self.scale, np.sqrt(total))
         return Covariance(kept[np.ix_(scale > 0, scale > 0)], scale, is_singular=True)
+
+
+def from_root(rows: Array, sizes: Array) -> Covariance:
+    """Of rows @ z. A row that has cancelled to the rounding of numbers of that size is a constant."""
+    scale = np.linalg.norm(rows, axis=1)
+    scale[scale <= _CANCELLED * sizes] = 0
+    unit = rows[scale > 0] / scale[scale > 0, None]
+    correlation = unit @ unit.T
+    np.fill_diagonal(correlation, 1)
+    factor = root(correlation) if len(unit) > 1 else np.eye(1)
+    return Covariance(correlation, scale, factor is None or bool(factor.diagonal().min() < 1e-4))
 
 
 def check_covariance(cov: ArrayLike) -> Covariance:

@@ -18,6 +18,7 @@ class Effort:
     samples: int | None = None
     rtol: float | None = None
     flipped: bool = False  # `rtol` is meant for one minus what the samples estimate
+    gradient: bool = False
 
     def total(self, default: int, budget: int) -> int:
         """The most that may be spent, given a method's own defaults without and with `rtol`."""

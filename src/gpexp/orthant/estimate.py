@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gpexp.orthant.gradients.gradient import Gradient, scaled
+
 Status = Literal["ok", "approximate", "budget_reached", "failed"]
 
 _NEGLIGIBLE = -40.0  # a log P that leaves 1 − P at 1, even if it is off by 20
@@ -29,6 +31,8 @@ class Estimate:
         How many were spent, the pilot's included.
     message : str
         Why the run failed, or why its result is in doubt. Otherwise empty.
+    gradient : Gradient or None
+        The derivatives of `log_probability`, if they were asked for.
 
     Examples
     --------
@@ -43,6 +47,7 @@ class Estimate:
     method: str = ""
     samples: int = 0
     message: str = ""
+    gradient: Gradient | None = None
 
     @property
     def probability(self) -> float:
@@ -68,9 +73,11 @@ def flip(estimate: Estimate) -> Estimate:
     if log_p >= 0:
         return replace(estimate, log_probability=-math.inf, standard_error=error and math.inf)
     log_rest = math.log(-math.expm1(log_p)) if log_p > -1 else math.log1p(-math.exp(log_p)) + 0.0
+    odds = math.exp(min(log_p - log_rest, 700))
     return replace(
         estimate,
         log_probability=log_rest,
-        standard_error=error * math.exp(min(log_p - log_rest, 700)),
+        standard_error=error * odds,
+        gradient=estimate.gradient and scaled(estimate.gradient, -odds),
         message="" if log_p + 20 * error < _NEGLIGIBLE else estimate.message,
     )

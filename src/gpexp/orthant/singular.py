@@ -31,7 +31,7 @@ def _merge_copies(box: Box) -> Box:
         nested = (low >= lower[kept] and high <= upper[kept]) or (low <= lower[kept] and high >= upper[kept])
         lower[kept], upper[kept] = max(lower[kept], low), min(upper[kept], high)
         width[kept] = min(width[kept], width[copy]) if nested else upper[kept] - lower[kept]
-    return Box(box.correlation, lower, upper, width).select(~copies)
+    return Box(box.correlation, lower, upper, width, box.origin).select(~copies)
 
 
 def _misses_support(box: Box) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
-from gpexp.orthant.complement import DEFAULT_RTOL, outside_any
+from gpexp.orthant.complement import DEFAULT_RTOL, inside_all, outside_any
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.estimators.smc import (
@@ -21,6 +21,9 @@ from gpexp.orthant.estimators.smc import (
 )
 from gpexp.orthant.estimators.tilting import tilted_proposal
 from gpexp.orthant.exact import parts
+from gpexp.orthant.gradients.gradient import taken
+from gpexp.orthant.gradients.independent import of_parts
+from gpexp.orthant.sampling.folded import Folded, staircase
 from gpexp.orthant.sampling.forced_exit import ForcedExit, exit_total
 from gpexp.orthant.sampling.proposal import GROUPS, Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites
@@ -29,45 +32,51 @@ _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
 _LEAST_WORK = 2**17  # samples × variables; less would save under a few milliseconds
 _MOST_UNEXPLAINED = 0.05  # of the squared correlations, for a common factor to be tried
 _RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
+_MOST_FOLDED_UNEVENNESS = 2.0
 _EXIT_PILOT = 4096
+_NEGLIGIBLE_WIDTH = 1e-15
 
 
 def auto(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    exact, rest = parts.split(box)
-    factors = [parts.inside(part) for part in exact]
+    exact, rest, places = parts.split(box)
+    factors = [parts.solve(part, outside=False, gradient=effort.gradient) for part in exact]
     if rest is not None and all(factor.log_probability > -math.inf for factor in factors):
         factors.append(_sample_inside(rest, effort, rng))
-    return replace(
-        factors[-1],
-        log_probability=math.fsum(factor.log_probability for factor in factors),
-        standard_error=sum(factor.standard_error for factor in factors),
-        method=factors[-1].method or "quadrature",
-        message=next((factor.message for factor in reversed(factors) if factor.message), ""),
-    )
+    whole = factors[0] if len(factors) == 1 else inside_all(factors)
+    return _completed(whole, factors, places, outside=False)
 
 
 def outside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     """1 − P, to a small relative error however small it is."""
-    exact, rest = parts.split(box)
-    chances = [parts.outside(part) for part in exact]
+    exact, rest, places = parts.split(box)
+    chances = [parts.solve(part, outside=True, gradient=effort.gradient) for part in exact]
     if rest is not None:
-        effort = effort.or_until(DEFAULT_RTOL)
-        exits, spent = _exits_if_rare(rest, _RARE_FOR_OUTSIDE, effort, rng)
-        if exits is None:
-            chances.append(flip(_sample(rest, replace(effort, flipped=True), rng, spent)))
-        else:
-            chances.append(
-                effort.spend(lambda n: exits.estimate(n, rng), exit_total(effort, len(rest)), spent)
-            )
-    return replace(outside_any(chances), method=chances[-1].method or "quadrature")
+        chances.append(_sample_outside(rest, effort.or_until(DEFAULT_RTOL), rng))
+    return _completed(outside_any(chances), chances, places, outside=True)
+
+
+def _completed(whole: Estimate, pieces: list[Estimate], places: list[Indices], outside: bool) -> Estimate:
+    if len(pieces) > 1 and whole.gradient:
+        whole = replace(whole, gradient=of_parts(places, pieces, whole.log_probability, outside))
+    return whole if whole.method else replace(whole, method="quadrature")
 
 
 def _sample_inside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     exits, spent = _exits_if_rare(box, _RARE_FOR_INSIDE, effort, rng)
     if exits is None:
         return _sample(box, effort, rng, spent)
-    effort = replace(effort, flipped=True) if effort.rtol else effort.or_until(DEFAULT_RTOL)
-    return flip(effort.spend(lambda n: exits.estimate(n, rng), exit_total(effort, len(box)), spent))
+    return flip(
+        exits.run(replace(effort, flipped=True) if effort.rtol else effort.or_until(DEFAULT_RTOL), rng, spent)
+    )
+
+
+def _sample_outside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
+    if not effort.gradient and box.width.min() < _NEGLIGIBLE_WIDTH:
+        return Estimate(0.0, _NEGLIGIBLE_WIDTH)
+    exits, spent = _exits_if_rare(box, _RARE_FOR_OUTSIDE, effort, rng)
+    if exits is None:
+        return flip(_sample(box, replace(effort, flipped=True), rng, spent))
+    return exits.run(effort, rng, spent)
 
 
 def _exits_if_rare(
@@ -90,11 +99,27 @@ def _sample(box: Box, effort: Effort, rng: np.random.Generator, spent: int) -> E
     pilot = Pilot(total, rng)
     pilot.spent = spent
     best = best_proposal(box, pilot)
-    if effort == Effort():
+    if pilot.is_affordable and (folded := _folded_if_better(box, best, pilot)):
+        total += pilot.spent * (not (effort.samples or effort.rtol))
+        return replace(effort.spend(lambda n: folded.estimate(n, rng), total, pilot.spent), method="folded")
+    if not (effort.samples or effort.rtol):
         needed = max(_samples_needed(best, pilot), _LEAST_WORK / len(box), 16 * GROUPS)
-        effort = Effort(pilot.spent + 2 ** math.ceil(math.log2(min(needed, total))))
+        effort = replace(effort, samples=pilot.spent + 2 ** math.ceil(math.log2(min(needed, total))))
     estimate = best.proposal.run(effort, rng, pilot.spent)
-    return replace(estimate, method="smc" if best.strength or best.is_factored else "tilting")
+    gradient = estimate.gradient and taken(estimate.gradient, np.arange(len(box)))  # without an added factor
+    return replace(
+        estimate, method="smc" if best.strength or best.is_factored else "tilting", gradient=gradient
+    )
+
+
+def _folded_if_better(box: Box, rival: Candidate, pilot: Pilot) -> Folded | None:
+    """If its weights are more even. They are also continuous, so Sobol points gain more on them."""
+    if not rival.proposal.is_singular or (root := staircase(box)) is None:
+        return None
+    folded = Folded(box, root, fit_for_sampling(box))
+    pilot.spent += 2 * pilot.particles
+    own, other = (each.group(pilot.particles, pilot.rng)[1] for each in (folded, rival.proposal))
+    return folded if own < min(other, _MOST_FOLDED_UNEVENNESS) else None
 
 
 def _samples_needed(best: Candidate, pilot: Pilot) -> float:

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from gpexp.checks import EPSILON
+from gpexp.checks import EPSILON, Indices
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled.normal import log_mass
 from gpexp.orthant.compiled.quadrature import TOLERANCE, log_bivariate, log_trivariate
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.exact.plane import Polygon, polygon
+from gpexp.orthant.gradients.faces import from_faces
+from gpexp.orthant.gradients.gradient import scaled
 
 Part = Box | Polygon
 
@@ -22,26 +24,30 @@ _ILL_CONDITIONED = 1e-5  # a determinant below which the rounding of the correla
 _DOUBTFUL = 1e-2
 
 
-def split(box: Box) -> tuple[list[Part], Box | None]:
-    """The independent groups that have an exact answer, and the rest."""
+def split(box: Box) -> tuple[list[Part], Box | None, list[Indices]]:
+    """The independent groups that have an exact answer; the rest; and where the variables of each stand."""
+    everywhere = [np.arange(len(box))]
     if len(box) <= 2 or box.correlation[0].all():
         part = _as_part(box)
-        return ([], box) if part is None else ([part], None)
+        return ([], box, everywhere) if part is None else ([part], None, everywhere)
     count, labels = connected_components(box.correlation != 0, directed=False)
-    parts = [_as_part(box if count == 1 else box.select(labels == label)) for label in range(count)]
-    exact = [part for part in parts if part is not None]
-    is_sampled = np.array([part is None for part in parts])[labels]
-    return exact, box if not exact else box.select(is_sampled) if is_sampled.any() else None
+    groups = [np.flatnonzero(labels == label) for label in range(count)]
+    parts = [_as_part(box if count == 1 else box.select(group)) for group in groups]
+    if not (exact := [part for part in parts if part is not None]):
+        return [], box, everywhere
+    places = [group for group, part in zip(groups, parts, strict=True) if part is not None]
+    rest = np.flatnonzero(np.array([part is None for part in parts])[labels])
+    return (exact, box.select(rest), [*places, rest]) if len(rest) else (exact, None, places)
 
 
-def inside(part: Part) -> Estimate:
-    direct = _with_error(_log_inside, part)
-    return flip(_with_error(_log_outside, part)) if direct.log_probability > _NEAR_ONE else direct
-
-
-def outside(part: Part) -> Estimate:
-    direct = _with_error(_log_inside, part)
-    return _with_error(_log_outside, part) if direct.log_probability > _NEAR_ONE else flip(direct)
+def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
+    estimate, is_outside = _with_error(_log_inside, part), False
+    if estimate.log_probability > _NEAR_ONE:
+        estimate, is_outside = _with_error(_log_outside, part), True
+    if gradient and isinstance(part, Box):
+        slopes = from_faces(part, _log_inside, estimate.log_probability)
+        estimate = replace(estimate, gradient=scaled(slopes, -1) if is_outside else slopes)
+    return estimate if outside == is_outside else flip(estimate)
 
 
 def _as_part(box: Box) -> Part | None:

@@ -5,17 +5,19 @@ over the number of faces crossed, is then unbiased for 1 − P. That weight is b
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import logsumexp
 
 from gpexp import progress
-from gpexp.orthant.box import Box
+from gpexp.checks import Array
+from gpexp.orthant.box import Box, low_rank_root
 from gpexp.orthant.compiled import exits, sobol
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.gradients.on_faces import from_draws
 from gpexp.orthant.sampling.proposal import GROUPS, pool
 
 _MOST_HELD = 2**21  # variables × draws in one group
@@ -39,15 +41,22 @@ class ForcedExit:
         self.variables, self.signs = faces % len(box), np.where(faces < len(box), -1.0, 1.0)
         self.limits = np.r_[-box.lower, box.upper][faces]
         self.cumulative = np.r_[np.cumsum(self.shares[:-1]), 1.0]
-        factor, order, rank, _ = lapack.dpstrf(box.correlation, lower=True)
-        self.root = np.tril(factor[:, :rank])[np.argsort(order)]
+        self.root = low_rank_root(box.correlation)
+
+    def run(self, effort: Effort, rng: np.random.Generator, spent: int) -> Estimate:
+        estimate = effort.spend(lambda n: self.estimate(n, rng), exit_total(effort, len(self.box)), spent)
+        if not effort.gradient:
+            return estimate
+        count = min(max(estimate.samples // (GROUPS * len(self.signs)), _FEWEST_DRAWS), self._most_draws)
+        groups = (self._draws(1 << count.bit_length() - 1, rng)[1] for _ in range(GROUPS))
+        gradient = from_draws(self.box, self.variables, self.signs, groups, estimate.log_probability)
+        return replace(estimate, gradient=gradient)
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
         """Of 1 − P."""
         uses = max(min(len(self.box) // 4, _MOST_USES, samples // (GROUPS * _FEWEST_DRAWS)), 1)
         uses = 1 << uses.bit_length() - 1  # Sobol points are best in powers of two
-        largest = uses * min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.box)).bit_length() - 1)
-        count = min(max(GROUPS, math.ceil(samples / largest)), samples)
+        count = min(max(GROUPS, math.ceil(samples / (uses * self._most_draws))), samples)
         indices = progress.steps(f"{samples:,} samples", range(count))
         weights = np.array([self._group((samples + index) // count, uses, rng) for index in indices])
         log_weight, error = pool(np.log(weights))
@@ -61,13 +70,23 @@ class ForcedExit:
         return Estimate(log_outside, error, method="forced_exit", samples=samples, message=doubt)
 
     def _group(self, samples: int, uses: int, rng: np.random.Generator) -> float:
-        box, dimension = self.box, self.root.shape[1] + 2
-        keys = rng.integers(2**32, size=(dimension, sobol.KEYS), dtype=np.uint32)
-        points = np.empty((dimension, math.ceil(samples / uses)))
+        box, faces = self.box, (self.variables, self.signs, self.cumulative)
+        points = self._draws(math.ceil(samples / uses), rng)
+        return exits.mean_weight(box.correlation, box.lower, box.upper, *faces, *points, samples)
+
+    def _draws(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Two rows of uniform numbers, and draws of the whole Gaussian."""
+        dimension = self.root.shape[1] + 2
+        keys, points = (
+            rng.integers(2**32, size=(dimension, sobol.KEYS), dtype=np.uint32),
+            np.empty((dimension, count)),
+        )
         exits.fill_points(sobol.directions(dimension), keys, points)
-        faces = self.variables, self.signs, self.cumulative
-        draws = points[2:].T @ self.root.T
-        return exits.mean_weight(box.correlation, box.lower, box.upper, *faces, points[:2], draws, samples)
+        return points[:2], points[2:].T @ self.root.T
+
+    @property
+    def _most_draws(self) -> int:
+        return min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.box)).bit_length() - 1)
 
     @cached_property
     def _overlap(self) -> float:

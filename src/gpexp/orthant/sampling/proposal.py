@@ -7,6 +7,7 @@ unbiased for any sites and any order: they decide only the variance.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,15 @@ from gpexp.orthant.compiled import sobol, sweep
 from gpexp.orthant.compiled.unseen import unseen_exits
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.gradients.gradient import taken
+from gpexp.orthant.gradients.particles import ParticleGradient
 
 GROUPS = 16
 _MOST_HELD = 2**24  # variables × particles in one group
 _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
+_LEADING = 8  # coordinates, which matter most and are the best
 _HOPELESS = 100.0  # in log P
 _MOST_BLUR = 1e-2  # of log P, by the rounding of the correlations and any jitter on their diagonal
 
@@ -59,6 +63,8 @@ class Proposal:
     def __init__(self, box: Ordered, slope: Array, precision: Array, *, resample: bool) -> None:
         self.order, self.resample_below = box.order, 0.5 if resample else 0.0
         slope, precision = slope[box.order], precision[box.order]
+        self.sites, self.limits = np.array([slope, precision]), np.array([box.lower, box.upper, box.width])
+        self.is_singular = bool(box.factor.diagonal().min() < 1e-5)
         pull = box.factor.T @ slope
         self.centre = box.factor @ pull
         self.factor, log_determinant = _twist(box.factor, precision)
@@ -88,15 +94,19 @@ class Proposal:
         self.blur = self.sensitivity * max((float(box.factor[0, 0]) ** 2 - 1) / 2, 1e-15)
         self.rounding = _ERROR_PER_VARIABLE * len(s) + self.blur + 1e-10 * float(pull @ pull)
 
-    def group(self, particles: int, rng: np.random.Generator) -> Group:
+    def group(self, particles: int, rng: np.random.Generator, shuffled: bool = False) -> Group:
+        """A few pairs of Sobol coordinates are correlated; `shuffled` moves them to other variables."""
         size = len(self.order)
+        directions = sobol.directions(size)
+        if shuffled:
+            directions = np.r_[directions[:_LEADING], rng.permutation(directions[_LEADING:])]
         keys = rng.integers(2**32, size=(size, sobol.KEYS + 1), dtype=np.uint32)
         innovations, log_weights = np.empty((size, particles)), np.empty(particles)
         extremes = np.empty((size, 2))
         log_estimate, unevenness = sweep.sweep(
             self.factor,
             self.steps,
-            sobol.directions(size),
+            directions,
             keys,
             self.resample_below,
             innovations,
@@ -105,33 +115,56 @@ class Proposal:
         )
         return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights, extremes)
 
-    def groups(self, samples: int, rng: np.random.Generator, count: int = GROUPS) -> Iterator[Group]:
+    def groups(
+        self, samples: int, rng: np.random.Generator, count: int = GROUPS, shuffled: bool = False
+    ) -> Iterator[Group]:
         """At least `count` of them, as nearly equal as can be."""
         largest = min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.order)).bit_length() - 1)
         count = min(max(count, math.ceil(samples / largest)), samples)
         indices = progress.steps(f"{samples:,} samples", range(count))
-        return (self.group((samples + index) // count, rng) for index in indices)
+        return (self.group((samples + index) // count, rng, shuffled) for index in indices)
 
-    def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
-        rows, extremes = zip(*((g[:2], g.extremes) for g in self.groups(samples, rng)), strict=True)
-        return self.summarise(np.array(rows), samples, unseen_exits(self.steps, np.array(extremes)) / samples)
+    def estimate(self, samples: int, rng: np.random.Generator, gradient: bool = False) -> Estimate:
+        slopes = (
+            ParticleGradient(self.factor, self.centre, self.sites, self.limits, samples) if gradient else None
+        )
+        rows, extremes = [], []
+        for group in self.groups(samples, rng):
+            rows.append(group[:2])
+            extremes.append(group.extremes)
+            if slopes:
+                slopes.add(group.log_probability, group.innovations, group.log_weights)
+            del group  # or two would be held at once
+        estimate = self.summarise(
+            np.array(rows), samples, unseen_exits(self.steps, np.array(extremes)) / samples
+        )
+        if slopes is None or estimate.status == "failed":
+            return estimate
+        return replace(estimate, gradient=taken(slopes.result(), np.argsort(self.order)))
 
     def summarise(self, groups: Array, samples: int, unseen: float = 0.0) -> Estimate:
         """From each group's log probability and unevenness, a row each, and the error that none shows."""
-        logs, unevenness = groups.T
-        if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
-            return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
-        log_probability, error = pool(logs)
-        doubt = ""
-        if self.blur > _MOST_BLUR:
-            doubt = "cov is so nearly singular that the answer depends on its rounding"
-        elif error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
-            doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
-        error = math.hypot(error, unseen, self.rounding)
-        return Estimate(log_probability, error, samples=samples, message=doubt)
+        estimate = summary(groups, samples, math.hypot(unseen, self.rounding))
+        if self.blur > _MOST_BLUR and estimate.status != "failed":
+            return replace(
+                estimate, message="cov is so nearly singular that the answer depends on its rounding"
+            )
+        return estimate
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
-        return effort.spend(lambda n: self.estimate(n, rng), sample_total(effort, len(self.order)), spent)
+        total = sample_total(effort, len(self.order))
+        return effort.spend(lambda samples: self.estimate(samples, rng, effort.gradient), total, spent)
+
+
+def summary(groups: Array, samples: int, hidden_error: float) -> Estimate:
+    logs, unevenness = groups.T
+    if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
+        return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
+    log_probability, error = pool(logs)
+    doubt = ""
+    if error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
+        doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
+    return Estimate(log_probability, math.hypot(error, hidden_error), samples=samples, message=doubt)
 
 
 def pool(logs: Array) -> tuple[float, float]:

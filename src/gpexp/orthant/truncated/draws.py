@@ -17,15 +17,11 @@ _EFFECTIVE_PER_DRAW = 8
 _MOST_PARTICLES_PER_DRAW = 200
 _LEAST_PARTICLES = 4096
 _SWEEPS = 2
-_MOST_REPAIR_EFFECT = 0.1  # on the log density
 
 
-def draw(box: Box, size: int, rng: np.random.Generator, repair: float) -> Array:
-    """In standard units, one draw a row. `repair` is how far the correlations are in doubt."""
+def draw(box: Box, size: int, rng: np.random.Generator) -> Array:
+    """In standard units, one draw a row."""
     proposal = best_proposal(box, Pilot(2**16, rng)).proposal
-    if proposal.sensitivity * repair > _MOST_REPAIR_EFFECT:
-        message = "cov was not a valid covariance until its rounding was repaired, and the draws depend on it"
-        warnings.warn(message, AccuracyWarning, stacklevel=3)
     draws = _resample(proposal, size, rng)
     own = proposal.order < len(box)  # a common factor may have been added
     ordered = Ordered(box, proposal.order[own])

@@ -1,0 +1,237 @@
+"""Critical values: the limit at which a box has a given probability."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import ndtr, stdtr
+
+from gpexp import checks
+from gpexp.checks import Array
+from gpexp.orthant.answer import answer
+from gpexp.orthant.effort import Effort
+from gpexp.orthant.estimate import Estimate, Status
+from gpexp.orthant.options import Seed, check_seed
+from gpexp.orthant.question import Question, check_question
+
+_ROUGH = Effort(samples=8192)
+_DEFAULT_ERROR = 3e-4  # in standard deviations, or less where those exceed 1
+_LEAST_RTOL = 1e-4  # of the probability, by default
+_SLOPE_SPAN = 0.15  # the change in the log probability, to each side, over which its slope is measured
+_FLOOR = 1e3
+
+
+@dataclass(frozen=True)
+class CriticalValue:
+    """What `critical_value` returns.
+
+    Parameters
+    ----------
+    value : float
+        The limit.
+    standard_error : float
+        Its Monte Carlo error.
+    status : {"ok", "budget_reached", "failed"}
+        "budget_reached" says that `atol` was asked for and not met.
+    message : str
+        Why the result is in doubt. Otherwise empty.
+
+    Examples
+    --------
+    >>> result = gpexp.critical_value([[1]], 0.95)
+    >>> round(result.value, 4), result.status
+    (1.96, 'ok')
+    """
+
+    value: float
+    standard_error: float
+    status: Status = "ok"
+    message: str = ""
+
+
+def critical_value(
+    cov: ArrayLike,
+    level: float,
+    *,
+    tail: Literal["both", "lower", "upper"] = "both",
+    df: float | None = None,
+    mean: ArrayLike | None = None,
+    shape: ArrayLike = 1,
+    constraints: ArrayLike | None = None,
+    atol: float | None = None,
+    seed: Seed = None,
+) -> CriticalValue:
+    """The limit c that all variables respect at once with probability `level`.
+
+    Parameters
+    ----------
+    cov : (N, N) array or data frame
+        May be singular.
+    level : float
+        Between 0 and 1; 0.95 gives a familywise error of 5%.
+    tail : {"both", "lower", "upper"}
+        The event: all |v| ≤ c·shape, all v ≤ c·shape, or all v ≥ c·shape.
+    df : float, optional
+        The degrees of freedom, if v is Student's t.
+    mean : float or (N,) array, optional
+        0 by default.
+    shape : float or (N,) array
+        Positive. The standard deviations here give a band that is equally wide in each variable's own units.
+    constraints : (M, N) array, optional
+        A matrix A of contrasts. The event, and `shape`, are then about A @ v.
+    atol : float, optional
+        The standard error to reach. By default about 3e-4, which gives three decimals; a value that is far
+        above 1 gets as many significant digits instead.
+    seed : int or numpy.random.Generator, optional
+        Fixes the answer.
+
+    Returns
+    -------
+    CriticalValue
+        `value`, its `standard_error` and a `status`.
+
+    Examples
+    --------
+    Dunnett's one-sided value for three treatments and a control, with 10 degrees of freedom:
+
+    >>> round(gpexp.critical_value(0.5 + 0.5 * np.eye(3), 0.95, tail="lower", df=10).value, 2)
+    2.34
+    """
+    if not 0 < checks.real("level", level) < 1:
+        raise ValueError(f"level must be between 0 and 1, not {level}")
+    if tail not in ("both", "lower", "upper"):
+        raise ValueError(f"tail must be 'both', 'lower' or 'upper', not {tail!r}")
+    atol, rng = None if atol is None else checks.positive("atol", atol), check_seed(seed)
+    try:  # the shape stands where the upper limits do
+        question = check_question(cov, -math.inf, shape, mean, constraints, df)
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("upper", "shape")) from None
+    if tail == "upper":
+        question = replace(question, mean=-question.mean)
+    result = _Search(question, float(level), tail == "both", rng).run(atol)
+    if result.message:
+        warnings.warn(result.message, checks.AccuracyWarning, stacklevel=2)
+    return replace(result, value=-result.value) if tail == "upper" else result
+
+
+class _Search:
+    """For the root of the log probability of the rarer side, in x = log c or asinh c."""
+
+    def __init__(self, question: Question, level: float, both: bool, rng: np.random.Generator) -> None:
+        self.question, self.limited, self.level, self.both, self.rng = (
+            question,
+            question.of_limited(),
+            level,
+            both,
+            rng,
+        )
+        self.shape, sd = question.upper, self.limited.covariance.scale
+        if not (np.isfinite(self.shape) & ((self.shape > 0) | ((self.shape == 0) & (sd == 0)))).all():
+            raise ValueError("shape must be positive and finite")
+        if not sd.any():
+            raise ValueError("no variable varies, so there is no critical value")
+        self.unit = float((sd[sd > 0] / self.shape[sd > 0]).max())
+        self.common_seed = int(rng.integers(2**63))  # for rough runs, whose differences it smooths
+
+    def limit(self, x: float) -> float:
+        return self.unit * (math.exp(x) if self.both else math.sinh(x))
+
+    def excess(self, x: float, effort: Effort, rng: np.random.Generator) -> Estimate:
+        """Its log probability is made to rise with x, and to be 0 at the root."""
+        upper, is_high = self.limit(x) * self.shape, self.level > 0.5
+        question = replace(self.question, lower=-upper if self.both else self.question.lower, upper=upper)
+        if effort is _ROUGH:
+            question = replace(question, covariance=replace(question.covariance, blur=None))
+        found = answer(question, "auto", effort, rng, complement=is_high)
+        log_p = -math.inf if found.status == "failed" else found.log_probability
+        gap = math.log1p(-self.level) - log_p if is_high else log_p - math.log(self.level)
+        return replace(found, log_probability=min(max(gap, -_FLOOR), _FLOOR))
+
+    def bracket(self) -> tuple[float, float]:
+        """Where the largest tail alone is 1 − level, and where all tails together are."""
+        mean, df = self.limited.mean, self.limited.df
+        sd = np.maximum(self.limited.covariance.scale, 1e-300)
+
+        def tails(x: float) -> Array:
+            with np.errstate(over="ignore"):
+                z = (np.array([mean, -mean] if self.both else [mean]) - self.limit(x) * self.shape) / sd
+            chances = (ndtr(z) if df == math.inf else stdtr(df, z)).sum(axis=0)
+            return np.where(self.limited.covariance.scale > 0, chances, z.max(axis=0) > 0)
+
+        def root(combined: Callable[[Array], float]) -> float:
+            def gap(x: float) -> float:
+                return combined(tails(x)) - (1 - self.level)
+
+            return (
+                -300.0 if gap(-300) <= 0 else 300.0 if gap(300) >= 0 else brentq(gap, -300, 300, xtol=1e-14)
+            )
+
+        return root(np.max), root(np.sum)
+
+    def run(self, atol: float | None) -> CriticalValue:
+        @cache
+        def rough(x: float) -> Estimate:
+            return self.excess(x, _ROUGH, np.random.default_rng(self.common_seed))
+
+        def gap(x: float) -> float:
+            return rough(x).log_probability
+
+        low, high = self.bracket()
+        low = max(low, min(high, 0) - 3) if self.level < 1e-12 else low  # where 1 − level has lost the level
+        for end, direction in ((0, -1), (1, 1)):
+            x, step = (low, high)[end], 1e-3
+            while direction * gap(x) < 0:
+                x, step = x + direction * step, 4 * step
+                if abs(x) > 700:
+                    return CriticalValue(
+                        math.nan, math.nan, "failed", "no limit in double precision has that level"
+                    )
+            low, high = (x, high) if end == 0 else (low, x)
+        is_exact = not (rough(low).samples or rough(high).samples)
+        x = (
+            brentq(gap, low, high, xtol=1e-11 if is_exact else 1e-3 * max(high - low, 1e-3))
+            if low < high
+            else low
+        )
+        slope, slope_error = _slope(rough, x, 0.02 * max(high - low, 1e-3))
+        stretch = self.limit(x) if self.both else self.unit * math.cosh(x)  # dc/dx
+
+        estimate, move = rough(x), 0.0
+        if is_exact:
+            estimate = (
+                self.excess(x, Effort(), self.rng) if self.question.covariance.blur is not None else estimate
+            )
+        else:
+            rtol = (atol or _DEFAULT_ERROR * min(self.unit, 1)) * slope / stretch
+            effort = Effort(rtol=min(rtol if atol else max(rtol, _LEAST_RTOL), 0.01))
+            for _ in range(4):
+                estimate = self.excess(x, effort, self.rng)
+                move = -estimate.log_probability / slope
+                x += min(max(move, low - high), high - low)
+                if abs(move) * slope_error < estimate.standard_error:
+                    break
+        error = stretch * math.hypot(estimate.standard_error, move * slope_error, 1e-11 * slope) / slope
+        status: Status = "budget_reached" if atol and error > atol else "ok"
+        return CriticalValue(self.limit(x), error, status, estimate.message)
+
+
+def _slope(rough: Callable[[float], Estimate], x: float, step: float) -> tuple[float, float]:
+    """By central differences over a span that stands clear of the noise, with its error."""
+    for _ in range(12):
+        left, right = rough(x - step), rough(x + step)
+        rise, noise = (
+            right.log_probability - left.log_probability,
+            math.hypot(left.standard_error, right.standard_error),
+        )
+        if _SLOPE_SPAN / 2 < rise < 8 * _SLOPE_SPAN:
+            break
+        step *= min(max(2 * _SLOPE_SPAN / max(rise, 1e-9), 0.03), 8)
+    return max(rise, 1e-9) / (2 * step), math.hypot(noise, 0.02 * rise) / (2 * step)
