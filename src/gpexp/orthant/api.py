@@ -83,7 +83,7 @@ def box_probability(
     --------
     >>> cov = 0.9 + 0.1 * np.eye(200)
     >>> round(gpexp.box_probability(cov, -2, 2, seed=0).probability, 3)
-    0.782
+    0.763
     >>> f"{gpexp.box_probability(cov, -5.5, 5.5, complement=True, seed=0).probability:.2e}"
     '1.35e-06'
     """

@@ -22,7 +22,7 @@ from gpexp.orthant.sampling.sites import Sites
 
 _MOST_RANK = 30  # there is no resampling
 _LEAST_PIVOT, _LEAST_WIDTH, _ZERO = 1e-2, 1e-3, 1e-9
-_STRENGTH = 0.5
+_STRENGTH = 0.2  # of the sites' precisions; cones give stronger ones heavy-tailed weights
 _MOST_HELD = 2**20
 
 
