@@ -96,3 +96,55 @@ def test_decimal_commas_and_a_triangle_describe_the_inputs(curve, tmp_path):
 def test_the_response_is_found_below_a_title(curve, tmp_path):
     (tmp_path / "p.csv").write_text("Trial 7, North field, spring\nx1,y,x2\n1,2,3\n2,1,5\n")
     assert "fitting y to x1, x2, on 2 rows" in curve("--pilot", "p.csv", "--target-error", 1)[1]
+
+
+KERNELS = """
+import gpexp
+from sklearn.gaussian_process import kernels
+
+fitted = 2 * kernels.DotProduct() + kernels.WhiteKernel(0.1)
+def linear(X, Y): return 1 + X @ Y.T
+def scaled(lengthscale): return gpexp.Polynomial(1, lengthscale=lengthscale / 3)
+def failing(X, Y): return X[:, 5]
+def broken(lengthscale): return 1 / 0
+"""
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--kernel polynomial1 --variance 2 --noise-variance 0.1",
+        "--kernel k.py:fitted",
+        "--kernel k.py:linear --variance 2 --noise-variance 0.1",
+        "--kernel k.py:scaled --lengthscale 3 --variance 2 --noise-variance 0.1",
+        "--gram K.csv --noise-variance 0.1",
+    ],
+)
+def test_any_kernel(curve, tmp_path, words):
+    (tmp_path / "k.py").write_text(KERNELS)
+    (tmp_path / "x.csv").write_text("x\n0.5\n1\n3")
+    np.savetxt("K.csv", (kernel := gpexp.Polynomial(1, variance=2))([0.5, 1, 3]), delimiter=",")
+    inputs = ["--inputs", "x.csv"] * ("gram" not in words)
+    status, output = curve("-n", 3, "--draws", 2, "--output", "c.nc", *inputs, *words.split())
+    assert status == 0, output
+    expected = gpexp.learning_curve(kernel, 3, draws=2, noise_variance=0.1, inputs=[0.5, 1, 3])
+    xr.testing.assert_allclose(gpexp.open_results("c.nc"), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "text"),
+    [
+        ("--kernel polynomial", 0, "Left out: generalization_upper_bound needs"),
+        ("--kernel k.py:failing", 2, "failing cannot be evaluated"),
+        ("--kernel k.py:broken", 2, "k.py, line 9, in broken: ZeroDivisionError"),
+        ("--kernel k.py:lineal", 2, "has no 'lineal'"),
+        ("--kernel absent.py:k", 2, "there is no file absent.py"),
+        ("--kernel k.py:linear --lengthscale 2", 2, "takes no lengthscale"),
+        ("--gram K.csv", 2, "K.csv: K is not positive semi-definite"),
+    ],
+)
+def test_what_a_kernel_cannot_give_is_explained(curve, tmp_path, words, status, text):
+    (tmp_path / "k.py").write_text(KERNELS)
+    (tmp_path / "K.csv").write_text("1,2\n2,1")
+    found, output = curve("-n", 3, "--draws", 2, "--noise-variance", 0.1, *words.split())
+    assert (found, text in output) == (status, True), output

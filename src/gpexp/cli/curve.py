@@ -25,8 +25,16 @@ def add_parser(commands: Any) -> ArgumentParser:
     )
     parser.add_argument("--pilot", type=Path, metavar="PILOT.csv", help="fit kernel and noise to these rows")
     parser.add_argument("--response", metavar="COLUMN", help="of the pilot; default: y, or else the last")
-    parser.add_argument(
-        "--kernel", metavar="NAME", help="rbf (default), matern1/2, matern3/2, matern5/2, bessel2, …"
+    kernels = parser.add_mutually_exclusive_group()
+    kernels.add_argument(
+        "--kernel",
+        metavar="NAME",
+        help="rbf (default), matern1/2, matern3/2, matern5/2, bessel2, …; periodic, rational_quadratic, "
+        "polynomial or arccosine, which may end in their first parameter, as in periodic12; or file.py:name, "
+        "which is run: a kernel, a function k(X, Y), or a function of the lengthscale that returns either",
+    )
+    kernels.add_argument(
+        "--gram", type=Path, metavar="K.csv", help="the kernel's matrix; inputs are its rows"
     )
     parser.add_argument(
         "--lengthscale", metavar="L", help="one, or a list with one for each input; default: 1"
@@ -44,20 +52,26 @@ def add_parser(commands: Any) -> ArgumentParser:
         "--plot", type=Path, default=Path("curve.png"), metavar="F", help="default: curve.png"
     )
     parser.add_argument("--output", type=Path, metavar="F.nc", help="save the results as netCDF")
-    add_file_options(parser, ("pilot", "training-inputs", "inputs")).add_argument(
+    add_file_options(parser, ("pilot", "gram", "training-inputs", "inputs")).add_argument(
         "--triangle", action="store_true", help="zeros on one side of COV's diagonal are padding"
     )
     return parser
 
 
 def run(options: Namespace) -> int:
+    from gpexp.cli.curve_kernels import is_users_own
     from gpexp.cli.curve_results import answer
     from gpexp.io.results import save_results
     from gpexp.plots.api import plot
     from gpexp.plots.files import save_figure
 
     _check(options)
-    results, text = answer(options)
+    try:
+        results, text = answer(options)
+    except TypeError as error:
+        if not is_users_own(options):
+            raise
+        raise ValueError(str(error)) from None
     print(text, flush=True)
     if options.output:
         save_results(results, options.output)
@@ -67,11 +81,16 @@ def run(options: Namespace) -> int:
 
 
 def _check(options: Namespace) -> None:
+    from gpexp.cli.curve_kernels import is_users_own
     from gpexp.plots.files import FORMATS
 
     if options.plot.suffix.lower() not in FORMATS:
         raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {options.plot.name!r}")
-    inputs = [options.pilot, *(Path(text) for text in (options.inputs, options.training_inputs) if text)]
+    inputs = [
+        options.pilot,
+        options.gram,
+        *(Path(text) for text in (options.inputs, options.training_inputs) if text),
+    ]
     check_output("--plot", options.plot, inputs)
     check_output("--output", options.output, inputs)
     if options.output and options.output.resolve() == options.plot.resolve():
@@ -80,5 +99,7 @@ def _check(options: Namespace) -> None:
         raise ValueError("--pilot needs --target-error")
     if options.pilot and (given := [name for name in _FITTED if getattr(options, name) is not None]):
         raise ValueError(f"--{given[0].replace('_', '-')} comes from the pilot; leave it out")
-    if not options.pilot and options.noise_variance is None:
+    if options.pilot and is_users_own(options):
+        raise ValueError("only a kernel with a name, such as matern3/2, can be fitted to a pilot")
+    if not options.pilot and options.noise_variance is None and ":" not in (options.kernel or ""):
         raise ValueError("give --noise-variance, or a --pilot to fit it from")

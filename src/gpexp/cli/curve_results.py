@@ -10,6 +10,7 @@ import xarray as xr
 
 from gpexp.checks import whole
 from gpexp.cli import curve_text
+from gpexp.cli.curve_kernels import kernel_of
 from gpexp.cli.files import Files
 from gpexp.cli.messages import say
 from gpexp.cli.number_lists import listed_numbers
@@ -17,7 +18,7 @@ from gpexp.distributions import Normal, Uniform, sampling_of
 from gpexp.io.matrices import read_matrix
 from gpexp.io.points import Columns, read_points
 from gpexp.io.tables import naming
-from gpexp.kernels import SMOOTHNESSES, named_kernel
+from gpexp.kernels import SMOOTHNESSES
 from gpexp.regression.api import learning_curve, predicted_curve
 from gpexp.regression.labels import labelled
 from gpexp.regression.planning.sample_sizes import MOST_PILOT_ROWS, sample_size, sample_size_from_pilot
@@ -39,10 +40,7 @@ def answer(options: Namespace) -> tuple[xr.Dataset, str]:
 
 
 def _model(options: Namespace) -> dict[str, Any]:
-    if (lengthscale := listed_numbers("--lengthscale", options.lengthscale or "1", options.decimal)) is None:
-        raise ValueError(f"--lengthscale must be a number or a list of them, not {options.lengthscale!r}")
-    variance = 1 if options.variance is None else options.variance
-    kernel = named_kernel(options.kernel or "rbf", np.array(lengthscale), variance)
+    kernel = kernel_of(options, _files(options))
     model = {"kernel": kernel, "noise_variance": options.noise_variance, "dimension": options.dimension}
     return model | _laws(options, None)
 
@@ -76,7 +74,7 @@ def _law(role: str, text: str | None, options: Namespace, names: list[str] | Non
 
 
 def _files(options: Namespace) -> Files:
-    sources = options.pilot, options.inputs, options.training_inputs
+    sources = options.pilot, options.gram, options.inputs, options.training_inputs
     return Files(options, several=sum(map(bool, sources)) > 1)
 
 

@@ -44,7 +44,8 @@ def curve(results: xr.Dataset) -> str:
         [_size(n), *(f"{column.sel(n=n).item():.3g}" for column in columns.values())]
         for n in results.n.values
     )
-    return f"Mean errors over {results.sizes['draw']} training sets\n{_table(['n', *columns], rows)}"
+    text = f"Mean errors over {results.sizes['draw']} training sets\n{_table(['n', *columns], rows)}"
+    return f"{text}\nLeft out: {results.left_out}" if "left_out" in results.attrs else text
 
 
 def sample_size(results: xr.Dataset) -> str:

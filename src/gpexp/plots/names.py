@@ -8,7 +8,7 @@ import xarray as xr
 _SYMBOLS = {"lengthscale": "λ", "dimension": "D", "noise_variance": "σ²", "alpha": "α", "beta": "β"}
 _SPACED = (
     *("one_factor", "random_walk", "up_down", "markov_probit", "near_one", "narrow_training"),
-    *("wide_training", "random_forest", "extra_trees", "gradient_boosting"),
+    *("wide_training", "random_forest", "extra_trees", "gradient_boosting", "rational_quadratic"),
 )
 _NAMES = {
     "monte_carlo": "plain Monte Carlo",

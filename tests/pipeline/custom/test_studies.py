@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +12,7 @@ from scipy.special import ndtr
 from support import ROOT
 
 import gpexp
-from gpexp.pipeline.config.schema import keys_of
-from gpexp.pipeline.config.validation import validated
-from gpexp.pipeline.custom.section import Records, widened
-from gpexp.pipeline.planning.cells import Study
-from gpexp.studies.common.keys import mapping
-from gpexp.studies.kind import Role, Tried
 from gpexp.studies.orthant import summary
-from gpexp.studies.registry import KINDS
 
 FILES = {
     "code/walk.py": """
@@ -209,17 +201,3 @@ def test_an_estimator_serves_the_classifiers_studies_too(project):
     truth = project.run(head + "ground_truth: {a: {dimension: 30, estimator: x, samples: 64, trials: 1}}")
     assert abs(truth.log_evidence - truth.exact_log_evidence) < 0.3
     assert 0 < truth.probability_error < 0.01
-
-
-def test_another_axis_joins_with_one_entry(project):
-    role = Role("kernels", ("lengthscale",), lambda f, scale: Tried({"at": f(scale)}, ""), ("lengthscale",))
-    kind, entries = (
-        replace(KINDS["learning_curves"], custom={"kernel": role}),
-        {"mine": {"function": "k.py:k"}},
-    )
-    project.write({"k.py": "def k(lengthscale): return 2 * lengthscale"})
-    given = {"kernel": ["rbf", "mine"], "lengthscale": 3, "dimension": 1, "noise_variance": 1, "n": 5}
-    settings = validated(given, mapping(keys_of(widened(kind, {"kernels": entries}))))
-    Records({"kernels": entries}).add_to(settings, kind)
-    built_in, own = Study(kind, "a", settings).cells
-    assert ("custom" in built_in.values, own.values["custom"]["kernel"]["at"]) == (False, 6)

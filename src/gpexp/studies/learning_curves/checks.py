@@ -9,6 +9,7 @@ from gpexp.studies.learning_curves.spelling import spell_out
 
 MOST_VALUES_IN_A_CELL = 10**7  # draws × sizes
 MOST_IN_KERNEL_SPACE = 20_000
+_USUAL = ("rbf", "bessel", "matern")  # kernels of which the schema sees every fault
 _LAWS = ({"mean", "cov"}, {"low", "high"}, {*TABLE_FILE})
 
 
@@ -22,9 +23,9 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
         raise ValueError(f"draws × sizes may be at most {most:,}; list fewer sizes")
     for key in ("inputs", "training_inputs"):
         _check_law(key, settings.get(key, {}))
-    if sizes[-1] <= MOST_IN_KERNEL_SPACE and not {"inputs", "training_inputs", "lengthscale_factors"} & {
-        *settings
-    }:
+    is_usual = "custom" not in settings and all(name.startswith(_USUAL) for name in settings["kernel"])
+    has_options = {"inputs", "training_inputs", "lengthscale_factors"} & {*settings}
+    if sizes[-1] <= MOST_IN_KERNEL_SPACE and is_usual and not has_options:
         settings.setdefault("dimension", [1])
         return
 
@@ -35,8 +36,12 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     )
     cell = import_module("gpexp.studies.common.user_files").with_points(settings)
     axes = ("kernel", "lengthscale", "noise_variance", "dimension")
+    if implied := {use["record"].get("dimension") for use in settings.get("custom", ())} - {None}:
+        settings.setdefault("dimension", [max(implied)])
     for point in product(*(settings.get(axis, [None]) for axis in axes)):
-        problem = tasks.problem_of(cell | dict(zip(axes, point, strict=True)))
+        values = dict(zip(axes, point, strict=True))
+        uses = [use for use in settings.get("custom", ()) if use["where"].items() <= values.items()]
+        problem = tasks.problem_of(cell | values | {"custom": {use["axis"]: use["record"] for use in uses}})
         errors.check_hypercubes(problem, len(sizes))
         faster = errors.prefers_weight_space, errors.state_space_cost
         if sizes[-1] > MOST_IN_KERNEL_SPACE and (

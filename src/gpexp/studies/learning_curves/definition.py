@@ -12,7 +12,7 @@ from gpexp.studies.common.keys import (
     set_of,
     whole,
 )
-from gpexp.studies.kind import Kind, deferred
+from gpexp.studies.kind import Kind, Role, deferred
 from gpexp.studies.learning_curves.checks import complete
 from gpexp.studies.learning_curves.spelling import KERNEL, with_one_name
 
@@ -71,6 +71,14 @@ KIND = Kind(
     caption="Mean generalization and training errors, with their bounds.",
     cost=deferred("gpexp.studies.learning_curves.cost", "cost"),
     check=complete,
+    custom={
+        "kernel": Role(
+            "kernels",
+            ("lengthscale",),
+            deferred("gpexp.studies.learning_curves.contract", "try_kernel"),
+            given=("lengthscale",),
+        )
+    },
     narrow=with_one_name,
     with_data=deferred("gpexp.studies.common.user_files", "with_points"),
 )

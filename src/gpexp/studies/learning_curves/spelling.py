@@ -7,12 +7,16 @@ from decimal import Decimal
 from typing import Any
 
 from gpexp.studies.common.keys import text
+from gpexp.studies.common.names import names_in
 from gpexp.studies.kind import Values, deferred
 
 _ORDER = r"\d+/2|\d*\.\d+|\d"
+_OTHERS = names_in("gpexp.kernels", "BY_NAME")
 KERNEL = text(
-    "rbf, matern1/2, matern3/2, matern2.5 or the like, or bessel with an order from 1 to 99",
-    rf"rbf|bessel[1-9][0-9]?|matern(?=[\d./]{{1,20}}$)(?=[0.]*[1-9])({_ORDER})",
+    f"rbf, matern1/2, matern3/2, matern2.5 or the like, or bessel with an order from 1 to 99, or one of "
+    f"{', '.join(_OTHERS)}",
+    rf"rbf|bessel[1-9][0-9]?|matern(?=[\d./]{{1,20}}$)(?=[0.]*[1-9])({_ORDER})"
+    rf"|({'|'.join(_OTHERS)})(\d{{0,9}}\.?\d{{1,9}})?",
 )
 _KEYS_OF_LAW = {"uniform": ("low", "high"), "normal": ("mean", "cov")}
 _read_matrix = deferred("gpexp.studies.common.user_files", "covariance_of_inputs")

@@ -1,0 +1,30 @@
+"""What the function behind a kernel of the user's must return."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gpexp.kernel_algebra import claims
+from gpexp.regression.general_kernels import row_count
+from gpexp.regression.kernel_forms import as_kernel
+from gpexp.studies.kind import Tried
+
+_MOST_TRIED_DIMENSIONS = 20
+
+
+def try_kernel(function: Callable[[float], Any], lengthscale: float) -> Tried:
+    """Whether it is a covariance is judged in its cells, which know the inputs."""
+    kernel, white_noise = as_kernel(function(lengthscale))
+    if white_noise is not None:
+        raise ValueError("leave the WhiteKernel out of it, since the study's noise_variance gives the noise")
+    rows = row_count(kernel)
+    dimension = 1 if rows else next((count for count, _ in claims(kernel).values()), None)
+    facts, rng = {"rows": rows, "dimension": dimension}, np.random.default_rng(0)
+    for count in [dimension] if dimension else range(1, _MOST_TRIED_DIMENSIONS + 1):
+        X = rng.integers(rows, size=(8, 1)).astype(float) if rows else rng.random((8, count))
+        with suppress(TypeError, ValueError):
+            return Tried(facts, hashlib.sha256(kernel._between(X, X, None).tobytes()).hexdigest())
+    return Tried(facts, "")
