@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         pointwise_error,
     )
     from gpexp.regression.planning.sample_sizes import sample_size, sample_size_from_pilot
+    from gpexp.regression.spectra.api import spectrum
 
 __version__ = "0.1.0"
 
@@ -71,6 +72,7 @@ __all__ = [
     "sample_size",
     "sample_size_from_pilot",
     "sequential_probability",
+    "spectrum",
     "truncated_moments",
     "truncated_normal",
 ]
@@ -100,6 +102,7 @@ _HOMES = {
         "pointwise_error",
     ],
     "regression.planning.sample_sizes": ["sample_size", "sample_size_from_pilot"],
+    "regression.spectra.api": ["spectrum"],
 }
 
 

@@ -80,9 +80,8 @@ class Parametric(Kernel, Shape):
     def _between(self, left: Array, right: Array | None, names: Names) -> Array:
         # A subclass may not be rebuilt with other lengthscales, so the points take the kernel's order.
         order = positions(names, lengthscale_names(self))
-        return self.variance * self._correlations(
-            left[:, order], (left if right is None else right)[:, order]
-        )
+        matrix = self._correlations(left[:, order], (left if right is None else right)[:, order])
+        return self.variance * matrix if self.variance != 1 else matrix
 
     def _per_input(self) -> Iterator[tuple[int, Names]]:
         if isinstance(getattr(self, "lengthscale", None), tuple):
@@ -193,7 +192,8 @@ class Matern(Stationary):
     variance: float = field(default=1.0, kw_only=True)
 
     def _correlation(self, r_squared: Array) -> Array:
-        z = np.sqrt(2 * self.nu * r_squared)
+        z = 2 * self.nu * r_squared
+        np.sqrt(z, out=z)
         if self.nu > _LARGE_ORDER:
             return _matern_of_large_order(self.nu, z)
         np.minimum(z, -LEAST_EXPONENT + 2 * self.nu, out=z)
@@ -379,10 +379,16 @@ def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.
 def _matern_of_half_integer_order(nu: float, z: Array) -> Array:
     """A polynomial of degree ν − ½ times exp(−z), by Horner's rule."""
     degree = int(nu)
-    polynomial: Array | float = 1.0
-    for k in range(degree, 0, -1):
-        polynomial = 1 + polynomial * (2 * (degree - k + 1) / (k * (2 * degree - k + 1))) * z
-    return polynomial * np.exp(-z)
+    value = np.negative(z)
+    np.exp(value, out=value)
+    if degree:
+        polynomial = np.ones_like(z)
+        for k in range(degree, 0, -1):
+            polynomial *= 2 * (degree - k + 1) / (k * (2 * degree - k + 1))
+            polynomial *= z
+            polynomial += 1
+        value *= polynomial
+    return value
 
 
 def _matern_of_large_order(nu: float, z: Array) -> Array:

@@ -40,7 +40,6 @@ LONG_NAMES = {
     "region_generalization_lower_bound": "lower bound on the generalization error within the region",
     "region_entropic_upper_bound": "upper bound on the entropic error within the region",
     "discretization_error": "estimated absolute error of the training and generalization bounds",
-    "left_out": "why a bound is missing",
     "eigenvalue": "eigenvalue of the kernel under the law of the inputs",
     "multiplicity": "number of eigenfunctions with this eigenvalue",
     "eigenvalue_error": "estimated absolute error of eigenvalue",

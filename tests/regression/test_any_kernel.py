@@ -209,3 +209,24 @@ def test_a_gram_matrix_of_low_rank_may_be_in_single_precision():
         for each in (features.astype(np.float32), features)
     )
     np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dimension", "noise"),
+    [
+        (gpexp.RBF(0.7), 1, 0.1),
+        (gpexp.RBF(0.05), 1, 1e-4),
+        (gpexp.Matern(0.5), 1, 0.1),
+        (gpexp.Matern(2.5), 1, 1e-3),
+        (gpexp.RBF(1), 4, 0.1),
+        (gpexp.RBF(0.7), 2, 1e-7),
+    ],
+)
+def test_the_short_cuts_of_a_large_design_keep_within_their_stated_error(kernel, dimension, noise):
+    """Behind a function, a kernel loses its closed forms, which can then judge the general routes."""
+    X = np.random.default_rng(0).uniform(-2, 2, (300, dimension))
+    model = {"noise_variance": noise, "inputs": gpexp.Uniform(-2, 2) if noise < 0.01 else None}
+    found, known = (gpexp.bayes_errors(k, X, **model) for k in (lambda X, Y: kernel(X, Y), kernel))
+    gap = abs(found.generalization_error - known.generalization_error)
+    assert (gap <= 1.5 * found.integration_error + known.integration_error).all()
+    assert (gap <= (1e-5 if dimension == 1 else 5e-3) * known.generalization_error).all()

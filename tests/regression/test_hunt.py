@@ -7,6 +7,7 @@ COUNTS = {
     "kernels": 40,
     "pointwise_error": 20,
     "bayes_errors": 50,
+    "any_kernel": 15,
     "many_repeats": 6,
     "state_space": 20,
     "learning_curve": 3,

@@ -21,6 +21,7 @@ from gpexp.regression.weights import Frame, Weight, standardise
 
 MOST_DIMENSIONS = 1000
 LEAST_NOISE = 1e-10  # relative to the kernel's variance; below it, rounding in K swamps the errors
+ANY_NOISE = object()  # as the noise_variance of a question that does not depend on it
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,8 @@ def _same(left: Law, right: Law, dimension: int) -> bool:
 
 
 def _noise(given: Any, white: float | None, variance: float) -> float:
+    if given is ANY_NOISE:
+        return variance
     if given is None and white is None:
         raise TypeError("noise_variance is needed, unless the kernel has scikit-learn's WhiteKernel in it")
     if checks.real("noise_variance", white if given is None else given) == 0:

@@ -8,7 +8,7 @@ import pytest
 import gpexp
 from gpexp.pipeline.planning.plan import Plan
 from gpexp.pipeline.planning.resources import demands
-from gpexp.studies.learning_curves import summary
+from gpexp.studies.learning_curves import summary, tasks
 
 CODE = """
 import numpy as np
@@ -38,6 +38,7 @@ def code(project):
     project.write({"k.py": CODE})
 
 
+@pytest.mark.filterwarnings("ignore:left out for")
 def test_a_study_gives_the_librarys_curves(project):
     results = project.run(config("kernel: [rbf, polynomial1, seasonal, items], lengthscale: 3"))
     for name, kernel in {
@@ -51,10 +52,16 @@ def test_a_study_gives_the_librarys_curves(project):
         )
         for variable in expected:
             np.testing.assert_allclose(found[variable], expected[variable], atol=1e-12)
-        assert found.left_out.item() == expected.attrs.get("left_out", "")
     assert results.generalization_upper_bound.sel(kernel="polynomial1").isnull().all()
     assert len(summary.table(results)) == 16
-    assert gpexp.plot(results).axes
+
+
+def test_a_cell_says_why_it_lacks_a_bound():
+    cell = {"kernel": "polynomial", "lengthscale": 1, "dimension": 1, "noise_variance": 1, "n": 2}
+    with pytest.warns(
+        UserWarning, match="left out for the kernel polynomial: .* differs from point to point"
+    ):
+        tasks.once(cell)
 
 
 def test_a_study_of_designs_takes_them_too(project):

@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from regression.hunt import truth
+from regression.hunt import other_kernels, truth
 from regression.hunt.cases import draw_case
 from scipy import optimize
 
@@ -94,6 +94,32 @@ def bayes_errors(case):
     X = case.design(int(case.rng.integers(1, 13)))
     size = int(case.rng.integers(1, len(X) + 1))
     _check_errors(case, X[:size], gpexp.bayes_errors(X=case.named(X), **case.model()).sel(n=size))
+
+
+def any_kernel(case):
+    (kernel, formula), X = other_kernels.draw_kernel(case), case.design(int(case.rng.integers(1, 9)))
+    expected = other_kernels.gram(formula, X, X).astype(float)
+    priors = expected.diagonal()
+    near("the kernel", kernel(case.named(X)), expected, 1e-11 * np.sqrt(np.outer(priors, priors)))
+    places = np.vstack([X, case.rows, case.centre + 3 * case.root, case.centre - 3 * case.root])
+    largest = formula(places, places, np).max()
+    if case.law == "points" and not formula(case.rows, case.rows, np).any():
+        return
+    noise = case.noise * largest
+    model = {"noise_variance": noise, "inputs": case.inputs(), "sizes": len(X)}
+    found, dense = gpexp.bayes_errors(kernel, case.named(X), **model), other_kernels.Dense(formula, X, noise)
+    relative, training = 10 * rounding(case, len(X)), dense.variances(X).mean()
+    near("the training error", found.training_error, training, relative * training + 1e-40 * largest)
+    near("the entropic error", found.entropic_error, dense.entropic, relative * dense.entropic + 1e-30)
+    expected, doubt = dense.generalization(case)
+    doubt += (relative + 1e-9) * expected
+    stated = SLACK * found.integration_error.item()
+    near("the generalization error", found.generalization_error, expected, stated + doubt)
+    if case.law == "points":
+        bounds = gpexp.design_bounds(kernel, case.named(X), **model)
+        slack = doubt + SLACK * bounds.discretization_error
+        at_most("eq. 12", bounds.design_generalization_lower_bound, expected + slack)
+        at_most("eq. 11", training, bounds.design_training_upper_bound * (1 + relative) + slack)
 
 
 def many_repeats(case):
@@ -309,6 +335,7 @@ TRIALS = {
         (kernels, {}),
         (pointwise_error, {}),
         (bayes_errors, {}),
+        (any_kernel, {"dimensions": (1, 1, 2, 3)}),
         (many_repeats, {"dimensions": (1, 1, 2, 3)}),
         (state_space, {"family": "matern", "dimensions": (1,)}),
         (learning_curve, {"dimensions": (1, 2, 3)}),

@@ -5,6 +5,7 @@ Everything here is relative to the kernel's variance, or to its mean where it di
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from gpexp.kernel_algebra import Shape
 from gpexp.kernels import Stationary, correlations, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
+_IN_CACHE = 2**15  # doubles
+_SINGLE_FLOOR = 1e-15  # products of smaller numbers would be subnormal in single precision, and slow
 
 
 class Integral(NamedTuple):
@@ -142,7 +145,24 @@ class NestedPosterior(InverseCholesky):
 
     def variance_gains(self, nodes: Array) -> Array:
         """By how much each training point (columns) lowers the variance at each node (rows)."""
-        return self.gains(correlations(self.kernel, nodes, self.X))
+        return self.gains(self._correlations(nodes, np.float64))
+
+    def _correlations(self, nodes: Array, precision: type[np.floating]) -> Array:
+        matrix, step = np.empty((len(nodes), len(self.X)), precision), max(_IN_CACHE // len(self.X), BLOCK)
+        for start in range(0, len(nodes), step):
+            matrix[start : start + step] = correlations(self.kernel, nodes[start : start + step], self.X)
+        return matrix
+
+    @cached_property
+    def _single_whitener(self) -> Array:
+        return np.where(np.abs(self.whitener) < _SINGLE_FLOOR, 0, self.whitener).astype(np.float32, order="F")
+
+    def rough_gains(self, nodes: Array) -> Array:
+        """`variance_gains` in single precision, which takes half the time."""
+        functions = self._correlations(nodes, np.float32)
+        functions += _SINGLE_FLOOR
+        whitened = blas.strmm(1.0, self._single_whitener, functions.T, lower=True, overwrite_b=True).T
+        return np.square(whitened, dtype=float)
 
     def variances(self, nodes: Array) -> Array:
         """The posterior variance at each node (rows), after each number of points (columns)."""

@@ -9,9 +9,12 @@ from gpexp.checks import Array
 from gpexp.kernels import Stationary, relative_variances
 from gpexp.regression.errors import line
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, nodes_of
 
 _NODES_AT_ONCE = 512
+
+_FEW_POINTS = 256  # up to here a node costs too little to be worth saving
+_SMOOTH_RULE = np.polynomial.legendre.leggauss(16)
 
 _REPLICATES = 16
 _MOST_NODES = 2**15  # a replicate
@@ -31,6 +34,33 @@ def by_points(posterior: NestedPosterior, weight: Cloud, tolerance: float) -> In
     return Integral(value, posterior.rounding_error(value))
 
 
+def by_few_nodes(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
+    """On a line, two Gauss–Legendre rules that ignore the training points: enough if the kernel is smooth.
+
+    A kink shows as a difference between them at some size, so all sizes are given the worst.
+    """
+    n, is_normal = len(posterior.X), isinstance(weight, Gaussian)
+    reach, (roots, shares) = line.REACH if is_normal else 1, _SMOOTH_RULE
+    if n <= _FEW_POINTS or reach * weight.widths[0] > 300:  # lengthscales: a dip could lie between nodes
+        return Integral(np.ones(n), np.full(n, np.inf))
+    values = []
+    for panels in (16, 27):
+        z = reach * ((2 * np.arange(panels)[:, None] + 1 + roots).ravel() / panels - 1)
+        masses = np.tile(shares, panels) * (np.exp(-0.5 * z**2) if is_normal else 1)
+        values.append(summed_variance(posterior, Nodes(weight.widths[0] * z[:, None], masses / masses.sum())))
+    value, change = values[1], Integral(values[1], np.abs(values[1] - values[0])).relative_error
+    error = 2 * change * np.abs(value) + _beyond_reach(posterior, weight)
+    return Integral(value, error + posterior.rounding_error(value))
+
+
+def _beyond_reach(posterior: NestedPosterior, weight: Gaussian | Cuboid) -> float:
+    """What a line's tails may hold, if the kernel's variance grows nearly as fast as p(x) falls."""
+    if isinstance(weight, Cuboid) or isinstance(posterior.kernel, Stationary):
+        return 0.0
+    ends = line.REACH * weight.widths[0] * np.array([[-1.0], [1.0]])
+    return float(relative_variances(posterior.kernel, ends).sum()) * math.exp(-0.5 * line.REACH**2)
+
+
 def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
     """Adaptive Gauss–Kronrod on a line, split at the training points, where the variance has kinks."""
     edges = line.edges_at(weight, posterior.X[:, 0])
@@ -42,29 +72,43 @@ def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: 
         return 0.5 * tolerance * (part + least_share) + mass * posterior.rounding_error(part / mass)
 
     value, error = line.integrate(lambda x: posterior.variances(x[:, None]), weight, panels, allowed)
-    # The variance of a general kernel may grow as fast as p(x) falls.
-    if isinstance(weight, Gaussian) and not isinstance(posterior.kernel, Stationary):
-        ends = relative_variances(posterior.kernel, edges[[0, -1], None])
-        error += ends.sum() * math.exp(-0.5 * line.REACH**2)
-    return Integral(value, error + posterior.rounding_error(value))
+    return Integral(value, error + _beyond_reach(posterior, weight) + posterior.rounding_error(value))
 
 
-def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
-    """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance."""
+def by_sobol_points(
+    posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float, *, is_thrifty: bool = False
+) -> Integral:
+    """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance.
+
+    `is_thrifty` starts a large design on fewer nodes, and in single precision if a trial shows no harm.
+    """
     n, dimension = posterior.X.shape
     nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
     gain, (mass, prior) = np.zeros((_REPLICATES, n)), np.zeros((2, _REPLICATES))
-    batches = 1
+    wanted, gains, single_error = _NODES_AT_ONCE, posterior.variance_gains, 0.0
+    if is_thrifty and n > _FEW_POINTS:
+        wanted, harm = _NODES_AT_ONCE // 4, _harm_of_single_precision(posterior, weight)
+        if harm < tolerance / 20:
+            gains, single_error = posterior.rough_gains, harm
     while True:
         for replicate, net in enumerate(nets):
-            while net.num_generated < batches * _NODES_AT_ONCE:
-                points, masses = weight.place(net.random(_NODES_AT_ONCE) + 2.0**-31)
-                gain[replicate] += masses @ posterior.variance_gains(points)
+            while (count := min(wanted - net.num_generated, _NODES_AT_ONCE)) > 0:
+                points, masses = weight.place(net.random(count) + 2.0**-31)
+                gain[replicate] += masses @ gains(points)
                 mass[replicate] += masses.sum()
                 prior[replicate] += (masses * relative_variances(posterior.kernel, points)).sum()
         estimates = remaining(gain / mass[:, None], prior / mass)
         value = estimates.mean(axis=0)
-        error = 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES)
-        if (error <= tolerance * value).all() or batches * _NODES_AT_ONCE >= _MOST_NODES:
+        error = 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES) + single_error * value
+        if (error <= tolerance * value).all() or wanted >= _MOST_NODES:
             return Integral(value, error + posterior.rounding_error(value))
-        batches *= 2
+        wanted *= 2
+
+
+def _harm_of_single_precision(posterior: NestedPosterior, weight: Gaussian | Cuboid) -> float:
+    """The largest relative error at any size, on a few nodes and with no credit for errors that cancel."""
+    points, masses = nodes_of(weight, 64)
+    exact = posterior.variances(points)
+    with np.errstate(all="ignore"):
+        rough = remaining(posterior.rough_gains(points), relative_variances(posterior.kernel, points))
+    return Integral(masses @ exact, masses @ np.abs(rough - exact)).relative_error

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -178,7 +179,11 @@ def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
     tolerance = 1e-5 if problem.dimension == 1 else 5e-3
     if isinstance(problem.shape, Matern) and isinstance(weight, Gaussian) and weight.is_round:
         return tolerance, [matern.by_scale_mixture, sampling]
-    return tolerance, [sampling]
+    if isinstance(problem.shape, Matern):
+        return tolerance, [sampling]
+    if problem.dimension == 1:
+        return tolerance, [quadrature.by_few_nodes, sampling]
+    return tolerance, [partial(quadrature.by_sobol_points, is_thrifty=True)]
 
 
 def _integrate(

@@ -22,8 +22,8 @@ from gpexp.checks import Array
 _BAND = 9.0  # exp(−Δ²/2) is below rounding beyond
 _WHOLE_DEGREES = 24
 _LARGE_ORDER = 100  # from here on, the expansion is good to 3e-6
-_BIN = 0.01  # eigenvalues this close in logarithm are merged
-MERGING_ERROR = _BIN**2 / 10  # by which that can move a bound, relative to its size
+BIN = 0.01  # eigenvalues this close in logarithm are merged
+MERGING_ERROR = BIN**2 / 10  # by which that can move a bound, relative to its size
 
 
 def matern_levels(nu: float, lengthscale: float, dimension: int, fine: bool) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def matern_levels(nu: float, lengthscale: float, dimension: int, fine: bool) -> 
     parts = [*_radial_levels(frequencies, log_mass, dimension), _phase_space_levels(law, cutoff)]
     log_eigenvalues, shares = (np.concatenate(column) for column in zip(*parts, strict=True))
 
-    _, bins = np.unique(np.round(np.maximum(log_eigenvalues, -100) / _BIN), return_inverse=True)
+    _, bins = np.unique(np.round(np.maximum(log_eigenvalues, -100) / BIN), return_inverse=True)
     merged = np.bincount(bins, shares).astype(float)
     moment = np.bincount(bins, shares * np.exp(log_eigenvalues))
     return moment[merged > 0] / merged[merged > 0], merged[merged > 0]

@@ -1,5 +1,6 @@
 """What a worker computes for a learning-curve cell."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,7 +25,8 @@ def once(cell: Mapping[str, Any]) -> dict[str, Any]:
     problem, sizes = problem_of(cell), sizes_of(cell)
     known: dict[str, Any] = {"n": sizes} | theory(problem, sizes)
     if problem.is_plain and (reason := left_out(problem)):  # the study's other cells may have it
-        known |= {"generalization_upper_bound": np.full(len(sizes), np.nan), "left_out": reason}
+        warnings.warn(f"left out for the kernel {cell['kernel']}: {reason}", stacklevel=1)
+        known["generalization_upper_bound"] = np.full(len(sizes), np.nan)
     return known
 
 
