@@ -59,6 +59,28 @@ learning_curves:
     n: [1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6]
     draws: 8
 
+  # Wrong models, on functions as rough as Brownian motion: gpexp run mismatch
+  smooth_on_rough: &rough
+    target: mismatch
+    kernel: [bessel1, bessel2, rbf]
+    lengthscale: 0.5
+    noise_variance: 0.1
+    true_kernel: bessel1        # with the same lengthscale and noise, unless true_… says otherwise
+    inputs: {low: -1, high: 1}
+    n: [1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000]
+    draws: 10
+
+  # A model that expects too little noise fits the roughness, and more data can then do harm.
+  overfitting:
+    <<: *rough
+    kernel: rbf
+    lengthscale: 3
+    dimension: 4
+    noise_variance: [1e-7, 1e-4, 0.1]
+    true_noise_variance: 0.01
+    n: [1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 35, 40, 50, 70, 100, 150]
+    draws: 10
+
 designs:
   # Eqs. 6 and 11-13: the pointwise error and the bounds of fixed designs within [-3, 3].
   fixed:

@@ -7,6 +7,8 @@ learning_curves:
   full_grid: {kernel: [bessel2, rbf], dimension: [1, 2], noise_variance: [0.1, 1.0], n: 100, draws: 10}
   million: {kernel: rbf, noise_variance: 1.0, n: 3000, sizes: [1, 30, 300, 3000], draws: 4}
   bessel_million: {kernel: [bessel1, bessel2], noise_variance: 1.0, n: [1, 30, 300], draws: 4}
+  smooth_on_rough: &rough {kernel: rbf, noise_variance: 0.1, true_kernel: bessel1, n: [1, 10], draws: 4}
+  overfitting: {<<: *rough, noise_variance: 0.01, true_noise_variance: 0.1}
   narrow_training: &other {kernel: rbf, noise_variance: 0.1, n: 20, draws: 10, training_inputs: {cov: 0.25}}
   wide_training: {<<: *other, training_inputs: {low: -5, high: 5}}
   autoregressive: {<<: *other, training_inputs: {autocorrelation: 0.9}}

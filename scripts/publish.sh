@@ -3,7 +3,7 @@
 # Finished cells in results/ are reused. Arguments go to `gpexp run`.
 set -eu
 cd "$(dirname "$0")/.."
-./run.sh all million bessel estimators classifier comparison "$@"
+./run.sh all million bessel mismatch estimators classifier comparison "$@"
 rm -rf published/figures published/tables
 .venv/bin/python - <<'END'
 import shutil

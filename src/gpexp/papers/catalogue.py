@@ -72,6 +72,11 @@ PUBLISHED = {
         "bounds.side_by_side",
         "Eqs. 14 to 16 where training inputs leave the weight, or depend on each other.",
     ),
+    "wrong_models": _curves(
+        "smooth_on_rough overfitting",
+        "wrong_models.beside_theory",
+        "Smooth models on a rough truth, and the peak of overfitting, beside two approximations.",
+    ),
     "pointwise_error": _entry(
         "designs", "fixed", "designs.pointwise", "The error at each point (eq. 6), for four kinds of design."
     ),

@@ -71,7 +71,7 @@ class Kind:
     has_scores: bool = False
     # Raises ValueError for what the schema cannot see, and may add settings that follow from the others.
     check: Callable[[dict[str, Any]], None] = lambda settings: None
-    custom: Mapping[str, Role] = field(default_factory=dict)  # by axis
+    custom: Mapping[str, Role] = field(default_factory=dict)  # by axis, or by option
     # False where the grid has a gap, which the study file fills with NaN.
     has_cell: Callable[[Values], bool] = lambda point: True
     # The values of another cell that this one is judged against, if any. `against` in scores.py takes both.

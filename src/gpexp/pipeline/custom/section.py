@@ -39,7 +39,7 @@ def check_entries(entries: Entries) -> None:
     for kind, axis, role in _AXES:
         for name, entry in entries.get(role.name, {}).items():
             place, data = f"custom.{role.name}.{name}", [key for key in role.data_keys if key in entry]
-            if name in role.reserved or _admits(kind.axes[axis], name):
+            if name in role.reserved or _admits({**kind.axes, **kind.options}[axis], name):
                 raise ValueError(f"{place}: gpexp has a {axis} of that name; choose another")
             if "function" in entry and data:
                 raise ValueError(f"{place} has a function, which must return its own {data[0]}")
@@ -54,21 +54,22 @@ def _admits(rule: Schema, name: str) -> bool:
 
 def widened(kind: Kind, entries: Entries) -> Kind:
     """The kind with the user's names on its axes. An entry that is data needs no values to be given."""
-    axes, required = dict(kind.axes), kind.required
+    axes, options, required = dict(kind.axes), dict(kind.options), kind.required
     for axis, role in kind.custom.items():
         if not (own := entries.get(role.name)):
             continue
-        rule = axes[axis]
+        rules = axes if axis in axes else options
+        rule = rules[axis]
         if "enum" in rule:
-            axes[axis] = rule | one_of([*rule["enum"], *own])
+            rules[axis] = rule | one_of([*rule["enum"], *own])
         else:
-            axes[axis] = rule | {
+            rules[axis] = rule | {
                 "pattern": rf"{rule['pattern']}|^({'|'.join(own)})$(?!\n)",
                 "description": f"{', '.join(own)}, {rule['description']}",
             }
         if any("function" not in entry for entry in own.values()):
             required = tuple(key for key in required if key not in role.given)
-    return replace(kind, axes=axes, required=required)
+    return replace(kind, axes=axes, options=options, required=required)
 
 
 class Records:
@@ -84,7 +85,8 @@ class Records:
 
     def _of(self, settings: Mapping[str, Any], kind: Kind) -> Iterator[dict[str, Any]]:
         for axis, role in kind.custom.items():
-            for name in settings[axis]:
+            is_axis = axis in kind.axes  # or else a setting, whose one value holds for the whole grid
+            for name in settings[axis] if is_axis else [settings.get(axis, "")]:
                 if (entry := self._entries.get(role.name, {}).get(name)) is None:
                     continue
                 axes = role.given if "function" in entry else ()
@@ -93,7 +95,8 @@ class Records:
                     if (key := json.dumps([role.name, name, given])) not in self._found:
                         self._found[key] = _examine(role, name, entry, given, not place)
                         self._check_module_names()
-                    yield {"axis": axis, "where": {axis: name, **given}, "record": self._found[key]}
+                    where = {axis: name, **given} if is_axis else given
+                    yield {"axis": axis, "where": where, "record": self._found[key]}
 
     def _check_module_names(self) -> None:
         """One worker may run all of the config's code, and Python has one module of each name."""

@@ -164,7 +164,7 @@ def _over_rows(predictor: Predictor, points: Array, rows: Indices | None) -> dic
         count += is_held_out.sum(axis=0)
     value, some = total / len(points), points[:: 1 + len(points) // _AT_ONCE]
     error = predictor.rounding(some, np.full(len(some), 1 / len(some)), value)
-    found = _judged(value, error, _ON_A_LINE)
+    found = _judged(value, error, _promised(predictor))
     return found if rows is None else found | {"held_out_error": held_out / np.where(count, count, np.nan)}
 
 
@@ -193,7 +193,7 @@ def _over_law(
     )
     if isinstance(weight, Gaussian):  # a function may grow as fast as p(x) falls
         error += np.abs(errors(edges[[0, -1]])).sum(axis=0) * math.exp(-0.5 * line.REACH**2)
-    return _judged(value, error + rounding, _ON_A_LINE)
+    return _judged(value, error + rounding, _promised(predictor))
 
 
 def _by_sobol_points(errors: Callable[[Array], Array], weight: Gaussian | Cuboid) -> tuple[Array, Array]:
@@ -211,6 +211,11 @@ def _by_sobol_points(errors: Callable[[Array], Array], weight: Gaussian | Cuboid
         if (error <= _ABOVE * value).all() or count >= _MOST_NODES:
             return value, error
         count *= 2
+
+
+def _promised(predictor: Predictor) -> float:
+    """On a line or on rows. Under very little noise, rounding in K decides."""
+    return float(np.clip(1e-10 / predictor.posterior.noise, _ON_A_LINE, _ABOVE))
 
 
 def _judged(value: Array, error: Array, tolerance: float) -> dict[str, Array]:

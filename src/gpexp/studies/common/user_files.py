@@ -11,7 +11,7 @@ import numpy as np
 from gpexp.checks import Array, Indices
 from gpexp.io.examples import read_examples
 from gpexp.io.matrices import read_matrix
-from gpexp.io.points import read_points
+from gpexp.io.points import Columns, read_points
 from gpexp.io.tables import naming
 from gpexp.studies.common import readings
 from gpexp.studies.common.keys import HINTS
@@ -77,10 +77,23 @@ def with_points(settings: Mapping[str, Any]) -> dict[str, Any]:
             with naming(Path(entry["path"])):
                 if columns.not_found:
                     raise ValueError(f"it has no column {columns.not_found[0]!r} to ignore")
-                rows, names = columns.ordered_as(names), columns.names
-            _stamp(entry, rows)
-            values[key] = entry | {"points": rows}
+                arrays = {}
+                if key == "inputs" and "true_values" in values:
+                    arrays["values"], columns = _split(columns, values["true_values"])
+                arrays["points"], names = columns.ordered_as(names), columns.names
+            _stamp(entry, *arrays.values())
+            values[key] = entry | arrays
     return values
+
+
+def _split(columns: Columns, name: str) -> tuple[Array, Columns]:
+    """That column, and the others."""
+    place = columns.place(name)
+    if not (others := [other for k, other in enumerate(columns.names or []) if k != place]):
+        raise ValueError(f"it has no column of inputs beside {name!r}")
+    return columns.values[:, place], columns._replace(
+        names=others, values=np.delete(columns.values, place, 1)
+    )
 
 
 def _stamp(entry: dict[str, Any], *arrays: np.ndarray) -> None:

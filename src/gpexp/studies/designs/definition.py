@@ -22,6 +22,6 @@ KIND = Kind(
     caption="The errors of one design of each kind, with its bounds (eqs. 11 to 13).",
     cost=lambda cell: _curve_cost(cell, 2e10, 400),
     check=lambda settings: complete(settings, values_per_size=200),
-    custom=CURVES.custom,
+    custom={"kernel": CURVES.custom["kernel"]},
     narrow=CURVES.narrow,
 )

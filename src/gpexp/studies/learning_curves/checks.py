@@ -23,9 +23,10 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
         raise ValueError(f"draws × sizes may be at most {most:,}; list fewer sizes")
     for key in ("inputs", "training_inputs"):
         _check_law(key, settings.get(key, {}))
+    has_truth = _check_truth(settings)
     is_usual = "custom" not in settings and all(name.startswith(_USUAL) for name in settings["kernel"])
     has_options = {"inputs", "training_inputs", "lengthscale_factors"} & {*settings}
-    if sizes[-1] <= MOST_IN_KERNEL_SPACE and is_usual and not has_options:
+    if sizes[-1] <= MOST_IN_KERNEL_SPACE and is_usual and not has_options and not has_truth:
         settings.setdefault("dimension", [1])
         return
 
@@ -41,7 +42,9 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     for point in product(*(settings.get(axis, [None]) for axis in axes)):
         values = dict(zip(axes, point, strict=True))
         uses = [use for use in settings.get("custom", ()) if use["where"].items() <= values.items()]
-        problem = tasks.problem_of(cell | values | {"custom": {use["axis"]: use["record"] for use in uses}})
+        own = cell | values | {"custom": {use["axis"]: use["record"] for use in uses}}
+        problem = tasks.problem_of(own)
+        tasks.truth_of(own, problem)
         errors.check_hypercubes(problem, len(sizes))
         faster = errors.prefers_weight_space, errors.state_space_cost
         if sizes[-1] > MOST_IN_KERNEL_SPACE and (
@@ -53,6 +56,20 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
                 "or bessel1 to bessel6 on a line at up to 1000 sizes"
             )
     settings.setdefault("dimension", [problem.dimension])
+
+
+def _check_truth(settings: dict[str, Any]) -> bool:
+    """Whether the study has one."""
+    given = [key for key in settings if key.startswith("true_")]
+    sources: list[str] = [key for key in ("true_function", "true_values") if key in given]
+    sources += [key for key in ("true_kernel", "true_lengthscale") if key in given][:1]
+    if len(sources) > 1:
+        raise ValueError(f"{sources[0]} and {sources[1]} describe different truths; give only one")
+    if "true_values" in given and "path" not in settings.get("inputs", {}):
+        raise ValueError("true_values names a column, so inputs must be the path of a table")
+    if given and settings.get("sizes", [settings["n"]])[-1] > MOST_IN_KERNEL_SPACE:
+        raise ValueError(f"n may be at most {MOST_IN_KERNEL_SPACE:,} with {given[0]}")
+    return bool(given)
 
 
 def _check_law(key: str, entry: dict[str, Any]) -> None:

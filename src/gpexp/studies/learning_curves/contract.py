@@ -1,4 +1,4 @@
-"""What the function behind a kernel of the user's must return."""
+"""What the function behind a kernel or a truth of the user's must return."""
 
 import hashlib
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 from gpexp.kernel_algebra import claims
 from gpexp.regression.general_kernels import row_count
 from gpexp.regression.kernel_forms import as_kernel
+from gpexp.regression.wrong_models.truth import Truth
 from gpexp.studies.kind import Tried
 
 _MOST_TRIED_DIMENSIONS = 20
@@ -28,3 +29,14 @@ def try_kernel(function: Callable[[float], Any], lengthscale: float) -> Tried:
         with suppress(TypeError, ValueError):
             return Tried(facts, hashlib.sha256(kernel._between(X, X, None).tobytes()).hexdigest())
     return Tried(facts, "")
+
+
+def try_function(function: Callable[[Any], Any]) -> Tried:
+    """On the fewest inputs that it takes. Its cells, which know the inputs, say if it does not suit them."""
+    truth, rng = Truth(0, function=function), np.random.default_rng(0)
+    for count in range(1, _MOST_TRIED_DIMENSIONS + 1):
+        with suppress(TypeError, ValueError):
+            return Tried(
+                {}, hashlib.sha256(np.asarray(truth.at(rng.random((8, count)))).tobytes()).hexdigest()
+            )
+    return Tried({}, "")

@@ -10,6 +10,7 @@ from gpexp.studies.common.keys import (
     mapping,
     number,
     set_of,
+    text,
     whole,
 )
 from gpexp.studies.kind import Kind, Role, deferred
@@ -47,6 +48,10 @@ def _law(**keys: Schema) -> Schema:
     )
 
 
+_CONTRACT = "gpexp.studies.learning_curves.contract"
+_KERNELS = Role("kernels", ("lengthscale",), deferred(_CONTRACT, "try_kernel"), given=("lengthscale",))
+_FUNCTIONS = Role("functions", ("X",), deferred(_CONTRACT, "try_function"))
+
 KIND = Kind(
     name="learning_curves",
     axes={
@@ -63,22 +68,20 @@ KIND = Kind(
         "lengthscale_factors": list_of(_FACTOR, description="a list with a factor for each input"),
         "inputs": _law(),
         "training_inputs": _law(autocorrelation=_CORRELATION, latin_hypercube=BOOLEAN),
+        "true_kernel": KERNEL,
+        "true_lengthscale": _FACTOR,  # by default, each cell's own
+        "true_function": text("a name under custom.functions", "(?!)"),
+        "true_values": text("the name of a column in the file of inputs"),
+        "true_noise_variance": number(0, 1e12),
     },
     required=("kernel", "noise_variance", "n"),
     repeat="draw",
     inner=("n",),
     variables=LONG_NAMES,  # those of the library's own curves
-    caption="Mean generalization and training errors, with their bounds.",
+    caption="Mean generalization and training errors, with their bounds or approximations.",
     cost=deferred("gpexp.studies.learning_curves.cost", "cost"),
     check=complete,
-    custom={
-        "kernel": Role(
-            "kernels",
-            ("lengthscale",),
-            deferred("gpexp.studies.learning_curves.contract", "try_kernel"),
-            given=("lengthscale",),
-        )
-    },
+    custom={"kernel": _KERNELS, "true_kernel": _KERNELS, "true_function": _FUNCTIONS},
     narrow=with_one_name,
     with_data=deferred("gpexp.studies.common.user_files", "with_points"),
 )

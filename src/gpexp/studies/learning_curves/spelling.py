@@ -24,7 +24,7 @@ _read_matrix = deferred("gpexp.studies.common.user_files", "covariance_of_inputs
 
 def with_one_name(cell: Values) -> dict[str, Any]:
     """matern3/2, matern1.5 and bessel2 are one cell, and its path has no slash."""
-    if "custom" in cell or not (match := re.fullmatch(f"matern({_ORDER})", cell["kernel"])):
+    if "kernel" in cell.get("custom", ()) or not (match := re.fullmatch(f"matern({_ORDER})", cell["kernel"])):
         return dict(cell)
     nu = Decimal(match[1][:-2]) / 2 if "/" in match[1] else Decimal(match[1])
     if nu % 1 == Decimal("0.5") and nu < 99:

@@ -25,12 +25,18 @@ def table(results: xr.Dataset) -> pd.DataFrame:
         round_sizes = np.isin(sizes, np.outer([1, 2, 5], 10 ** np.arange(9)))
         results = results.isel(n=round_sizes | (sizes == sizes[-1]))
     columns: dict[str, xr.DataArray] = {}
-    for name in ("training", "generalization", "entropic"):
-        summary = over_draws(results[f"{name}_error"])
-        columns |= {f"{name}_{part}": values for part, values in summary._asdict().items()}
+    for name in ("training", "generalization", "entropic", "held_out"):
+        if f"{name}_error" in results:
+            summary = over_draws(results[f"{name}_error"])
+            columns |= {f"{name}_{part}": values for part, values in summary._asdict().items()}
     columns |= {str(name): results[name] for name in results if str(name).endswith("_bound")}
-    columns |= {str(name): results[name] for name in results if "continuous" in str(name)}
-    columns["generalization_over_bound"] = columns["generalization_mean"] / results.generalization_lower_bound
+    columns |= {
+        str(name): results[name]
+        for name in results
+        if str(name).endswith("_approximation") and "draw" not in results[name].dims
+    }
+    if (bound := results.get("generalization_lower_bound")) is not None:
+        columns["generalization_over_bound"] = columns["generalization_mean"] / bound
     columns["largest_integration_error"] = results.integration_error.max(DRAWS)
-    columns["discretization_error"] = results.discretization_error
+    columns |= {str(name): results[name] for name in results if str(name).endswith("discretization_error")}
     return xr.Dataset(columns).to_dataframe([*GRID, "n"]).reset_index()
