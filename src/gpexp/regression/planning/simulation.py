@@ -13,7 +13,7 @@ from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
 from gpexp.regression.problem import RegressionProblem
-from gpexp.regression.weights import nodes_of
+from gpexp.regression.weights import Nodes, nodes_of
 from gpexp.streams import node_stream
 
 _NODES = 512
@@ -24,6 +24,10 @@ def operations(problem: RegressionProblem, sizes: Indices) -> float:
     return routes.cost(problem, sizes, _NODES)[0] + 4e7 * len(routes.nested_sizes(problem, sizes))
 
 
+def judging_nodes(problem: RegressionProblem, *, seed: int, draw: int) -> Nodes:
+    return nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw))
+
+
 def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Array:
     """Relative to the kernel's variance."""
     if routes.prefers_weight_space(problem, sizes):
@@ -31,7 +35,7 @@ def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, dra
             routes.draw_errors(problem, sizes, seed=seed, draw=draw).generalization_error
             / problem.kernel.variance
         )
-    nodes, parts = nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw)), []
+    nodes, parts = judging_nodes(problem, seed=seed, draw=draw), []
     for group in routes.nested_sizes(problem, sizes):
         X = problem.frame.inward(problem.design(int(group[-1]), seed=seed, draw=draw))
         parts.append(summed_variance(NestedPosterior(problem.shape, X, problem.noise), nodes)[group - 1])
@@ -39,16 +43,16 @@ def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, dra
 
 
 def mismatched_errors(
-    model: RegressionProblem, truths: list[RegressionProblem], n: int, *, seed: int
+    model: RegressionProblem, truths: list[RegressionProblem], n: int, *, seed: int, effort: float = 3e7
 ) -> Array:
     """The mean squared error of the model's predictions from n points, were each other kernel the truth.
 
     With the model's weights a(x) = (K + σ²I)⁻¹k(x), it is k′(0) − 2aᵀk′(x) + aᵀ(K′ + σ′²I)a.
     """
-    totals, draws = np.zeros(len(truths)), int(np.clip(3e7 / (n + _NODES) ** 2, 2, 100))
+    totals, draws = np.zeros(len(truths)), int(np.clip(effort / (n + _NODES) ** 2, 2, 100))
     for draw in steps("other kernels", range(draws)):
         X = model.design(n, seed=seed, draw=draw)
-        points, masses = nodes_of(model.weight, _NODES, node_stream(seed=seed, draw=draw))
+        points, masses = judging_nodes(model, seed=seed, draw=draw)
         posterior = NestedPosterior(model.shape, model.frame.inward(X), model.noise)
         weights = blas.dtrmm(
             1.0, posterior.whitener, correlations(model.shape, points, posterior.X).T, lower=True
