@@ -2,7 +2,6 @@
 
 python benchmarks/sample_size.py known           # kernel and noise are given
 python benchmarks/sample_size.py pilot [COUNT]   # they are fitted to COUNT pilots of 30 points
-python benchmarks/sample_size.py own [COUNT]     # the same for the true smoothness alone, which is faster
 """
 
 import math
@@ -14,7 +13,6 @@ import timing  # noqa: F401  (one thread)
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import gpexp
-from gpexp.kernels import SMOOTHNESSES
 from gpexp.regression.planning.crossing import approximate_size
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
@@ -78,30 +76,32 @@ def approximate(kernel: object, noise: float | None, target: float) -> float:
     )
 
 
-def pilots(count: int, *, alone: bool) -> None:
-    print("| Truth | True n | Plug-in answers | Own interval covers | Overall covers | Median overall |")
+def pilots(count: int) -> None:
+    """A size's interval is where the band of `learning_curve_from_pilot` meets the target."""
+    print("| Truth | True n | Plug-in answers | Median estimate | The interval covers | Its median ends |")
     print("|---|---|---|---|---|---|")
+    sizes = np.unique(np.geomspace(1, 1000 * ROWS, 1000).astype(int))
     for name, (truth, target) in PILOTS.items():
-        curve = gpexp.learning_curve(truth, 200, noise_variance=NOISE, draws=2000, seed=1)
-        true_n = curve.n[curve.generalization_error.mean("draw") <= target][0].item()
-        rng, plugged, own, overall = np.random.default_rng(0), [], [], []
+        true_n = gpexp.sample_size(truth, target, noise_variance=NOISE).estimate
+        rng, plugged, answers = np.random.default_rng(0), [], []
         for seed in range(count):
             X = rng.standard_normal((ROWS, 1))
             y = np.linalg.cholesky(truth(X) + NOISE * np.eye(ROWS)) @ rng.standard_normal(ROWS)
             plugged.append(plug_in(X, y, truth, target) * true_n / approximate(truth, NOISE, target))
-            options = {"inputs": gpexp.Normal(), "kernels": [name] if alone else SMOOTHNESSES}
-            answer = gpexp.sample_size_from_pilot(X, y, target, seed=seed, **options)
-            own.append([answer[f"interval_{end}"].sel(kernel=name).item() for end in ("low", "high")])
-            overall.append([answer[f"overall_interval_{end}"].item() for end in ("low", "high")])
-        covers = [f"{sum(low <= true_n <= high for low, high in each)} of {count}" for each in (own, overall)]
-        spans = [np.quantile(plugged, [0.05, 0.95]), np.median(overall, axis=0)]
-        spans = [f"{low:.0f} to {high:.0f}" for low, high in spans]
-        print(f"| {name} | {true_n} | {spans[0]} | {covers[0]} | {covers[1]} | {spans[1]} |", flush=True)
-        print(f"{sum(high < true_n for _, high in own)} of its own intervals are too low", file=sys.stderr)
+            curve = gpexp.learning_curve_from_pilot(X, y, sizes, inputs=gpexp.Normal(), seed=seed)
+            met = [curve[f"generalization_error{end}"].values <= target for end in ("", "_low", "_high")]
+            answers.append([min(sizes[each], default=math.inf) for each in met])
+        covered = sum(low <= true_n <= high for _, low, high in answers)
+        (estimate, low, high), (least, most) = np.median(answers, axis=0), np.quantile(plugged, [0.05, 0.95])
+        print(
+            f"| {name} | {true_n} | {least:.0f} to {most:.0f} | {estimate:.0f} | {covered} of {count} "
+            f"| {low:.0f} to {high:.0f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] in (["pilot"], ["own"]):
-        pilots(int(sys.argv[2]) if sys.argv[2:] else 60, alone=sys.argv[1] == "own")
+    if sys.argv[1:2] == ["pilot"]:
+        pilots(int(sys.argv[2]) if sys.argv[2:] else 20)
     else:
         known()

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
         learning_curve,
         pointwise_error,
     )
-    from gpexp.regression.planning.sample_sizes import sample_size, sample_size_from_pilot
+    from gpexp.regression.planning.from_pilot import learning_curve_from_pilot, sample_size_from_pilot
+    from gpexp.regression.planning.greedy import next_points
+    from gpexp.regression.planning.sample_sizes import SampleSize, sample_size
     from gpexp.regression.spectra.api import spectrum
 
 __version__ = "0.1.0"
@@ -56,6 +58,7 @@ __all__ = [
     "Polynomial",
     "Prediction",
     "RationalQuadratic",
+    "SampleSize",
     "Uniform",
     "bayes_errors",
     "box_probabilities",
@@ -65,6 +68,8 @@ __all__ = [
     "error_approximations",
     "error_bounds",
     "learning_curve",
+    "learning_curve_from_pilot",
+    "next_points",
     "open_results",
     "orthant_probability",
     "plot",
@@ -101,7 +106,9 @@ _HOMES = {
         "learning_curve",
         "pointwise_error",
     ],
-    "regression.planning.sample_sizes": ["sample_size", "sample_size_from_pilot"],
+    "regression.planning.from_pilot": ["learning_curve_from_pilot", "sample_size_from_pilot"],
+    "regression.planning.greedy": ["next_points"],
+    "regression.planning.sample_sizes": ["SampleSize", "sample_size"],
     "regression.spectra.api": ["spectrum"],
 }
 

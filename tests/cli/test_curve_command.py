@@ -61,6 +61,35 @@ def test_a_pilot_shows_every_smoothness(curve):
     assert saved.noise_variance.sel(kernel="rbf").item() == pytest.approx(0.04, rel=0.7)
 
 
+def test_a_pilot_draws_its_curve_and_band(curve):
+    status, output = curve(
+        "--pilot", "pilot.csv", "-n", 200, "--kernel", "rbf", "--noise-variance", 0.04, "--output", "p.nc"
+    )
+    saved = gpexp.open_results("p.nc")
+    assert status == 0
+    assert "Noise variance: 0.04 (given)" in output
+    row = next(line for line in output.splitlines() if line.startswith("200")).split()
+    expected = [saved[f"test_error{end}"][-1].item() for end in ("", "_low", "_high")]
+    assert [float(row[k]) for k in (1, 2, 4)] == pytest.approx(expected, rel=5e-3)
+    (ax,) = gpexp.plot(saved).axes
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), saved.test_error)
+    assert {*ax.collections[0].get_paths()[0].vertices[:, 1]} == {
+        *saved.test_error_low.values,
+        *saved.test_error_high.values,
+    }
+    assert len(gpexp.plot(saved.sel(n=200)).axes) == 1
+    assert len(gpexp.plot(xr.concat([saved, saved], "site", data_vars="all")).axes[0].collections) == 2
+
+
+@pytest.mark.parametrize(("target", "verdict"), [(1e-4, "Out of reach; "), (0.03, "The pilot cannot tell.")])
+def test_a_pilot_says_plainly_when_it_has_no_size_to_give(curve, target, verdict):
+    status, output = curve(
+        "--pilot", "pilot.csv", "--target-error", target, "--includes-noise", "--kernel", "rbf"
+    )
+    assert status == 0
+    assert f"with the noise\n{verdict}" in output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -73,6 +102,7 @@ def test_a_pilot_shows_every_smoothness(curve):
         ("-n 5 --noise-variance 1 --inputs pilot.csv --output pilot.csv", "is one of the inputs"),
         ("-n 5 --noise-variance 1 --plot a.doc", "--plot must end in"),
         ("--target-error 1e-9 --noise-variance 1 --dimension 9", "out of reach"),
+        ("--target-error 1 --noise-variance 1 --includes-noise", "needs --pilot"),
         ("--target-error 1 --pilot pilot.csv --lengthscale 1", "comes from the pilot"),
         ("--target-error 1 --pilot pilot.csv --response z", "no column of numbers named 'z'"),
     ],

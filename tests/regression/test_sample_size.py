@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
-from gpexp.regression.planning import pilot
+from gpexp.regression.planning.rare_gaps import RareGaps
+from gpexp.regression.planning.simulation import sampled_errors
+from gpexp.regression.problem import RegressionProblem
 
 
 @pytest.mark.parametrize(
@@ -126,86 +128,21 @@ def test_the_advice_for_no_noise_works():
     ).estimate == pytest.approx(68, abs=4)
 
 
-def pilot_rows(noise, rows=30):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, 1))
-    return X, rng.multivariate_normal(np.zeros(rows), gpexp.RBF()(X)) + noise**0.5 * rng.normal(size=rows)
-
-
-def test_the_pilots_evidence_and_posterior_against_a_grid():
-    X, y = pilot_rows(0.1, 15)
-    y = 100 * y + 7
-    fit = pilot.fit(gpexp.RBF(), 5 * X, y, np.random.default_rng(0))
-
-    contrasts = np.linalg.svd(np.ones((15, 1)))[0][:, 1:]  # what is left of y once a constant is unknown
-    logs = np.linspace(-4, 4, 60), np.linspace(-5, 6, 50), np.linspace(-20, 6, 100)
-    variance, ratio = (np.exp(grid)[..., None] for grid in np.meshgrid(*logs[1:], indexing="ij"))
-    density = []
-    for log_lengthscale in logs[0]:
-        values, vectors = np.linalg.eigh(
-            contrasts.T @ peer.RBF(X.std() * np.exp(log_lengthscale))(X) @ contrasts
-        )
-        spread = np.sqrt(y.var() * variance * (values.clip(0) + ratio))
-        density.append(stats.norm.logpdf(y @ contrasts @ vectors, 0, spread).sum(axis=-1))
-    for grid, centre, spread, shape in zip(
-        logs, (0, 0, np.log(0.03)), (1.5, 1.5, 3.5), np.eye(3) * -2 + 1, strict=True
-    ):
-        density += (stats.norm.logpdf(grid, centre, spread) + np.log(grid[1] - grid[0])).reshape(
-            shape.astype(int)
-        )
-    assert fit.log_evidence == pytest.approx(special.logsumexp(density) - np.log(15) / 2, abs=0.4)
-    mean = special.softmax(density).sum(axis=(1, 2)) @ logs[0]
-    assert np.log(fit.lengthscales / (5 * X.std())).mean() == pytest.approx(mean, abs=0.2)
-
-
 @pytest.mark.slow
-def test_a_pilot_gives_each_smoothness_with_an_interval_that_narrows():
-    few = gpexp.sample_size_from_pilot(*pilot_rows(0.1), 0.02, inputs=gpexp.Normal())
-    many = gpexp.sample_size_from_pilot(
-        *pilot_rows(0.1, 150), 0.02, inputs=gpexp.Normal(), kernels="rbf"
-    ).squeeze()
-    truth = gpexp.sample_size(gpexp.RBF(), 0.02, noise_variance=0.1).estimate
-    assert list(few.kernel) == ["bessel1", "bessel2", "bessel3", "rbf"]
-    assert few.weight.sum() == pytest.approx(1)
-    assert few.overall_interval_low < truth < few.overall_interval_high
-    assert few.estimate.sel(kernel="bessel1") > few.estimate.sel(kernel="rbf")
-    assert few.error_if.sel(kernel="rbf", truth="bessel1") > 0.02
-    assert many.interval_low < truth < many.interval_high
-    assert many.interval_high / many.interval_low < (few.interval_high / few.interval_low).min()
+@pytest.mark.parametrize(("places", "target"), [(260, 2e-4), (600, 0.2)])
+def test_a_large_pool_without_noise(places, target):
+    """Independent points: the mean error is the chance of never drawing a given one."""
+    answer = gpexp.sample_size(gpexp.Gram(np.eye(places)), target, noise_variance=1e-8)
+    needed = np.log(target) / np.log1p(-1 / places)
+    # All that is left is the error of joining the simulated sizes by straight lines.
+    assert answer.interval == pytest.approx((needed, needed), rel=5e-3)
 
 
-def test_the_overall_answer_follows_the_kernel_that_the_pilot_favours():
-    X = np.linspace(0, 1, 10)
-    plan = gpexp.sample_size_from_pilot(
-        X, np.sin(3 * X), 1e-3, inputs=np.linspace(0, 1, 40), kernels=["bessel1", "rbf"]
-    )
-    assert plan.weight.sel(kernel="rbf") > 0.99
-    assert plan.overall_estimate == plan.estimate.sel(kernel="rbf") < plan.estimate.sel(kernel="bessel1")
-
-
-def test_a_pilots_kernels_are_names():
-    with pytest.raises(TypeError, match="kernels must be names"):
-        gpexp.sample_size_from_pilot(*pilot_rows(0.1), 0.02, kernels=gpexp.RBF())
-
-
-@pytest.mark.slow
-def test_a_pilot_without_noise():
-    X = np.linspace(0, 1, 12)
-    answer = gpexp.sample_size_from_pilot(X, np.sin(6 * X), 1e-3, inputs=gpexp.Uniform(0, 1), kernels=["rbf"])
-    assert answer.noise_variance < 1e-6
-    assert 5 < answer.estimate < 25
-
-
-@pytest.mark.parametrize(
-    ("X", "y", "text"),
-    [
-        (range(6), range(5), "one value for each of the 6 rows"),
-        (range(3), range(3), "5 to 1,000 rows"),
-        (range(1001), range(1001), "5 to 1,000 rows"),
-        (range(6), [1] * 6, "y is the same in every row"),
-        ([[k, 1] for k in range(6)], range(6), "column 1 of X"),
-    ],
-)
-def test_a_bad_pilot_is_named(X, y, text):
-    with pytest.raises(ValueError, match=text):
-        gpexp.sample_size_from_pilot(X, y, 0.1)
+def test_the_gaps_of_a_large_pool_account_for_the_spread_between_designs():
+    inputs, sizes = np.random.default_rng(0).random((300, 2)), np.array([750])
+    problem = RegressionProblem.of(gpexp.Matern(1.5, lengthscale=0.3), 1e-8, inputs=inputs)
+    gaps = RareGaps.of(problem)
+    errors = np.array([sampled_errors(problem, sizes, seed=0, draw=draw) for draw in range(10)])
+    corrections = np.array([gaps.correction(sizes, 0, seed=0, draw=draw) for draw in range(1000)])
+    assert np.std(errors + corrections[:10]) < 0.25 * np.std(errors)
+    assert abs(corrections.mean()) < 4 * corrections.std() / 1000**0.5

@@ -7,7 +7,7 @@ from typing import Any
 from gpexp.cli.files import add_file_options, check_output
 from gpexp.cli.messages import say
 
-_FITTED = ("lengthscale", "variance", "noise_variance", "dimension")
+_FITTED = ("lengthscale", "variance", "dimension")
 
 
 def add_parser(commands: Any) -> ArgumentParser:
@@ -19,11 +19,17 @@ def add_parser(commands: Any) -> ArgumentParser:
         allow_abbrev=False,
     )
     question = parser.add_mutually_exclusive_group(required=True)
-    question.add_argument("-n", "--n", type=float, help="simulate the curve up to this many points")
+    question.add_argument("-n", "--n", type=float, help="the curve up to this many points")
     question.add_argument(
-        "--target-error", type=float, metavar="E", help="find the n for this mean squared error"
+        "--target-error",
+        type=float,
+        metavar="E",
+        help="find the n for this mean squared error, without the noise",
     )
     parser.add_argument("--pilot", type=Path, metavar="PILOT.csv", help="fit kernel and noise to these rows")
+    parser.add_argument(
+        "--includes-noise", action="store_true", help="a pilot's target is the held-out error, with the noise"
+    )
     parser.add_argument("--response", metavar="COLUMN", help="of the pilot; default: y, or else the last")
     kernels = parser.add_mutually_exclusive_group()
     kernels.add_argument(
@@ -40,7 +46,7 @@ def add_parser(commands: Any) -> ArgumentParser:
         "--lengthscale", metavar="L", help="one, or a list with one for each input; default: 1"
     )
     parser.add_argument("--variance", type=float, metavar="V", help="of the kernel; default: 1")
-    parser.add_argument("--noise-variance", type=float, metavar="V")
+    parser.add_argument("--noise-variance", type=float, metavar="V", help="with a pilot: if known; may be 0")
     parser.add_argument("--dimension", type=int, metavar="D", help="default: from the inputs or lengthscales")
     parser.add_argument("--inputs", metavar="LAW", help="default: N(0, I), or a normal fitted to the pilot")
     parser.add_argument("--training-inputs", metavar="LAW", help="default: the same as --inputs")
@@ -95,8 +101,8 @@ def _check(options: Namespace) -> None:
     check_output("--output", options.output, inputs)
     if options.output and options.output.resolve() == options.plot.resolve():
         raise ValueError("--plot and --output are the same file")
-    if options.pilot and options.target_error is None:
-        raise ValueError("--pilot needs --target-error")
+    if options.includes_noise and not (options.pilot and options.target_error is not None):
+        raise ValueError("--includes-noise needs --pilot and --target-error")
     if options.pilot and (given := [name for name in _FITTED if getattr(options, name) is not None]):
         raise ValueError(f"--{given[0].replace('_', '-')} comes from the pilot; leave it out")
     if options.pilot and is_users_own(options):

@@ -21,22 +21,28 @@ from gpexp.io.tables import naming
 from gpexp.kernels import SMOOTHNESSES
 from gpexp.regression.api import learning_curve, predicted_curve
 from gpexp.regression.labels import labelled
-from gpexp.regression.planning.sample_sizes import MOST_PILOT_ROWS, sample_size, sample_size_from_pilot
+from gpexp.regression.planning.from_pilot import learning_curve_from_pilot, sample_size_from_pilot
+from gpexp.regression.planning.pilot_problem import MOST_PILOT_ROWS
+from gpexp.regression.planning.sample_sizes import sample_size
 from gpexp.regression.problem import MOST_DIMENSIONS
 
 
 def answer(options: Namespace) -> tuple[xr.Dataset, str]:
     """The results and their table."""
     if options.pilot:
-        results, names = _from_pilot(options)
-        return results, curve_text.pilot(results, names)
+        return _from_pilot(options)
     if options.target_error is not None:
         results = _sample_size(options)
         return results, curve_text.sample_size(results)
     n = whole("-n", options.n)
-    sizes = np.r_[np.geomspace(1, n, 40).round(), curve_text.round_sizes(n)]
+    sizes = _sizes_up_to(n)
     results = learning_curve(n=n, sizes=sizes, draws=options.draws, seed=options.seed, **_model(options))
     return results, curve_text.curve(results)
+
+
+def _sizes_up_to(n: int, least: int = 1) -> np.ndarray:
+    sizes = np.r_[np.geomspace(least, n, 40).round(), curve_text.round_sizes(n)]
+    return sizes[sizes >= least]
 
 
 def _model(options: Namespace) -> dict[str, Any]:
@@ -103,7 +109,7 @@ def _sample_size(options: Namespace) -> xr.Dataset:
     )
 
 
-def _from_pilot(options: Namespace) -> tuple[xr.Dataset, list[str]]:
+def _from_pilot(options: Namespace) -> tuple[xr.Dataset, str]:
     wanted = [options.response] if options.response else []
     columns = _points("pilot", options.pilot, options, names=wanted, most=MOST_PILOT_ROWS)
     with naming(options.pilot):
@@ -117,5 +123,12 @@ def _from_pilot(options: Namespace) -> tuple[xr.Dataset, list[str]]:
     X, y = np.delete(columns.values, response, axis=1), columns.values[:, response]
     laws = _laws(options, columns.names and names)
     kernels = [options.kernel] if options.kernel else SMOOTHNESSES
-    results = sample_size_from_pilot(X, y, options.target_error, kernels=kernels, seed=options.seed, **laws)
-    return results, names
+    model = {"kernels": kernels, "noise_variance": options.noise_variance, "seed": options.seed, **laws}
+    if options.target_error is None:
+        n = whole("-n", options.n)
+        results = learning_curve_from_pilot(X, y, _sizes_up_to(n, min(max(len(y) // 5, 5), n)), **model)
+        return results, curve_text.pilot_curve(results)
+    results = sample_size_from_pilot(
+        X, y, options.target_error, includes_noise=options.includes_noise, **model
+    )
+    return results, curve_text.pilot(results, names)

@@ -32,8 +32,9 @@ def plot(
     ----------
     dataset : xarray.Dataset
         A study file from `open_results`; or what `learning_curve`, `bayes_errors`, `pointwise_error`,
-        `error_bounds`, `error_approximations`, `design_bounds` or `sample_size_from_pilot` returns. It may be
-        a slice made with ``sel``, or several curves joined by ``xarray.concat`` along a new dimension.
+        `error_bounds`, `error_approximations`, `design_bounds`, `learning_curve_from_pilot`,
+        `sample_size_from_pilot` or `next_points` returns. It may be a slice made with ``sel``, or several
+        curves joined by ``xarray.concat`` along a new dimension.
     hue : str, optional
         The dimension whose values get a colour each. By default that is the noise variance, the design or
         the estimator, by the kind of study.
@@ -89,6 +90,10 @@ def plot(
 def _plotter(results: xr.Dataset) -> Callable[[xr.Dataset, View], Figure]:
     if "overall_estimate" in results:
         return planning.pilot
+    if "test_error" in results and "n" in results.coords:
+        return planning.pilot_curve
+    if "random_design_error" in results and "n" in results.coords:
+        return planning.chosen_points
     if "at_least" in results and "target_error" in results.attrs:
         return planning.sample_size
     # A study file does not name its kind. Its axes do, and its settings keep those that a slice has dropped.

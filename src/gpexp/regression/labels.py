@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from gpexp.input_names import Names
 from gpexp.regression.problem import RegressionProblem
 from gpexp.schema import LONG_NAMES, provenance
 
@@ -23,3 +24,10 @@ def description(problem: RegressionProblem) -> dict[str, Any]:
     if not problem.is_plain:
         attributes["training_inputs"] = repr(problem.sampling)[:_LONGEST_DESCRIPTION]
     return attributes | {"noise_variance": problem.noise_variance, "dimension": problem.dimension}
+
+
+def with_input_names(results: xr.Dataset, names: Names) -> xr.Dataset:
+    """Along the dimension `input`, if they are text."""
+    if not (names and all(isinstance(name, str) for name in names)):
+        return results
+    return results.assign_coords(input_name=("input", list(names), {"long_name": "name of the input"}))

@@ -233,9 +233,10 @@ def mean_over_all_designs(case, n, family=None, order=None):
 def pilot_evidence(nu, X, y, rng):
     """The log of the likelihood's mean over the stated prior, and its error."""
     n, dimension = X.shape
-    z = special.ndtri(stats.qmc.Sobol(dimension + 2, rng=rng).random(2**15) + 2.0**-31)
-    scales = X.std(axis=0) * dimension**0.5 * np.exp(1.5 * z[:, :-2])
-    variance, noise = y.var() * np.exp(1.5 * z[:, -2:-1]), 0.03 * np.exp(3.5 * z[:, -1:])
+    z = special.ndtri(stats.qmc.Sobol(dimension + 3, rng=rng).random(2**15) + 2.0**-31)
+    scales = X.std(axis=0) * 2 * dimension**0.5 * np.exp(z[:, :1] + 0.6 * z[:, 1:-2])
+    variance = y.var() * np.exp(1.5 * z[:, -2:-1])
+    noise = y.var() * z[:, -1:] ** 2 / 2 / variance + 1e-9  # a gamma law of shape ½, and the jitter
     r = np.sqrt(np.einsum("ijd,sd->sij", (X[:, None] - X) ** 2, scales**-2))
     matrices = {0.5: np.exp(-r), 1.5: (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r), np.inf: np.exp(-(r**2) / 2)}[
         nu
