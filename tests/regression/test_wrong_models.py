@@ -126,6 +126,15 @@ def test_by_eigenvalues_a_right_model_has_the_lower_continuous_approximation():
     )
 
 
+def test_the_approximations_reach_the_limit_of_rounding_and_stop_there():
+    """In the end each mode that is learnt adds σ²/n, and an interval has about a dozen."""
+    model = {"noise_variance": 1e-8, "inputs": gpexp.Uniform(-1, 1), "true_function": np.sin}
+    found = gpexp.error_approximations(gpexp.RBF(), 10**7, **model)
+    assert 8e-15 < found.pointwise_approximation.item() < 14e-15
+    with pytest.raises(ValueError, match=r"at most 1e\+07 at this noise"):
+        gpexp.error_approximations(gpexp.RBF(), 10**8, **model)
+
+
 def test_other_training_inputs_get_no_approximations():
     model = {"noise_variance": 0.1, "training_inputs": gpexp.LatinHypercube(), "sizes": [2, 5], "draws": 2}
     curve = gpexp.learning_curve(gpexp.RBF(), 5, true_kernel=gpexp.RBF(), **model)

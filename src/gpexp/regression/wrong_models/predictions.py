@@ -24,6 +24,7 @@ from gpexp.regression.wrong_models.truth import Truth
 NAMES = "eigenvalue_approximation", "pointwise_approximation"
 _LEAST_NODES, _MOST_NODES = 256, 1024
 _MOST_SOLVED = 400, 32  # sizes, by each; between them a curve is interpolated
+_MOST_PRECISION = 1e15  # n/σ²
 _PRECISE, _DOUBTFUL = 0.01, 0.25
 
 
@@ -87,6 +88,11 @@ class _OnNodes:
 def predictions(problem: RegressionProblem, truth: Truth, sizes: Indices) -> dict[str, Array]:
     """The nodes are doubled until that changes little, and the last change is the stated error."""
     problem.require_noise()
+    if sizes[-1] > _MOST_PRECISION * problem.noise:
+        raise ValueError(
+            f"under another truth, n may be at most {_MOST_PRECISION * problem.noise:.3g} at this noise: "
+            "beyond that, the approximations depend on eigenvalues that are lost in rounding"
+        )
     levels = spectrum(problem.shape, problem.weight)
     if isinstance(problem.inputs, Empirical) and len(problem.inputs.rows) <= _MOST_NODES:
         fine = coarse = _OnNodes(problem, truth, _MOST_NODES).both(levels, sizes)

@@ -103,7 +103,8 @@ def _checked_kernel(problem: RegressionProblem, kernel: Any) -> tuple[Shape, flo
     try:
         other = RegressionProblem.of(kernel, None, problem.dimension, problem.inputs, X=probes, usual_noise=0)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"true_kernel: {error}") from error.__cause__
+        cause = str(error).replace(" by X", " by the training inputs")
+        raise type(error)(f"true_kernel: {cause}") from error.__cause__
     return other.kernel, other.noise_variance or None
 
 
