@@ -1,12 +1,15 @@
 """The commands that drive the pipeline: init, run, report and prune."""
 
 import argparse
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 
 def run(options: argparse.Namespace) -> int:
+    if sys.platform == "win32":
+        raise OSError("the pipeline needs Linux or macOS; on Windows, run it under WSL")
     module = "prune" if options.command == "prune" else "launch"
     return getattr(import_module(f"gpexp.pipeline.{module}"), options.command)(options)
 
