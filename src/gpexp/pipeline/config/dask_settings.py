@@ -29,7 +29,7 @@ _JOBQUEUE = mapping(
         "jobs": whole(1, 1000),
         "cores": whole(1, 1000),
         "memory": text("an amount such as 16GB", "[0-9.]+ ?[MGT]i?B"),
-        "walltime": text("a time such as 02:00:00", "[0-9][0-9:-]*"),
+        "walltime": text("a time such as 02:00:00", "([0-9]+-)?[0-9]+(:[0-9]+){0,3}"),
         "queue": _WORD,
         "account": _WORD,
         "python": _FILE,

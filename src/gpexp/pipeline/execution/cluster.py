@@ -14,19 +14,21 @@ from distributed import Client, Scheduler, Security
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
 from gpexp.pipeline.execution.jobqueue import queued_cluster
 from gpexp.pipeline.execution.local_workers import SETTINGS, LocalWorkers
+from gpexp.pipeline.execution.submit import Submitter
 
 
 @asynccontextmanager
 async def connect(
     settings: DaskSettings, workers: LocalWorkers | None, scratch: Path
-) -> AsyncIterator[Client]:
+) -> AsyncIterator[Submitter]:
     logging.disable(logging.CRITICAL)  # failures are reported through the cells, without tracebacks
     async with AsyncExitStack() as resources:
         resources.enter_context(dask.config.set(WORKER_SETTINGS | {"temporary-directory": str(scratch)}))
         options: dict[str, Any]
+        fleet = None
         if settings.jobqueue:
-            cluster = await resources.enter_async_context(queued_cluster(settings, scratch))
-            options = {"address": cluster.scheduler_address, "security": cluster.security}
+            fleet = await resources.enter_async_context(queued_cluster(settings, scratch))
+            options = {"address": fleet.scheduler.address, "security": fleet.scheduler.security}
         elif workers:
             resources.enter_context(dask.config.set(SETTINGS))
             # The status pages bind every interface unless they are given an address of their own.
@@ -52,7 +54,7 @@ async def connect(
             if workers:  # a cell is split for those that are there
                 with suppress(TimeoutError):
                     await client.wait_for_workers(workers.number, timeout=settings.timeout)  # type: ignore[misc, func-returns-value]
-            yield client
+            yield Submitter(client, settings, fleet)
         finally:
             with suppress(OSError):
                 await asyncio.wait_for(client.close(), 5)

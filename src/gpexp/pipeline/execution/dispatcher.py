@@ -58,12 +58,8 @@ class _Dispatcher:
 
     async def _connect(self) -> "Submitter":
         from gpexp.pipeline.execution.cluster import connect
-        from gpexp.pipeline.execution.submit import Submitter
 
-        settings = self.orders.dask
-        client = await self.resources.enter_async_context(connect(settings, self.workers, self.scratch))
-        first_wait = settings.jobqueue["wait"] if settings.jobqueue else settings.timeout
-        return Submitter(client, settings.timeout, first_wait)
+        return await self.resources.enter_async_context(connect(self.orders.dask, self.workers, self.scratch))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def say(*event: str) -> None:

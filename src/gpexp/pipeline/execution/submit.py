@@ -8,7 +8,9 @@ from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
 
+from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution.compute import Report, save, tasks_of
+from gpexp.pipeline.execution.jobqueue import Fleet
 from gpexp.pipeline.execution.worker import Share, running_workers
 from gpexp.pipeline.planning.cells import Cell
 
@@ -21,16 +23,19 @@ _SILENT = "the dask scheduler stopped answering"
 class Submitter:
     """Cells fail once the scheduler has been silent, or without workers, for `timeout` seconds.
 
-    The first workers may take `first_wait`.
+    Workers from a batch queue may take its `wait`, the first and every later one.
     """
 
-    def __init__(self, client: Client, timeout: float, first_wait: float) -> None:
-        self.client, self.timeout, self._patience = client, timeout, first_wait
+    def __init__(self, client: Client, settings: DaskSettings, fleet: Fleet | None) -> None:
+        self.client, self.timeout, self._fleet = client, settings.timeout, fleet
+        queue = settings.jobqueue
+        self._patience = queue["wait"] if queue else settings.timeout
+        self._threads_asked = queue["jobs"] * queue["cores"] if queue else 0
 
     async def compute(self, cell: Cell, report: Report, advance: Advance) -> float:
         """The processor time that its tasks took."""
         watchdog = asyncio.create_task(self._watch())
-        work = asyncio.create_task(_run_tasks(self.client, cell, report, advance))
+        work = asyncio.create_task(_run_tasks(self.client, cell, self._threads_asked, report, advance))
         try:
             await asyncio.wait([watchdog, work], return_when=asyncio.FIRST_COMPLETED)
             if not work.done():
@@ -39,7 +44,8 @@ class Submitter:
                 raise OSError(_SILENT)
             shares = work.result()
         except KilledWorker:
-            raise OSError("dask workers kept dying on this cell; they may be out of memory") from None
+            lack = "memory or walltime" if self._fleet else "memory"
+            raise OSError(f"dask workers kept dying on this cell; they may be out of {lack}") from None
         except (CommClosedError, FutureCancelledError):
             raise OSError(_SILENT) from None
         finally:
@@ -57,15 +63,19 @@ class Submitter:
                 if self.client.status != "running":
                     raise ConnectionError
                 if await asyncio.wait_for(self.client.run_on_scheduler(running_workers), self.timeout):
-                    staffed_at, self._patience = clock(), self.timeout
+                    staffed_at = clock()
             except (OSError, RuntimeError):
                 raise OSError(_SILENT) from None
+            if self._fleet and self._fleet.failure:
+                raise OSError(self._fleet.failure)
             await asyncio.sleep(min(2, self.timeout / 4))
         raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s")
 
 
-async def _run_tasks(client: Client, cell: Cell, report: Report, advance: Advance) -> list[Share]:
-    task, parts = tasks_of(cell, sum((await client.nthreads()).values()))
+async def _run_tasks(
+    client: Client, cell: Cell, threads: int, report: Report, advance: Advance
+) -> list[Share]:
+    task, parts = tasks_of(cell, threads or sum((await client.nthreads()).values()))
     futures = [client.submit(task, part, pure=False) for part in parts]
     progress = asyncio.create_task(
         _show_progress(cell, dict(zip(futures, parts, strict=True)), report, advance)
