@@ -1,15 +1,22 @@
 """The netCDF store. It uses netCDF4 directly, so that a study is written one cell at a time."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import netCDF4
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp.io.atomic import replacing
+
+# HDF5's own locks fail on many network file systems, and guard nothing here: a file has its name only once
+# it is whole. The library reads this setting as it is loaded.
+os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+
+import netCDF4
 
 Contents = tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, Any]]
 
@@ -78,15 +85,17 @@ def pooled(origins: Iterable[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def read(path: Path) -> Contents:
-    """Each variable's dimensions and values, and the file's attributes."""
+    """Each variable's dimensions and values, and the file's attributes.
+
+    The bytes are read first, as the library reports a fault of the file system in the same way as damage.
+    """
+    content = path.read_bytes()
     try:
-        with netCDF4.Dataset(path) as file:
+        with netCDF4.Dataset(path, memory=content) as file:
             file.set_auto_mask(False)
             variables = {name: (v.dimensions, np.asarray(v[...])) for name, v in file.variables.items()}
             return variables, {name: file.getncattr(name) for name in file.ncattrs()}
     except (OSError, RuntimeError) as error:
-        if (
-            isinstance(error, OSError) and (error.errno or 0) > 0
-        ):  # the system's, such as a lack of permission
+        if getattr(error, "errno", None) == errno.ENOMEM:
             raise
         raise DamagedError(f"{path} is damaged ({getattr(error, 'strerror', error)})") from None

@@ -40,9 +40,17 @@ class Engine:
         return self._workflow.local_exec
 
     @property
+    def submits_to_slurm(self) -> bool:
+        return self.executes and self._workflow.executor_plugin.name == "slurm"
+
+    @property
     def executes(self) -> bool:
         """If only in a dry run; and not under options that just inform, such as --dag or --summary."""
         return self._workflow.executor_plugin is not None
+
+    def has_own_runtime(self, rule: str) -> bool:
+        """From the user, by --set-resources or a profile."""
+        return "runtime" in self._workflow.resource_settings.overwrite_resources.get(rule, {})
 
     def force(self, output: str) -> None:
         """As --forcerun does, but without making it a target."""
@@ -58,6 +66,31 @@ class Engine:
             if job.output
         ]
 
+    def report_slurms_failures(self) -> None:
+        """For a group, Snakemake drops what Slurm said of it.
+
+        And if a group cannot be submitted, the plugin's report raises in an unwatched thread; the run hangs.
+        """
+        from snakemake.logging import logger
+
+        scheduler = self._workflow.scheduler
+        submit, report = scheduler._executor.run_job, scheduler._executor.report_job_error
+
+        def report_job_error(job: Any, msg: str | None = None, **details: Any) -> None:
+            if msg:
+                logger.error(msg.partition("sbatch call:")[0].strip())
+            report(job, msg=msg, **details)
+
+        def run_job(job: Any) -> None:
+            try:
+                submit(job)
+            except Exception as error:
+                cause = error.__context__ or error
+                logger.error(f"could not submit a job to Slurm: {cause}")
+                scheduler.executor_error_callback(cause)
+
+        scheduler._executor.run_job, scheduler._executor.report_job_error = run_job, report_job_error
+
     def lift_rate_limit(self) -> None:
         """It is meant for batch queues.
 
@@ -65,6 +98,14 @@ class Engine:
         for the rest of the run.
         """
         self._workflow.scheduler.job_rate_limiter = None
+
+
+def forget_dead_runs() -> None:
+    """Only for the holder of the directory. Outputs appear whole or not at all, so none is "incomplete"."""
+    for name in ("locks", "incomplete", "backups"):
+        for path in Path(".snakemake", name).rglob("*"):
+            if path.is_file():
+                path.unlink()
 
 
 def main(arguments: Sequence[str], errors: list[str]) -> int | str:

@@ -1,6 +1,7 @@
 """What the Snakefile needs for one run: the checked config, its plan, and the dispatcher's lifetime."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,8 +12,9 @@ from typing import Any, ClassVar
 
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.console import Console
-from gpexp.pipeline.engine import Engine, Job
+from gpexp.pipeline.engine import Engine, Job, forget_dead_runs
 from gpexp.pipeline.execution import orders, stamps, workspace
+from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.execution.job import DISPATCHER
 from gpexp.pipeline.planning.cells import CELLS, pattern
 from gpexp.pipeline.planning.plan import Plan
@@ -33,6 +35,7 @@ class Run:
         self.plan = Plan(settings.studies, settings.style)
         self.started: list[Job] = []
         self._origins: dict[str, str] = {}
+        self._lock: int | None = None
         self._dispatcher: subprocess.Popen[bytes] | None = None
 
     @classmethod
@@ -57,15 +60,18 @@ class Run:
         cls.current = run
         return run
 
+    def _tell(self, text: str) -> None:
+        print(f"gpexp: {text}", file=self.console.err if self.console else sys.stderr, flush=True)
+
     def _prepare(self) -> None:
-        if workspace.lock() is not None:
-            workspace.clear_leftovers()
+        self._lock = workspace.lock(self._tell)
+        forget_dead_runs()
+        workspace.clear_leftovers()
         workspace.restore_kept()
         self.plan.write_recipes()
         if discarded := workspace.discard_truncated(self.settings.studies):
             others = f"; so have {len(discarded) - 1} more" * (len(discarded) > 1)
-            text = f"gpexp: {discarded[0]} was cut short, and has been removed{others}"
-            print(text, file=self.console.err if self.console else sys.stderr, flush=True)
+            self._tell(f"{discarded[0]} was cut short, and has been removed{others}")
 
     def need(self, kind: Kind, name: str) -> Callable[..., Any]:
         """One of a cell's demands on a batch system, as the function that a rule takes."""
@@ -73,6 +79,8 @@ class Run:
         def demand(wildcards: Any, attempt: int = 1) -> Any:
             if self.engine.is_main_process and self.engine.runs_cells_here:
                 return _LOCAL[name]
+            if name == "group" and self.engine.has_own_runtime(f"{kind.name}_cell"):
+                return None  # a group would ask for that time once for each of its cells
             path = CELLS / f"{pattern(kind).format(**wildcards)}.nc"
             return getattr(import_module("gpexp.pipeline.planning.resources").demands(path, attempt), name)
 
@@ -104,7 +112,15 @@ class Run:
             )
         if engine.runs_cells_here:
             engine.lift_rate_limit()
+        if engine.submits_to_slurm:
+            engine.report_slurms_failures()
         jobs = engine.jobs()
+        has_cells = any(job.is_due and is_cell(job.rule) for job in jobs)
+        if has_cells and engine.submits_to_slurm and not shutil.which("sbatch"):
+            raise SystemExit(
+                "gpexp: this machine has no Slurm (there is no sbatch on the PATH); "
+                "start the run on a login node, or leave out --profile slurm"
+            )
         self.started = [job for job in jobs if job.is_due]
         workspace.redate_future(output for job in jobs for output in job.outputs)
         for job in self.started:
@@ -117,7 +133,7 @@ class Run:
         due = {job.outputs[0]: job.rule for job in self.started}
         self._dispatcher = orders.start_dispatcher(
             orders.Orders(self.settings.dask, engine.cores, engine.runs_cells_here, due, screen),
-            workspace.lock(),
+            self._lock,
         )
 
     def stop(self) -> None:

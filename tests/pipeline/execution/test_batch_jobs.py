@@ -40,19 +40,23 @@ def test_demands_follow_the_size_of_a_cell(cells_of):
     assert 1 < demands(large).mem_mb / (16 * 8e-6 * 15000**2) < 3
     assert demands(large).runtime > 5 * demands(small).runtime
     assert demands(large, attempt=2).mem_mb == 2 * demands(large).mem_mb
-    assert demands(long).mem_mb < 1000  # weight space
+    assert demands(long).mem_mb < demands(small).mem_mb + 400  # weight space
 
 
 def test_every_kind_of_cell_has_demands(cells_of):
     for cell in cells_of((Path(loading.DEFAULT_CONFIG).parent / "quick.yaml").read_text()):
-        assert 500 < demands(cell).mem_mb < 2000
+        assert 500 + 2 * 195 < demands(cell).mem_mb < 2400  # with Snakemake's two processes
 
 
 @pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_job_without_a_dispatcher_computes_its_cell_and_a_failed_group_cannot_lose_it(cells_of, threads):
     (cell,) = cells_of(curve("n: 20, draws: 5"))
     assert command("log", "cell", cell, threads, module="gpexp.pipeline.execution.job") == (0, "")
+    first = cell.read_bytes()
     cell.unlink()  # as Snakemake does
+    assert command("log", "cell", cell, threads, module="gpexp.pipeline.execution.job") == (0, "")
+    assert cell.read_bytes() == first  # with its cpu_seconds: a second attempt computes nothing
+    cell.unlink()
     workspace.restore_kept()
     xr.testing.assert_equal(
         xr.load_dataset(cell), gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=1, draws=5)

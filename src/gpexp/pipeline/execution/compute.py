@@ -41,6 +41,8 @@ def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share],
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:
     """On dask's single-machine scheduler, which opens no port."""
+    if workspace.take_back(Path(path)):
+        return
     cell = Cell.at(Path(path))
     task, parts = tasks_of(cell, int(threads))
     calls = [dask.delayed(partial(task, part), pure=False)() for part in parts]

@@ -4,16 +4,18 @@ import fcntl
 import os
 import shutil
 import socket
+import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import psutil
 
+from gpexp.io.atomic import replacing
 from gpexp.io.hdf5 import is_whole
-from gpexp.pipeline.execution import stamps
+from gpexp.pipeline.execution import leases, stamps
 from gpexp.pipeline.planning.cells import CELLS, Study
 
 _LOCK = Path("results/.lock")
@@ -21,11 +23,18 @@ _KEPT = CELLS / ".kept"
 _SHUTDOWN_SECONDS = 60
 
 
+def lock(tell: Callable[[str], None] = lambda text: print(f"gpexp: {text}", file=sys.stderr)) -> int | None:
+    """Take this directory until the process ends, or raise. The result is that of `_system_lock`."""
+    descriptor = _system_lock()
+    leases.take(tell)
+    return descriptor
+
+
 @cache
-def lock() -> int | None:
+def _system_lock() -> int | None:
     """A file descriptor that holds this directory until every process that has it ends, however it ends.
 
-    None on a file system without locks, where Snakemake's own lock is the only one.
+    None on a file system without locks.
     """
     _LOCK.parent.mkdir(exist_ok=True)
     descriptor, deadline = os.open(_LOCK, os.O_RDWR | os.O_CREAT, 0o666), time.monotonic() + _SHUTDOWN_SECONDS
@@ -37,9 +46,10 @@ def lock() -> int | None:
             pid, _, host = _LOCK.read_text().partition(" ")
             # If its owner is dead, the lock is with a dispatcher that is closing its cluster.
             if _is_alive(pid, host) or time.monotonic() > deadline:
-                raise OSError(f"another run is using this directory (process {pid} on {host})") from None
+                raise leases.in_use(pid, host) from None
             time.sleep(0.2)
         except OSError:
+            os.close(descriptor)
             return None
     os.ftruncate(descriptor, 0)
     os.write(descriptor, f"{os.getpid()} {socket.gethostname()}".encode())
@@ -54,11 +64,7 @@ def _is_alive(pid: str, host: str) -> bool:
 
 
 def clear_leftovers() -> None:
-    """Only for the holder of the lock. Outputs appear whole or not at all, so none is "incomplete"."""
-    for name in ("locks", "incomplete", "backups"):
-        for path in Path(".snakemake", name).rglob("*"):
-            if path.is_file():
-                path.unlink()
+    """Only for the holder of the lock."""
     for path in Path("results").rglob(".*.partial"):
         path.unlink()
 
@@ -68,7 +74,20 @@ def keep(cell: Path) -> None:
     spare = _KEPT / cell.relative_to(CELLS)
     with suppress(OSError):
         spare.parent.mkdir(parents=True, exist_ok=True)
-        os.link(cell, spare)
+        try:
+            os.link(cell, spare)
+        except OSError:  # a file system without hard links
+            with replacing(spare) as temporary:
+                shutil.copyfile(cell, temporary)
+
+
+def take_back(cell: Path) -> bool:
+    """Whether an earlier attempt of this run had finished the cell, which is then in its place again."""
+    if not (spare := _KEPT / cell.relative_to(CELLS)).exists():
+        return False
+    with replacing(cell) as temporary:
+        shutil.copyfile(spare, temporary)
+    return True
 
 
 def restore_kept() -> None:

@@ -10,6 +10,7 @@ from gpexp.pipeline.planning.cells import Cell
 _OPERATIONS_A_SECOND = 1e10  # about a third of what one core does in a matrix product
 _SAFETY = 3
 _PROCESS_MB = 600  # Python with its libraries and compiled code
+_SNAKEMAKE_MB = 2 * 200  # a batch job starts Snakemake, which starts it again for each step
 _SECONDS_A_THREAD, _MOST_THREADS = 600, 16
 _SMALL_SECONDS, _SMALL_MB = 120, 2000
 
@@ -34,9 +35,8 @@ def demands(path: Path, attempt: int = 1) -> Demands:
     memory = (threads + (threads > 1)) * _PROCESS_MB + threads * math.ceil(1.5 * 8e-6 * doubles)
     minutes = 1 + math.ceil(_SAFETY * math.ceil(repeats / threads) * work / repeats / 60)
     is_small = work < _SMALL_SECONDS and memory < _SMALL_MB
-    return Demands(
-        threads, memory * 2 ** (attempt - 1), minutes * 2 ** (attempt - 1), "small" if is_small else None
-    )
+    more = 2 ** (attempt - 1)
+    return Demands(threads, more * (memory + _SNAKEMAKE_MB), more * minutes, "small" if is_small else None)
 
 
 @lru_cache(maxsize=2**15)
