@@ -37,6 +37,8 @@ def compiled(function: Callable[..., Any], *, reordered: bool = False) -> Any:
     config: Any = numba.config
     chosen = config.CACHE_DIR
     digest = _digest(Path(function.__code__.co_filename).parent)
+    # If that folder cannot be written to, numba takes another, but still names its files after the function.
+    function.__qualname__ += f"_{digest}"
     config.CACHE_DIR = str(Path(chosen or _HERE / "__pycache__", digest))
     try:
         return numba.njit(cache=True, **options)(function)
