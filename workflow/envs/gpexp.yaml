@@ -19,7 +19,7 @@ dependencies:
   - pyyaml >=6
   - scikit-learn >=1.8
   - scipy >=1.16
-  - snakemake >=9.20
+  - snakemake >=9.20,<10
   - threadpoolctl >=3.5
   - tqdm >=4.66
   - xarray >=2025.1
