@@ -230,3 +230,14 @@ def test_the_short_cuts_of_a_large_design_keep_within_their_stated_error(kernel,
     gap = abs(found.generalization_error - known.generalization_error)
     assert (gap <= 1.5 * found.integration_error + known.integration_error).all()
     assert (gap <= (1e-5 if dimension == 1 else 5e-3) * known.generalization_error).all()
+
+
+@pytest.mark.filterwarnings("ignore::gpexp.AccuracyWarning")
+@pytest.mark.parametrize(
+    ("kernel", "dimension"), [(gpexp.Matern(0.5), 1), (gpexp.RBF(0.02), 1), (gpexp.RBF(3), 10)]
+)
+def test_bounds_from_a_numerical_spectrum_keep_within_their_stated_error(kernel, dimension):
+    model = {"sizes": [1, 10, 1000, 10**6], "dimension": dimension, **NOISE}
+    found, known = (gpexp.error_bounds(k, **model) for k in (lambda X, Y: kernel(X, Y), kernel))
+    gap = abs(found.generalization_lower_bound - known.generalization_lower_bound)
+    assert (gap <= found.discretization_error).all()

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.gaussian_process import kernels
 
 from gpexp.checks import Array
+from gpexp.kernel_algebra import Kernel
 from gpexp.kernels import (
     RBF,
     Matern,
     NamedScales,
-    Stationary,
     check_inputs,
     lengthscale_names,
     squared_distances,
@@ -38,7 +38,7 @@ class Family(Protocol):
 
 
 def check_kernel(kernel: Any) -> None:
-    if not isinstance(kernel, Stationary | kernels.Kernel | None):
+    if not isinstance(kernel, Kernel | kernels.Kernel | None):
         raise TypeError(f"kernel must be one of gpexp's or of scikit-learn's kernels, not {kernel!r}")
 
 

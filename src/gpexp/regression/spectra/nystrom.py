@@ -52,6 +52,7 @@ class Nystrom:
         self.ceiling = float(unresolved.max(initial=_ROUNDING / 100 if self.is_exact else _ROUNDING))
         kept = values > self.ceiling
         self.eigenvalues, self.leftover = values[kept], float(values[~kept].sum())
+        self.unresolved = values[~kept]
         if functions:
             self._coefficients = [
                 roots * block_vectors[:, keep].T / np.sqrt(len(blocks) * block_values[keep, None])

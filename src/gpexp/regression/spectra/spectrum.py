@@ -128,8 +128,10 @@ def _numerical(shape: Shape, weight: Weight, effort: int, least_margin: float) -
             *tails.power_tail(len(head.eigenvalues), len(weight.points), head.ceiling, head.leftover)
         )
     if not isinstance(shape, Matern):
-        modelled, worst = tails.unknown_tail(len(head.eigenvalues), head.ceiling, head.leftover)
-        return replace(joined(*modelled), cruder=(joined(*worst),))
+        # As a measure of doubt, the nodes' own small eigenvalues. They crowd the same trace into fewer modes,
+        # so they understate the bounds.
+        modelled = tails.unknown_tail(len(head.eigenvalues), head.ceiling, head.leftover)
+        return replace(joined(*modelled), cruder=(joined(head.unresolved, head.unresolved),))
     eigenvalues, shares, doubted = tails.phase_space_tail(
         shape.nu, weight, head.ceiling, head.leftover, least_margin
     )

@@ -85,9 +85,6 @@ def power_tail(resolved: int, total: int, ceiling: float, trace: float) -> tuple
     return eigenvalues, eigenvalues * counts
 
 
-def unknown_tail(resolved: int, ceiling: float, trace: float) -> tuple[tuple[Array, Array], ...]:
-    """For a kernel whose spectral density is not known: an endless power law.
-
-    As a measure of doubt, the second member is the worst that could be: all of the trace at the ceiling.
-    """
-    return power_tail(resolved, _ENDLESS, ceiling, trace), (np.array([ceiling]), np.array([trace]))
+def unknown_tail(resolved: int, ceiling: float, trace: float) -> tuple[Array, Array]:
+    """For a kernel whose spectral density is not known: an endless power law."""
+    return power_tail(resolved, _ENDLESS, ceiling, trace)
