@@ -63,6 +63,13 @@ def test_linear_regression_under_a_correlated_normal_law(dimension):
     assert abs(errors.generalization_error - exact) <= errors.integration_error + 1e-12 <= 5e-3 * exact
 
 
+def test_a_large_design_whose_variance_grows_with_the_radius():
+    X = np.random.default_rng(0).normal(size=(300, 8))
+    errors = gpexp.bayes_errors(gpexp.Polynomial(1, offset=0), X, sizes=[1, 5, 300], **NOISE)
+    exact = [np.trace(np.linalg.inv(np.eye(8) + X[:n].T @ X[:n] / 0.1)) for n in (1, 5, 300)]
+    assert (abs(errors.generalization_error - exact) <= errors.integration_error).all()
+
+
 def test_a_gram_matrix_is_its_kernel_on_its_rows():
     rows, kernel = np.random.default_rng(0).normal(size=(30, 2)), gpexp.ArcCosine() + gpexp.Matern(0.5)
     gram, chosen, options = gpexp.Gram(kernel(rows)), [4, 29, 4, 0], {"n": 20, "draws": 2, **NOISE}
@@ -219,6 +226,8 @@ def test_a_gram_matrix_of_low_rank_may_be_in_single_precision():
         (gpexp.Matern(0.5), 1, 0.1),
         (gpexp.Matern(2.5), 1, 1e-3),
         (gpexp.RBF(1), 4, 0.1),
+        (gpexp.RBF(3), 10, 0.1),
+        (gpexp.RBF(2), 6, 1e-3),
         (gpexp.RBF(0.7), 2, 1e-7),
     ],
 )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import ndtri
+from scipy.special import eval_genlaguerre, ndtri
 from scipy.stats import qmc
 
 from gpexp.checks import Array, Indices
@@ -34,6 +34,12 @@ class Gaussian:
         excess = np.sum(z**2, axis=1) - len(self.widths)
         return Nodes(math.sqrt(spread) * z * self.widths, np.exp(-0.5 * (spread - 1) * excess))
 
+    def controls(self, unit: Array) -> Array:
+        """For each of `place`'s points, 1 and then functions of its radius whose mean under p is 0."""
+        dimension = len(self.widths)
+        half_square = (1 + 4 / dimension) * np.sum(ndtri(unit) ** 2, axis=1, keepdims=True) / 2
+        return eval_genlaguerre(np.arange(5), dimension / 2 - 1, half_square)
+
     @property
     def is_round(self) -> bool:
         return min(self.widths) >= (1 - 1e-12) * max(self.widths)
@@ -45,6 +51,10 @@ class Cuboid:
 
     def place(self, unit: Array) -> Nodes:
         return Nodes((2 * unit - 1) * self.widths, np.ones(len(unit)))
+
+    def controls(self, unit: Array) -> Array:
+        excess = np.sum((2 * unit - 1) ** 2 - 1 / 3, axis=1)
+        return np.column_stack([np.ones(len(unit)), excess, excess**2 - 4 / 45 * len(self.widths)])
 
 
 class Cloud:

@@ -17,6 +17,7 @@ from gpexp.kernel_algebra import Shape
 from gpexp.kernels import Stationary, correlations, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
+_AMPLE_NOISE = 0.01
 _IN_CACHE = 2**15  # doubles
 _SINGLE_FLOOR = 1e-15  # products of smaller numbers would be subnormal in single precision, and slow
 
@@ -170,6 +171,14 @@ class NestedPosterior(InverseCholesky):
         variances = remaining(self.variance_gains(nodes), priors)
         self._require_variances(variances[:, -1], np.maximum(priors, 1))
         return variances
+
+    def mean_variance(self, nodes: Array, masses: Array) -> Array:
+        """Σ mass × `variances`. Summing over the nodes first is faster, but rounds more."""
+        if isinstance(self.kernel, Stationary) or self.noise < _AMPLE_NOISE:
+            return masses @ self.variances(nodes)
+        priors, gains = relative_variances(self.kernel, nodes), self.variance_gains(nodes)
+        self._require_variances(priors - gains.sum(axis=1), np.maximum(priors, 1))
+        return remaining(masses @ gains, masses @ priors)
 
     def integrate_overlap(self, overlap: Callable[[slice], Array]) -> Integral:
         """Eq. 8 as 1 − Σ (W Q Wᵀ)ᵢᵢ, with Qᵢⱼ = ∫ k(xᵢ, x) k(x, xⱼ) p(x) dx.

@@ -25,7 +25,7 @@ def summed_variance(posterior: NestedPosterior, nodes: Nodes) -> Array:
     total = np.zeros(len(posterior.X))
     for start in range(0, len(nodes.points), _NODES_AT_ONCE):
         part = slice(start, start + _NODES_AT_ONCE)
-        total += nodes.masses[part] @ posterior.variances(nodes.points[part])
+        total += posterior.mean_variance(nodes.points[part], nodes.masses[part])
     return total
 
 
@@ -75,33 +75,63 @@ def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: 
     return Integral(value, error + _beyond_reach(posterior, weight) + posterior.rounding_error(value))
 
 
-def by_sobol_points(
-    posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float, *, is_thrifty: bool = False
-) -> Integral:
-    """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance.
-
-    `is_thrifty` starts a large design on fewer nodes, and in single precision if a trial shows no harm.
-    """
+def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
+    """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance."""
     n, dimension = posterior.X.shape
     nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
     gain, (mass, prior) = np.zeros((_REPLICATES, n)), np.zeros((2, _REPLICATES))
-    wanted, gains, single_error = _NODES_AT_ONCE, posterior.variance_gains, 0.0
-    if is_thrifty and n > _FEW_POINTS:
-        wanted, harm = _NODES_AT_ONCE // 4, _harm_of_single_precision(posterior, weight)
-        if harm < tolerance / 20:
-            gains, single_error = posterior.rough_gains, harm
+    batches = 1
     while True:
         for replicate, net in enumerate(nets):
-            while (count := min(wanted - net.num_generated, _NODES_AT_ONCE)) > 0:
-                points, masses = weight.place(net.random(count) + 2.0**-31)
-                gain[replicate] += masses @ gains(points)
+            while net.num_generated < batches * _NODES_AT_ONCE:
+                points, masses = weight.place(net.random(_NODES_AT_ONCE) + 2.0**-31)
+                gain[replicate] += masses @ posterior.variance_gains(points)
                 mass[replicate] += masses.sum()
                 prior[replicate] += (masses * relative_variances(posterior.kernel, points)).sum()
-        estimates = remaining(gain / mass[:, None], prior / mass)
-        value = estimates.mean(axis=0)
-        error = 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES) + single_error * value
-        if (error <= tolerance * value).all() or wanted >= _MOST_NODES:
+        value, error = _pooled(remaining(gain / mass[:, None], prior / mass))
+        if (error <= tolerance * value).all() or batches * _NODES_AT_ONCE >= _MOST_NODES:
             return Integral(value, error + posterior.rounding_error(value))
+        batches *= 2
+
+
+def _pooled(estimates: Array) -> Integral:
+    return Integral(estimates.mean(axis=0), 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES))
+
+
+def by_few_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
+    """The same for a large design, where nodes are dear.
+
+    It starts on fewer, takes single precision if a trial shows no harm, and removes by regression what the
+    radius explains. One choice serves all sizes, so that the curve stays smooth.
+    """
+    n, dimension = posterior.X.shape
+    if n <= _FEW_POINTS:
+        return by_sobol_points(posterior, weight, tolerance)
+    harm = _harm_of_single_precision(posterior, weight)
+    gains_at, harm = (posterior.rough_gains, harm) if harm < tolerance / 20 else (posterior.variance_gains, 0)
+    nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
+    count = weight.controls(np.full((1, dimension), 0.5)).size
+    sums, totals = np.zeros((_REPLICATES, n)), np.zeros((_REPLICATES, count))
+    products, moments = np.zeros((count, count)), np.zeros((count, n))
+    wanted = _NODES_AT_ONCE // 2
+    while True:
+        for replicate, net in enumerate(nets):
+            while (more := min(wanted - net.num_generated, _NODES_AT_ONCE)) > 0:
+                points, masses = weight.place(unit := net.random(more) + 2.0**-31)
+                controls = masses[:, None] * weight.controls(unit)
+                rows = np.vstack([masses, masses * controls.T])
+                found = remaining(
+                    rows @ gains_at(points), rows @ relative_variances(posterior.kernel, points)
+                )
+                sums[replicate] += found[0]
+                totals[replicate] += controls.sum(axis=0)
+                moments += found[1:]
+                products += controls.T @ controls
+        explained = totals[:, 1:] @ np.linalg.solve(products, moments)[1:]
+        candidates = (_pooled(each / totals[:, :1]) for each in (sums, sums - explained))
+        value, error = min(candidates, key=lambda candidate: candidate.relative_error)
+        if (error <= (tolerance - harm) * value).all() or wanted >= _MOST_NODES:
+            return Integral(value, error + harm * value + posterior.rounding_error(value))
         wanted *= 2
 
 

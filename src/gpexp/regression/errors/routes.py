@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -183,7 +182,7 @@ def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
         return tolerance, [sampling]
     if problem.dimension == 1:
         return tolerance, [quadrature.by_few_nodes, sampling]
-    return tolerance, [partial(quadrature.by_sobol_points, is_thrifty=True)]
+    return tolerance, [quadrature.by_few_sobol_points]
 
 
 def _integrate(

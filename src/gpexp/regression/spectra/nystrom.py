@@ -11,11 +11,12 @@ from scipy.linalg import eigh, eigvalsh, hadamard
 from gpexp.checks import Array
 from gpexp.gram import ROUNDING
 from gpexp.kernel_algebra import Shape
-from gpexp.kernels import Stationary, correlations
+from gpexp.kernels import Matern, Stationary, correlations
 from gpexp.regression.weights import Cloud, Nodes, Weight, nodes_of, unit_points
 
 _MOST_MIRRORS = 5
 _NODES_PER_MODE = 12
+_ABOVE_ALIASING = 30
 _ROUNDING = 1e-13
 
 
@@ -50,6 +51,9 @@ class Nystrom:
         reach = np.arange(len(masses), 0, -1) + np.cumsum(values, axis=1) / values
         unresolved = values[(reach > len(masses) / _NODES_PER_MODE) & (not self.is_exact)]
         self.ceiling = float(unresolved.max(initial=_ROUNDING / 100 if self.is_exact else _ROUNDING))
+        if not isinstance(shape, Matern) and not isinstance(weight, Cloud):
+            # Its tail is only guessed, so also keep what stands well above the trace that the nodes alias.
+            self.ceiling = min(self.ceiling, max(_ABOVE_ALIASING * float(np.median(values)), _ROUNDING))
         kept = values > self.ceiling
         self.eigenvalues, self.leftover = values[kept], float(values[~kept].sum())
         self.unresolved = values[~kept]
