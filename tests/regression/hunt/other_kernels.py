@@ -32,6 +32,10 @@ def draw_kernel(case, depth=0):
             return variance * xy ** (degree + 1)
         lengths = (xx * yy) ** 0.5
         angle = maths.arccos(np.clip(xy / np.where(lengths > 0, lengths, 1), -1, 1))
+        if maths is np:  # where the arc cosine has too few digits; by Lagrange's identity
+            a, b = x / scales, y / scales
+            wedge = a[..., None] * b[..., None, :] - b[..., None] * a[..., None, :]
+            angle = np.arctan2(np.sqrt((wedge**2).sum((-1, -2)) / 2 + offset * ((a - b) ** 2).sum(-1)), xy)
         sine, cosine, rest = maths.sin(angle), maths.cos(angle), -angle + maths.pi
         angular = [rest, sine + rest * cosine, 3 * sine * cosine + rest * (1 + 2 * cosine**2)][degree]
         return variance * np.where(lengths > 0, lengths**degree, 0) * angular / maths.pi
