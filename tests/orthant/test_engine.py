@@ -35,6 +35,7 @@ def assert_honest(cov, exact, runs, limits=(0, math.inf), **options):
 @pytest.mark.parametrize(
     "problem", [name for name in problems.PROBLEMS if name not in ("identity", "near_one")]
 )
+@pytest.mark.slow
 def test_unbiased_with_an_honest_error_bar(problem, method):
     assert_honest(*shuffled(problem, 70), 300, method=method, samples=4096)
 
@@ -44,6 +45,7 @@ def test_unbiased_with_an_honest_error_bar_near_1():
 
 
 @pytest.mark.parametrize("rho", [0.8, 0.99])
+@pytest.mark.slow
 def test_honest_under_strong_correlation(rho):
     z = np.linspace(-9, 9, 20001)
     exact = math.log(
@@ -53,6 +55,7 @@ def test_honest_under_strong_correlation(rho):
 
 
 @pytest.mark.parametrize("method", ["genz", "tilting"])
+@pytest.mark.slow
 def test_the_published_samplers_are_honest_where_they_do_not_warn(method):
     assert_honest(*shuffled("random_walk", 70), 300, method=method, samples=4096)
 

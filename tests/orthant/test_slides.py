@@ -28,6 +28,7 @@ def trials(problem, dimension, method, samples, count):
     [("monte_carlo", "random_walk", 30), ("monte_carlo", "one_factor", 5)]
     + [("integ", problem, 30) for problem in problems.PROBLEMS],
 )
+@pytest.mark.slow
 def test_unbiased_with_an_honest_error_bar(method, problem, dimension):
     errors, bars = trials(problem, dimension, method, 1000, 300)
     ratios = np.exp(errors)
