@@ -26,7 +26,7 @@ def trials(problem, dimension, method, samples, count):
 @pytest.mark.parametrize(
     ("method", "problem", "dimension"),
     [("monte_carlo", "random_walk", 30), ("monte_carlo", "one_factor", 5)]
-    + [("integ", problem, 30) for problem in problems.PROBLEMS],
+    + [("integ", problem, 30) for problem in problems.PROBLEMS if problem != "near_one"],  # no orthant
 )
 @pytest.mark.slow
 def test_unbiased_with_an_honest_error_bar(method, problem, dimension):
