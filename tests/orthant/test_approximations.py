@@ -45,7 +45,7 @@ def test_ep_is_exact_for_very_narrow_boxes():
 def test_joe_is_the_regression_on_indicators(lower, upper):
     def both(i, j):
         pair = sorted({i, j})
-        return stats.multivariate_normal(cov=COV[np.ix_(pair, pair)]).cdf(
+        return stats.multivariate_normal(cov=COV[np.ix_(pair, pair)], abseps=1e-9).cdf(
             upper[pair], lower_limit=lower[pair]
         )
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from box_hunt import truths
-from scipy import special
+from scipy import linalg, special
 
 import gpexp
 
@@ -78,6 +78,14 @@ def test_from_nearly_1_to_far_below_1e_minus_300(size, limit):
 def test_independent_parts_below_1e_minus_300():
     outside = gpexp.orthant_probability(np.eye(50), mean=40, complement=True)
     assert outside.log_probability == pytest.approx(math.log(50) + special.log_ndtr(-40), abs=1e-9)
+
+
+def test_a_sampled_part_keeps_its_error_beside_an_exact_one_far_out():
+    cov = linalg.block_diag(equicorrelated(20, 0.99), 0.5)
+    whole, part = (
+        gpexp.box_probability(c, -12, 12, complement=True, samples=4096, seed=0) for c in (cov, cov[:20, :20])
+    )
+    assert whole.standard_error == pytest.approx(part.standard_error)
 
 
 def test_empty_and_boundless_boxes():

@@ -219,3 +219,15 @@ def test_a_multivariate_probit_fit_reaches_the_maximum_that_quadrature_finds():
     assert fit.success
     assert fit.x == pytest.approx(best.x, abs=1e-3)
     assert fit.fun == pytest.approx(best.fun, abs=0.02)
+
+
+@pytest.mark.parametrize("huge", [1e4, 1e30, 1e300])
+def test_a_huge_limit_in_a_batch_is_no_limit(huge):
+    runs = [gpexp.box_probabilities(np.eye(3) + 1, -x, [x, 1, x], gradient=True, seed=0) for x in (huge, INF)]
+    assert runs[0].probability == pytest.approx(special.ndtr(0.5**0.5), rel=1e-4)
+    assert runs[0].gradient.cov == pytest.approx(runs[1].gradient.cov)
+
+
+def test_a_sure_event_has_the_gradient_0():
+    for df in (None, 3):
+        assert not gpexp.box_probability(np.eye(2), -INF, INF, df=df, gradient=True).gradient.cov.any()

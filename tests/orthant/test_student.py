@@ -111,3 +111,12 @@ def test_a_band_for_a_gaussian_process_holds_its_draws():
 def test_bad_arguments_are_named(options, text):
     with pytest.raises(ValueError, match=text):
         gpexp.critical_value(np.eye(2), **{"level": 0.9} | options)
+
+
+@pytest.mark.parametrize("variance", [0, 1e-12, 1e-6])
+def test_a_cliff_in_the_chi_variable(variance):
+    """The second variable is 1/s, or nearly, so its limit asks for s ≥ 1."""
+    s = np.linspace(1, 6, 20001)
+    exact = np.trapezoid((2 * stats.norm.cdf(s) - 1) * stats.chi.pdf(s, 5, scale=5**-0.5), s)
+    found = gpexp.box_probability(np.diag([1, variance]), -1, 1, df=5, noncentrality=[0, 1])
+    assert abs(found.log_probability - math.log(exact)) < 4 * found.standard_error + 1e-5 < 0.03

@@ -52,8 +52,10 @@ def _solve(
         estimate = student(limited, normal, effort, complement, method == "auto")
     else:
         estimate = normal(limited if limited.df == math.inf else limited.given(1.0), effort, complement)
-    if (gradient := estimate.gradient) is None:
+    if not effort.gradient or estimate.status == "failed":
         return estimate
+    gradient = estimate.gradient or filled(len(limited.mean), math.nan if estimate.log_probability else 0.0)
+    estimate = replace(estimate, gradient=gradient)
     scale, slopes = limited.covariance.scale, np.abs([gradient.lower, gradient.upper])
     if not estimate.message and (gradient.mean_error * scale).max(initial=0) > _NOISY * (slopes * scale).max(
         initial=0

@@ -68,12 +68,14 @@ class _Mixture:
             estimate, unsettled = self._estimate(effort.gradient)
             is_sampled = any(node.samples for node in self.nodes.values())
             noise = np.nan_to_num(estimate.standard_error, nan=1e-4)
-            if unsettled > 3 * noise + 1e-7 and len(self.nodes) < (
+            is_settled = unsettled <= 3 * noise + 1e-7
+            if not is_settled and len(self.nodes) < (
                 _MOST_NODES_SAMPLED if is_sampled else _MOST_NODES_EXACT
             ):
                 self._halve(total, effort.gradient)
                 continue
-            estimate = replace(estimate, standard_error=math.hypot(estimate.standard_error, unsettled / 4))
+            rule_error = unsettled / 4 if is_settled else unsettled  # at a jump, halving gains little
+            estimate = replace(estimate, standard_error=math.hypot(estimate.standard_error, rule_error))
             error = (flip(estimate) if effort.flipped else estimate).standard_error
             if not (is_sampled and aim and error > aim and self.spent + 2 * total <= budget):
                 return estimate
@@ -113,11 +115,11 @@ class _Mixture:
             left, middle, right = height(place - step), height(place), height(place + step)
             if max(left, right) > middle + 0.2:
                 place, step = place + (step if right > left else -step), step * (1.5 if moves else 1)
-            elif middle - min(left, right) > 3 and moves < 50 and step > 1e-3 / math.sqrt(1 + df):
+            elif middle - min(left, right) > 3 and middle - max(left, right) > 0.1:  # not a mere cliff
                 step /= 2
             else:
                 break
-        return place, step / math.sqrt(np.clip(np.nan_to_num(2 * (middle - min(left, right))), 0.5, 6))
+        return place, step / math.sqrt(min(max(0.5, 2 * (middle - min(left, right))), 6))
 
     def _log_s(self, place: Array | float) -> Array:
         return self.centre + self.scale * (place - _STRETCH * np.expm1(-place / _STRETCH)) / 2
@@ -132,12 +134,12 @@ class _Mixture:
         # With a noncentrality the outside can be rare between two peaks, so only the weight bounds it.
         has_two_peaks = self.complement and bool(self.question.noncentrality.any())
         for direction in (1, -1):
-            for place in range(min(direction, 0), 60 * direction, direction):
+            for place in range(min(direction, 0), _MOST_NODES_EXACT * direction, direction):
                 self.nodes[place] = node = self._normal(float(self._log_s(place)))
                 weight, depth = float(self._log_weight(place)), _DEPTH_SAMPLED if node.samples else depth
                 top = max(top, weight + _found(node))
                 bound = weight if has_two_peaks and self._log_s(place) > -40 else weight + _found(node)
-                if bound <= top - depth and (abs(place) > 1 or top == -math.inf):
+                if (bound <= top - depth and (abs(place) > 1 or top == -math.inf)) or place < -60:
                     break
 
     def _halve(self, total: int, gradient: bool) -> None:

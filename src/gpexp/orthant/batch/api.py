@@ -22,6 +22,7 @@ from gpexp.orthant.options import Seed, check_flag, check_seed
 
 MOST_VARIABLES = 200
 _SAMPLES, _GROUPS = 1024, 8
+_FAR = 1e3  # standard deviations
 _ASYMMETRY = 1e-6
 _FEWEST_EFFECTIVE, _LARGEST_TRUSTED_ERROR = 0.2, 0.1  # as a share of the samples; of log P
 _CHUNK = 2**21  # samples × variables in one compiled call, so that Ctrl-C is heard and threads share the work
@@ -34,7 +35,8 @@ class Estimates:
     Parameters
     ----------
     log_probability, standard_error : (B,) array
-        The natural logarithm, and its error. An empty box has −inf.
+        The natural logarithm, and its error. An empty box has −inf. To stay smooth, it is not cut off at 0:
+        for a box that is nearly sure it may pass 0, by about its error.
     status, method, message : (B,) array of str
         `message` is empty unless that box's result is in doubt.
     samples : (B,) array of int
@@ -229,4 +231,8 @@ def _check_boxes(cov: ArrayLike, given: dict[str, ArrayLike]) -> tuple[Array, Ar
         raise ValueError(
             f"{f'cov[{box}], of box {box},' if len(covs) > 1 else 'cov'} is not symmetric at [{i}, {j}]"
         )
+    # Users write a huge number for "no limit".
+    lower, upper, mean = vectors.swapaxes(0, 1)
+    nearest = np.clip(mean, lower, upper)
+    lower[lower < nearest - _FAR * sd], upper[upper > nearest + _FAR * sd] = -np.inf, np.inf
     return covs, vectors
