@@ -59,7 +59,7 @@ def test_the_examples_print_what_they_show(page):
 
 def test_the_examples_of_gpexp_curve_run(tmp_path):
     (block,) = blocks(ROOT / "docs" / "planning.md", "sh")
-    assert [main(shlex.split(line)[1:]) for line in block.splitlines()] == [0, 0, 0]
+    assert [main(shlex.split(line)[1:]) for line in block.splitlines()] == [0, 0, 0, 0]
     assert all((tmp_path / name).exists() for name in ("curve.png", "size.nc", "plan.pdf"))
 
 

@@ -66,6 +66,7 @@ def test_the_pilot_never_picks_strong_sites_for_a_heavy_tail():
     assert max(best_proposal(box, Pilot(2**16, np.random.default_rng(s))).strength for s in range(200)) <= 0.3
 
 
+@pytest.mark.slow
 def test_resampling_is_unbiased_in_small_groups():
     """Groups of 16 particles resample many times over several blocks of variables."""
     cov, exact = shuffled("up_down", 200)
@@ -82,6 +83,7 @@ def test_degenerate_weights_come_with_a_warning():
 
 @pytest.mark.parametrize("method", SAMPLERS)
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_general_box_against_scipy(method, seed):
     rng = np.random.default_rng(seed)
     root, mean = rng.normal(size=(6, 8)), rng.normal(size=6)
@@ -112,6 +114,7 @@ def test_rtol_is_met_or_the_budget_is_named(method):
     assert (short.status, short.samples) == ("budget_reached", 30_000)
 
 
+@pytest.mark.slow
 def test_the_error_bar_stays_honest_under_rtol():
     assert_honest(*shuffled("markov_probit", 30), 300, rtol=2e-3)
 

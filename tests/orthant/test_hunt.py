@@ -30,6 +30,7 @@ def test_identities_on_random_matrices():
 
 
 @pytest.mark.parametrize("method", ["smc", "tilting", "genz", "integ", "monte_carlo"])
+@pytest.mark.slow
 def test_the_other_samplers_are_right_or_warn(method):
     whole = tally([attempt(1, index, 8, method) for index in range(4 * len(FAMILIES))])
     assert whole.largest < 5
