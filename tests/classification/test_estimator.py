@@ -32,6 +32,7 @@ def test_scikit_learns_checks_with_the_search(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_pipeline_grid_search_and_pickle_with_three_named_classes():
     iris = load_iris(as_frame=True)
     labels = pd.Series(iris.target_names[iris.target])

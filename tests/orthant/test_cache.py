@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 CALLER = """
 from callee import value
 from gpexp.orthant.compiled.jit import compiled
@@ -14,6 +16,7 @@ print(answer(), sum(answer.stats.cache_hits.values()))
 """
 
 
+@pytest.mark.slow
 def test_an_upgraded_install_that_cannot_be_written_to_never_runs_the_old_code(tmp_path):
     """Files stand where the cache's folders would be made, which stops root too."""
     (install := tmp_path / "install").mkdir()

@@ -37,7 +37,9 @@ def test_the_other_samplers_are_right_or_warn(method):
     assert whole.warned < 0.7
 
 
-@pytest.mark.parametrize("name", QUANTITIES)
+@pytest.mark.parametrize(  # a batch would have its kernel compiled in both test processes
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "batch")) for name in QUANTITIES]
+)
 def test_the_other_quantities_against_their_truths(name):
     whole = tally_scores([score(name, 0, index, most=10) for index in range(24)])
     assert whole.largest < 5

@@ -75,6 +75,7 @@ def test_more_draws_are_announced_as_going_on(work):
     assert lines(work, "-n")[0].endswith("0 are reused, and 2 go on from stored draws or trials.")
 
 
+@pytest.mark.slow
 def test_a_failed_gathering_keeps_the_last_study_file_and_does_not_take_it_for_current(work):
     before = (work / STUDY).read_bytes()
     write_config(work, CONFIG.replace("[0.1, 1]", "1"))
@@ -90,6 +91,7 @@ def test_a_failed_gathering_keeps_the_last_study_file_and_does_not_take_it_for_c
 
 
 @pytest.mark.parametrize("ahead", ["cells/*/*.nc", pytest.param("**/*", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_files_dated_ahead_neither_fail_a_run_nor_hide_a_change(work, ahead):
     for path in (work / "results").glob(ahead):
         os.utime(path, (time.time() + 3600,) * 2)

@@ -40,6 +40,7 @@ def finished(tmp_path_factory):
     return directory
 
 
+@pytest.mark.slow
 def test_a_users_config_gives_its_own_files_and_no_others(finished):
     figures = sorted(path.name for path in (finished / "results" / "figures").iterdir())
     assert figures == [
