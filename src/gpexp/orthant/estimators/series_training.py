@@ -78,8 +78,11 @@ def judge(coefficients: Array) -> Iterator[dict[str, str | float]]:
         (name, "training family"): list(_in_range(family, 100, rng)) for name, family in TRAINING.items()
     }
     groups |= {(name, "unseen family"): list(_in_range(family, 100, rng)) for name, family in UNSEEN.items()}
-    for name in problems.PROBLEMS:
-        expansion = Expansion(np.linalg.cholesky(problems.covariance(name, 20)))
+    for name, problem in problems.PROBLEMS.items():
+        cov = problems.covariance(name, 20)
+        if problem.limits != (0, math.inf) or np.linalg.matrix_rank(cov) < len(cov):
+            continue  # the series needs an orthant, and an inverse
+        expansion = Expansion(np.linalg.cholesky(cov))
         if expansion.coupling > RANGE:
             groups[f"{name}, N = 20", "out of range"] = [
                 (expansion, problems.log_probabilities(name, 20)[-1])
