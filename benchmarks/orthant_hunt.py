@@ -2,7 +2,7 @@
 
 python benchmarks/orthant_hunt.py SEED [--problems 10000] [--largest 300] [--method auto] [--workers 2]
 
-It takes about half an hour of processor time, and exits with status 1 if the standard is not met. A problem
+It takes about 20 minutes of processor time, and exits with status 1 if the standard is not met. A problem
 that it lists is rebuilt by `box_hunt.judging.problem(seed, index, largest)`, with tests/ on the path.
 """
 
@@ -49,7 +49,8 @@ def main(seed: int, problems: int, largest: int, method: str, workers: int) -> b
     )
     for family, row in rows.items():
         shares = f"{row.warned:.1%} | {row.within_2:.1%} | {row.beyond_4:.2%}"
-        print(f"| {family} | {row.count} | {shares} | {row.largest:.1f} | {row.sampled_rms:.2f} |")
+        ratio = "" if np.isnan(row.sampled_rms) else f"{row.sampled_rms:.2f}"
+        print(f"| {family} | {row.count} | {shares} | {row.largest:.1f} | {ratio} |")
     print()
     default = [o for o in outcomes if o.options["complement"] and not {"samples", "rtol"} & set(o.options)]
     errors = [o.estimate.standard_error for o in default]
