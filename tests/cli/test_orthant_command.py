@@ -40,7 +40,9 @@ def test_the_orthant_by_default(orthant):
 def test_limits_and_a_mean_inline_or_from_files(orthant, tmp_path):
     (tmp_path / "mean.txt").write_text("mu\n0.3\n-1\n")
     out = orthant("cov.csv", "--lower", "-inf,-2", "--upper", "1", "--mean", "mean.txt", "--json")[1]
-    peer = stats.multivariate_normal([0.3, -1], [[1, 0.5], [0.5, 1]]).cdf([1, 1], lower_limit=[-np.inf, -2])
+    peer = stats.multivariate_normal([0.3, -1], [[1, 0.5], [0.5, 1]], abseps=1e-9).cdf(
+        [1, 1], lower_limit=[-np.inf, -2]
+    )
     assert strict_json(out)["probability"] == pytest.approx(peer)
     assert strict_json(orthant("cov.csv", "--upper", "0", "--json")[1])["probability"] == pytest.approx(1 / 3)
 
@@ -84,7 +86,7 @@ def probability(result):
 
 
 def peer(lower):
-    return stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]]).cdf(-np.array(lower, float))
+    return stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]], abseps=1e-9).cdf(-np.array(lower, float))
 
 
 @pytest.mark.parametrize(
