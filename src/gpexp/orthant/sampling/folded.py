@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box, low_rank_root
 from gpexp.orthant.compiled import sobol
@@ -17,7 +16,7 @@ from gpexp.orthant.compiled.normal import LEAST_FAST_MASS, fast_quantile, fast_t
 from gpexp.orthant.compiled.unseen import allowance
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.sampling.ordering import by_least_mass
-from gpexp.orthant.sampling.proposal import GROUPS, summary
+from gpexp.orthant.sampling.proposal import group_sizes, most_points, summary
 from gpexp.orthant.sampling.sites import Sites
 
 _MOST_RANK = 30  # there is no resampling
@@ -88,10 +87,8 @@ class Folded:
         return top + math.log(weights.mean()), float(weights.var() / weights.mean() ** 2)
 
     def estimate(self, samples: int, rng: np.random.Generator) -> Estimate:
-        largest = min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.laws)).bit_length() - 1)
-        count = min(max(GROUPS, math.ceil(samples / largest)), samples)
-        indices = progress.steps(f"{samples:,} samples", range(count))
-        groups = np.array([self.group((samples + index) // count, rng) for index in indices])
+        sizes = group_sizes(samples, most_points(_MOST_HELD, len(self.laws)))
+        groups = np.array([self.group(size, rng) for size in sizes])
         # Any folded limit may cut off a corner that no sample meets.
         return summary(groups, samples, allowance(1.0) / samples + 1e-7)
 

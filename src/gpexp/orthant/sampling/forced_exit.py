@@ -11,14 +11,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from gpexp import progress
 from gpexp.checks import Array
 from gpexp.orthant.box import Box, low_rank_root
 from gpexp.orthant.compiled import exits, sobol
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.on_faces import from_draws
-from gpexp.orthant.sampling.proposal import GROUPS, pool
+from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, most_points, pool
 
 _MOST_HELD = 2**21  # variables × draws in one group
 _MOST_USES = 512  # of one draw
@@ -56,9 +55,8 @@ class ForcedExit:
         """Of 1 − P."""
         uses = max(min(len(self.box) // 4, _MOST_USES, samples // (GROUPS * _FEWEST_DRAWS)), 1)
         uses = 1 << uses.bit_length() - 1  # Sobol points are best in powers of two
-        count = min(max(GROUPS, math.ceil(samples / (uses * self._most_draws))), samples)
-        indices = progress.steps(f"{samples:,} samples", range(count))
-        weights = np.array([self._group((samples + index) // count, uses, rng) for index in indices])
+        sizes = group_sizes(samples, uses * self._most_draws)
+        weights = np.array([self._group(size, uses, rng) for size in sizes])
         log_weight, error = pool(np.log(weights))
         # A run may meet no second crossing where they are rare, and no lone one where they are the rule.
         unseen = math.expm1(-log_weight) / samples
@@ -86,7 +84,7 @@ class ForcedExit:
 
     @property
     def _most_draws(self) -> int:
-        return min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.box)).bit_length() - 1)
+        return most_points(_MOST_HELD, len(self.box))
 
     @cached_property
     def _overlap(self) -> float:

@@ -6,7 +6,7 @@ unbiased for any sites and any order: they decide only the variance.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,6 +38,17 @@ def sample_total(effort: Effort, size: int) -> int:
     """By default 65,536 samples, fewer past 1000 variables; under `rtol`, a budget that falls with size."""
     default = 2 ** min(16, max(12, 26 - (size - 1).bit_length()))
     return effort.total(default, budget=max(4 * default, 2 ** (29 - (size - 1).bit_length())))
+
+
+def most_points(held: int, dimension: int) -> int:
+    """The largest power of two of Sobol points that fits in `held` numbers."""
+    return min(sobol.MOST_POINTS, 1 << (held // dimension).bit_length() - 1)
+
+
+def group_sizes(samples: int, largest: int, count: int = GROUPS) -> Iterable[int]:
+    """At least `count` nearly equal shares, none above `largest`. Going through them shows progress."""
+    count = min(max(count, math.ceil(samples / largest)), samples)
+    return progress.steps(f"{samples:,} samples", [(samples + index) // count for index in range(count)])
 
 
 class Ordered:
@@ -119,10 +130,8 @@ class Proposal:
         self, samples: int, rng: np.random.Generator, count: int = GROUPS, shuffled: bool = False
     ) -> Iterator[Group]:
         """At least `count` of them, as nearly equal as can be."""
-        largest = min(sobol.MOST_POINTS, 1 << (_MOST_HELD // len(self.order)).bit_length() - 1)
-        count = min(max(count, math.ceil(samples / largest)), samples)
-        indices = progress.steps(f"{samples:,} samples", range(count))
-        return (self.group((samples + index) // count, rng, shuffled) for index in indices)
+        sizes = group_sizes(samples, most_points(_MOST_HELD, len(self.order)), count)
+        return (self.group(size, rng, shuffled) for size in sizes)
 
     def estimate(self, samples: int, rng: np.random.Generator, gradient: bool = False) -> Estimate:
         slopes = (
