@@ -18,6 +18,7 @@ from gpexp.orthant.methods import module_of
 from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
 from gpexp.orthant.question import by_name, check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
+from gpexp.orthant.threads import using
 from gpexp.progress import showing
 
 
@@ -37,6 +38,7 @@ def box_probability(
     rtol: float | None = None,
     seed: Seed = None,
     progress: bool = False,
+    workers: int = 1,
 ) -> Estimate:
     """P(lower ≤ v ≤ upper) for v ~ N(mean, cov), as a logarithm with its standard error.
 
@@ -72,6 +74,8 @@ def box_probability(
         Fixes the answer.
     progress : bool
         Show a progress bar on standard error. Under `rtol`, each stage of sampling has its own.
+    workers : int
+        Threads; −1 for all. The numbers are the same for any count.
 
     Returns
     -------
@@ -89,7 +93,7 @@ def box_probability(
     """
     effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, lower, upper, mean, constraints, df, noncentrality)
-    with showing(progress):
+    with showing(progress), using(workers):
         estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
     return _announce(estimate, method, effort)
 
@@ -108,6 +112,7 @@ def orthant_probability(
     rtol: float | None = None,
     seed: Seed = None,
     progress: bool = False,
+    workers: int = 1,
 ) -> Estimate:
     """P(v ≥ 0) for v ~ N(mean, cov), as a logarithm with its standard error.
 
@@ -137,6 +142,8 @@ def orthant_probability(
         Fixes the answer.
     progress : bool
         Show a progress bar on standard error. Under `rtol`, each stage of sampling has its own.
+    workers : int
+        Threads; −1 for all. The numbers are the same for any count.
 
     Returns
     -------
@@ -153,7 +160,7 @@ def orthant_probability(
     """
     effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, 0, math.inf, mean, constraints, df, noncentrality)
-    with showing(progress):
+    with showing(progress), using(workers):
         estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
     return _announce(estimate, method, effort)
 

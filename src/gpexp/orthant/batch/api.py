@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +17,7 @@ from gpexp.orthant.batch import kernel
 from gpexp.orthant.batch.lattice import MOST_POINTS, MOST_SMOOTHED, lattice
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.options import Seed, check_flag, check_seed
+from gpexp.orthant.threads import in_threads, using
 
 MOST_VARIABLES = 200
 _SAMPLES, _GROUPS = 1024, 8
@@ -110,8 +109,6 @@ def box_probabilities(
     """
     rng, gradient = check_seed(seed), check_flag("gradient", gradient)
     samples = _SAMPLES if samples is None else checks.whole("samples", samples)
-    if (workers := checks.whole("workers", workers, least=-1)) == 0:
-        raise ValueError("workers must be at least 1, or -1 for all cores")
     covs, vectors = _check_boxes(cov, {"lower": lower, "upper": upper, "mean": 0 if mean is None else mean})
     count, size = len(vectors), vectors.shape[2]
     points = min(1 << max(samples // _GROUPS, 1).bit_length() - 1, MOST_POINTS)
@@ -136,11 +133,8 @@ def box_probabilities(
             by_vectors[own],
         )
 
-    if workers == 1:
-        list(map(run, range(0, count, step)))
-    else:
-        with ThreadPoolExecutor(os.cpu_count() if workers < 0 else workers) as pool:
-            list(pool.map(run, range(0, count, step)))
+    with using(workers):
+        list(in_threads(run, range(0, count, step)))
     by_lower, by_upper, by_mean = by_vectors.swapaxes(0, 1)
     slopes = (
         Gradient(by_mean, by_covs, by_lower, by_upper, np.full_like(by_mean, np.nan)) if gradient else None

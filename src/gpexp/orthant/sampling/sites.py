@@ -6,6 +6,7 @@ the cavity variances held fixed, the same update is Newton's method for the sadd
 
 import math
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -41,6 +42,47 @@ class Sites:
         return np.maximum(strength * self.precision, np.minimum(self.precision, self.two_sided_precision))
 
 
+class Prior(Protocol):
+    """A Gaussian of zero mean, as far as EP needs to know it."""
+
+    @property
+    def variance(self) -> Array:
+        """Of each variable."""
+
+    def times(self, vector: Array) -> Array:
+        """Σ @ vector."""
+
+    def condition(self, precision: Array, shift: Array) -> tuple[Array, Array, float] | None:
+        """The slopes, the cavity variances and log |I + Σ diag τ|; None if rounding prevents it."""
+
+
+class Limits(Protocol):
+    @property
+    def lower(self) -> Array: ...
+
+    @property
+    def upper(self) -> Array: ...
+
+    @property
+    def width(self) -> Array: ...
+
+
+@dataclass(frozen=True)
+class _DensePrior:
+    box: Box
+    fixed_variance: Array | None
+
+    @property
+    def variance(self) -> Array:
+        return self.box.correlation.diagonal() if self.fixed_variance is None else self.fixed_variance
+
+    def times(self, vector: Array) -> Array:
+        return self.box.correlation @ vector
+
+    def condition(self, precision: Array, shift: Array) -> tuple[Array, Array, float] | None:
+        return _condition(self.box, precision, shift, self.fixed_variance)
+
+
 def fit_sites(
     box: Box, tolerance: float, fixed_variance: Array | None = None, start: Sites | None = None
 ) -> Sites:
@@ -69,16 +111,25 @@ def fit_sites(
 
 
 def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Sites | None) -> Sites:
-    size = len(box)
+    return propagate(
+        _DensePrior(box, fixed_variance), box, tolerance, start, means_only=fixed_variance is not None
+    )
+
+
+def propagate(
+    prior: Prior, box: Limits, tolerance: float, start: Sites | None = None, *, means_only: bool = False
+) -> Sites:
+    """One run of damped updates, which may end without having converged."""
+    size = len(box.lower)
     two_sided = 4 / np.clip(box.width, 1e-100, 1e100) ** 2  # nothing on an interval has less
     none: Array = np.zeros(size)
     precision, shift, slope, log_determinant = none + _LEAST_PRECISION, none, none, 0.0
-    variance = box.correlation.diagonal() if fixed_variance is None else fixed_variance
-    if start and (update := _condition(box, start.precision, start.shift, fixed_variance)):
+    variance = prior.variance
+    if start and (update := prior.condition(start.precision, start.shift)):
         precision, shift, (slope, variance, log_determinant) = start.precision, start.shift, update
     damping, previous = 0.7 if start else 1.0, np.zeros(2 * size)
     for _ in range(_MOST_ITERATIONS):
-        mean, sd = box.correlation @ slope, np.sqrt(variance)
+        mean, sd = prior.times(slope), np.sqrt(variance)
         log_mass, offset, ratio = truncated(box.lower, box.upper, box.width, mean - slope * variance, sd)
         ratio = np.clip(ratio, _LEAST_VARIANCE_RATIO, 1)
         log_probability = float(
@@ -88,7 +139,7 @@ def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Si
         # Against the marginal's spread, but never so finely that rounding in a narrow box could show.
         mismatch = np.r_[
             (offset - slope * sd) / np.sqrt(np.maximum(ratio, 1e-6)),
-            (fixed_variance is None) * np.log((ratio + 1e-6) / (1 / (1 + precision * variance) + 1e-6)) / 2,
+            (not means_only) * np.log((ratio + 1e-6) / (1 / (1 + precision * variance) + 1e-6)) / 2,
         ]
         converged = bool(np.abs(mismatch).max() < tolerance)
         sites = Sites(precision, slope, shift, variance, two_sided, log_probability, converged)
@@ -101,7 +152,7 @@ def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Si
         matched_mean = mean - slope * variance + sd * offset
         shift = (1 - damping) * shift + damping * (wanted * matched_mean + offset / sd)
         precision = (1 - damping) * precision + damping * wanted
-        if (update := _condition(box, precision, shift, fixed_variance)) is None:
+        if (update := prior.condition(precision, shift)) is None:
             break
         slope, variance, log_determinant = update
     return sites
