@@ -8,7 +8,7 @@ dependencies:
   - clevercsv >=0.8
   - dask-core >=2025.1
   - distributed >=2025.1
-  - joblib>=1.4
+  - joblib >=1.4
   - jsonschema >=4.20
   - matplotlib-base >=3.10.7
   - netcdf4 >=1.7
