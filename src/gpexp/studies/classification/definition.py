@@ -6,7 +6,6 @@ from gpexp.studies.common.dataset_axis import (
     DATASET,
     FILES,
     check_datasets,
-    cost_of_fits,
     with_examples,
     with_own_file,
 )
@@ -49,7 +48,7 @@ KIND = Kind(
     },
     depths={"rows": 1, "features": 1},
     caption="Cross-validated scores of each classifier on each data set.",
-    cost=lambda cell: cost_of_fits(cell, 10),
+    cost=deferred("gpexp.studies.classification.cost", "cost"),
     check=check_datasets,
     custom={
         "classifier": Role(
