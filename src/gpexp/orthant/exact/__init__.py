@@ -1,1 +1,1 @@
-"""Boxes that need no sampling: up to three variables, or any number of rank two."""
+"""Boxes that need no sampling: up to three variables, any number of rank two, and Markov chains."""

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from gpexp.checks import EPSILON, Indices
 from gpexp.orthant.box import Box
+from gpexp.orthant.chains.finding import chain_of_correlation
+from gpexp.orthant.chains.probability import rarer_side
 from gpexp.orthant.compiled.normal import log_mass
 from gpexp.orthant.compiled.quadrature import TOLERANCE, log_bivariate, log_trivariate
 from gpexp.orthant.estimate import Estimate, flip
@@ -16,7 +19,16 @@ from gpexp.orthant.exact.plane import Polygon, polygon
 from gpexp.orthant.gradients.faces import from_faces
 from gpexp.orthant.gradients.gradient import scaled
 
-Part = Box | Polygon
+
+class SolvedChain(NamedTuple):
+    """A chain is solved as soon as it is found: only then is it known that it needs no sampler."""
+
+    estimate: Estimate
+    is_outside: bool
+
+
+Integrable = Box | Polygon
+Part = Integrable | SolvedChain
 
 _MOST_VARIABLES = 3
 _NEAR_ONE = -0.01  # a log P above which the outside is integrated, to keep its relative accuracy
@@ -24,23 +36,30 @@ _ILL_CONDITIONED = 1e-5  # a determinant below which the rounding of the correla
 _DOUBTFUL = 1e-2
 
 
-def split(box: Box) -> tuple[list[Part], Box | None, list[Indices]]:
-    """The independent groups that have an exact answer; the rest; and where the variables of each stand."""
+def split(box: Box, *, chains: bool = False) -> tuple[list[Part], Box | None, list[Indices]]:
+    """The independent groups that have an exact answer; the rest; and where the variables of each stand.
+
+    Markov chains count only on request, since their recursion gives no gradient.
+    """
     everywhere = [np.arange(len(box))]
     if len(box) <= 2 or box.correlation[0].all():
-        part = _as_part(box)
+        part = _as_part(box, chains)
         return ([], box, everywhere) if part is None else ([part], None, everywhere)
     count, labels = connected_components(box.correlation != 0, directed=False)
     groups = [np.flatnonzero(labels == label) for label in range(count)]
-    parts = [_as_part(box if count == 1 else box.select(group)) for group in groups]
-    if not (exact := [part for part in parts if part is not None]):
+    parts = [_as_part(box if count == 1 else box.select(group), chains) for group in groups]
+    found = [(part, group) for part, group in zip(parts, groups, strict=True) if part is not None]
+    if not found:
         return [], box, everywhere
-    places = [group for group, part in zip(groups, parts, strict=True) if part is not None]
+    found.sort(key=lambda pair: isinstance(pair[0], SolvedChain))  # the last part names the method
+    exact, places = [part for part, _ in found], [group for _, group in found]
     rest = np.flatnonzero(np.array([part is None for part in parts])[labels])
     return (exact, box.select(rest), [*places, rest]) if len(rest) else (exact, None, places)
 
 
 def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
+    if isinstance(part, SolvedChain):
+        return part.estimate if outside == part.is_outside else flip(part.estimate)
     estimate, is_outside = _with_error(_log_inside, part), False
     if estimate.log_probability > _NEAR_ONE:
         estimate, is_outside = _with_error(_log_outside, part), True
@@ -50,13 +69,17 @@ def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
     return estimate if outside == is_outside else flip(estimate)
 
 
-def _as_part(box: Box) -> Part | None:
+def _as_part(box: Box, chains: bool) -> Part | None:
     if len(box) > 2 and (flat := polygon(box)):
         return flat
-    return box if len(box) <= _MOST_VARIABLES else None
+    if len(box) <= _MOST_VARIABLES:
+        return box
+    chain = chain_of_correlation(box.correlation) if chains else None
+    solved = chain and rarer_side(chain, box.lower, box.upper, box.width)
+    return SolvedChain(*solved) if solved else None
 
 
-def _with_error(integral: Callable[[Part], float], part: Part) -> Estimate:
+def _with_error(integral: Callable[[Integrable], float], part: Integrable) -> Estimate:
     """The error is the quadrature's, and what the last digit of the correlations is worth."""
     log_p = integral(part)
     if log_p == -math.inf:
@@ -67,7 +90,7 @@ def _with_error(integral: Callable[[Part], float], part: Part) -> Estimate:
     return Estimate(log_p, TOLERANCE + 1e-13 * abs(log_p) + moved, message=doubt)
 
 
-def _nudged(part: Part) -> Part | None:
+def _nudged(part: Integrable) -> Integrable | None:
     if isinstance(part, Polygon):
         return part.nudged()
     a, b, c = (part.correlation.item(i, j) if j < len(part) else 0.0 for i, j in ((0, 1), (0, 2), (1, 2)))
@@ -78,7 +101,7 @@ def _nudged(part: Part) -> Part | None:
     return replace(part, correlation=correlation)
 
 
-def _log_inside(part: Part) -> float:
+def _log_inside(part: Integrable) -> float:
     if isinstance(part, Polygon):
         return part.log_inside()
     limits = np.array([part.lower, part.upper, part.width]).T.copy()
@@ -90,7 +113,7 @@ def _log_inside(part: Part) -> float:
     return min(log_trivariate(limits[order], part.correlation[np.ix_(order, order)]), 0.0)
 
 
-def _log_outside(part: Part) -> float:
+def _log_outside(part: Integrable) -> float:
     """The sum, over the variables and their limits, of the chance of being the first outside."""
     if isinstance(part, Polygon):
         return part.log_outside()

@@ -1,0 +1,112 @@
+"""The chance that a chain stays inside its limits, or leaves them, with a bound on the error."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from gpexp.checks import EPSILON, Array
+from gpexp.orthant.chains.chain import Chain
+from gpexp.orthant.chains.finding import ROUNDING
+from gpexp.orthant.chains.mode import likeliest_path
+from gpexp.orthant.chains.recursion import recurse, workspace
+from gpexp.orthant.estimate import Estimate, flip
+
+_RARE = 0.1  # the 1 − P below which the exits are summed, to keep its relative accuracy
+_DEPTH = 40.0  # in the logarithm: exits and paths this much rarer than the likeliest exit do not count
+_MOST_ERROR_A_STEP = 1e-8
+_SLIGHT, _DOUBTFUL = 1e-7, 1e-2
+_FARTHEST = 1e100
+
+
+def inside(chain: Chain, lower: Array, upper: Array, width: Array | None = None) -> Estimate | None:
+    """The limits are in the user's order and units, less the mean. None if the error cannot be bounded."""
+    found = rarer_side(chain, lower, upper, width)
+    return found and (flip(found[0]) if found[1] else found[0])
+
+
+def outside(chain: Chain, lower: Array, upper: Array, width: Array | None = None) -> Estimate | None:
+    """The same for 1 − P, to a small relative error however small it is."""
+    found = rarer_side(chain, lower, upper, width)
+    return found and (found[0] if found[1] else flip(found[0]))
+
+
+def rarer_side(chain: Chain, lower: Array, upper: Array, width: Array | None) -> tuple[Estimate, bool] | None:
+    """The estimate from which both sides follow without loss, and whether it is that of the outside."""
+    if width is None:
+        width = np.subtract(upper, lower, where=lower < upper, out=np.zeros(len(chain)))
+    with np.errstate(over="ignore"):
+        lower, upper, width = (np.array([lower, upper, width]) / chain.scale).take(chain.order, axis=1)
+    lower, upper = np.where(chain.sign > 0, [lower, upper], [-upper, -lower])
+    if not width.all():
+        return Estimate(-math.inf, 0.0, method="chain"), False
+    if max(lower.max(), -upper.min()) > _FARTHEST:
+        return None
+    log_tails = log_ndtr(np.array([lower, -upper]).T)
+    if log_tails.max() == -math.inf:
+        return Estimate(-math.inf, 0.0, method="chain"), True
+    if np.exp(log_tails).sum() > _RARE:
+        estimate = _with_misfit(chain, lambda each: _log_inside(each, lower, upper, width))
+        if estimate is None or estimate.probability < 1 - _RARE:
+            return None if estimate is None else (estimate, False)
+    estimate = _with_misfit(chain, lambda each: _log_outside(each, lower, upper, log_tails))
+    return None if estimate is None else (estimate, True)
+
+
+def _with_misfit(chain: Chain, integral: Callable[[Chain], tuple[float, float]]) -> Estimate | None:
+    """Adds what the matrix's distance from the chain is worth.
+
+    Given any event of probability exp(−L), the mean of εᵀEε − tr E is at most 2‖E‖(L + √L) in size, by the
+    χ² bound of Laurent & Massart (2000), and half of that mean is the change in log P.
+    """
+    log_p, error = integral(chain)
+    if not math.isfinite(log_p + error):
+        return None
+    moved = 1.01 * chain.misfit * (math.sqrt(-log_p) - log_p)
+    if chain.is_rounding and moved > _SLIGHT:  # the bound is far too wide for near-copies
+        innovation = chain.innovation + ROUNDING * chain.link**2
+        other, other_error = integral(
+            replace(chain, link=chain.link * (1 - ROUNDING / 2), innovation=innovation)
+        )
+        moved = min(moved, abs(other - log_p) + other_error) if math.isfinite(other) else moved
+    is_doubtful = moved > _DOUBTFUL and moved > -1e-5 * log_p
+    doubt = "cov is so nearly singular that the answer depends on its rounding" if is_doubtful else ""
+    return Estimate(log_p, error + moved, method="chain", message=doubt)
+
+
+def _log_inside(chain: Chain, lower: Array, upper: Array, width: Array) -> tuple[float, float]:
+    """Moving the likeliest path to 0 takes out its density, and leaves a tilt wherever it touches a limit."""
+    link, innovation, work = np.r_[chain.link, 0], np.r_[chain.innovation, 1], np.zeros((4, len(chain) + 1))
+    if lower.max() > 0 or upper.min() < 0:
+        likeliest_path(link, innovation, lower, upper, work)
+    path, pull = work[0, :-1], work[1, :-1]
+    tilt = pull - link[1:] * work[1, 1:]
+    below = np.where(path == upper, -width, np.maximum(lower - path, -width))
+    above = np.add(below, width, where=width < 1, out=upper - path)
+    log_rest, error = _recurse(chain, below, above, tilt, 0.0, np.empty((0, 2)))
+    log_p = min(log_rest - float(chain.innovation * pull @ pull) / 2, 0.0)
+    return log_p, error + 8 * EPSILON * float(np.abs(pull) @ np.abs(path)) - 1e-13 * log_p
+
+
+def _log_outside(chain: Chain, lower: Array, upper: Array, log_tails: Array) -> tuple[float, float]:
+    """The sum, over the variables and their limits, of the chance of being the first outside."""
+    least = float(log_tails.max())
+    if least < -1e10:  # all that lies between one exit and all of them is lost in the logarithm's rounding
+        return least, math.log(log_tails.size) - 1e-13 * least
+    counts = log_tails >= least - _DEPTH
+    heights = -(np.where(counts, np.array([lower, upper]).T, 0) ** 2) / 2
+    exits = np.exp(least - heights, where=counts, out=np.full(counts.shape, math.inf))
+    _, error = _recurse(chain, lower, upper, np.zeros(len(chain)), math.sqrt(2 * (_DEPTH - least)), exits)
+    total = float(np.exp(heights[counts] - least) @ exits[counts])
+    return (min(least + math.log(total), 0.0), error - 1e-13 * least) if total > 0 else (math.nan, math.inf)
+
+
+def _recurse(
+    chain: Chain, lower: Array, upper: Array, tilt: Array, window: float, exits: Array
+) -> tuple[float, float]:
+    value, error = recurse(
+        chain.link, np.sqrt(chain.innovation), lower, upper, tilt, window, exits, *workspace()
+    )
+    return value, error if error < _MOST_ERROR_A_STEP * max(len(chain), 100) else math.inf
