@@ -82,7 +82,8 @@ def _pivots(diagonal: Array, beside: Array) -> Array | None:
 
 
 def _with_positive_links(order: Indices, link: Array, innovation: Array, scale: Array) -> Chain:
-    return Chain(order, np.cumprod(np.where(link < 0, -1.0, 1.0)), np.abs(link), innovation, scale)
+    sign: Array = np.where(link < 0, -1.0, 1.0).cumprod()
+    return Chain(order, sign, np.abs(link), innovation, scale)
 
 
 def _starts_as_chain(correlation: Array) -> bool:

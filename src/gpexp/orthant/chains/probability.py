@@ -16,7 +16,8 @@ from gpexp.orthant.estimate import Estimate, flip
 
 _RARE = 0.1  # the 1 − P below which the exits are summed, to keep its relative accuracy
 _DEPTH = 40.0  # in the logarithm: exits and paths this much rarer than the likeliest exit do not count
-_MOST_ERROR_A_STEP = 1e-8
+_LEAST_TOLERANCE, _MOST_TOLERANCE = 5e-11, 2e-9  # for each panel: longer chains trade digits for time
+_MOST_ERROR_A_STEP = 1e-7
 _SLIGHT, _DOUBTFUL = 1e-7, 1e-2
 _FARTHEST = 1e100
 
@@ -87,7 +88,8 @@ def _log_inside(chain: Chain, lower: Array, upper: Array, width: Array) -> tuple
     above = np.add(below, width, where=width < 1, out=upper - path)
     log_rest, error = _recurse(chain, below, above, tilt, 0.0, np.empty((0, 2)))
     log_p = min(log_rest - float(chain.innovation * pull @ pull) / 2, 0.0)
-    return log_p, error + 8 * EPSILON * float(np.abs(pull) @ np.abs(path)) - 1e-13 * log_p
+    rounding = 4 * EPSILON * float((np.abs(pull) + np.abs(link[1:] * work[1, 1:])) @ np.abs(path))
+    return log_p, error + rounding - 1e-13 * log_p
 
 
 def _log_outside(chain: Chain, lower: Array, upper: Array, log_tails: Array) -> tuple[float, float]:
@@ -106,7 +108,7 @@ def _log_outside(chain: Chain, lower: Array, upper: Array, log_tails: Array) -> 
 def _recurse(
     chain: Chain, lower: Array, upper: Array, tilt: Array, window: float, exits: Array
 ) -> tuple[float, float]:
-    value, error = recurse(
-        chain.link, np.sqrt(chain.innovation), lower, upper, tilt, window, exits, *workspace()
-    )
+    tolerance = min(max(2e-13 * len(chain), _LEAST_TOLERANCE), _MOST_TOLERANCE)
+    sd = np.sqrt(chain.innovation)
+    value, error = recurse(chain.link, sd, lower, upper, tilt, tolerance, window, exits, *workspace())
     return value, error if error < _MOST_ERROR_A_STEP * max(len(chain), 100) else math.inf

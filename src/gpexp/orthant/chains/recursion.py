@@ -20,19 +20,21 @@ from gpexp.orthant.compiled.jit import compiled, fast_exp, inlined
 _TERMS, _POINTS = 16, 48
 _NODES = (1 + chebyshev.chebpts2(_TERMS)) / 2  # with both ends, where the layers are
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _TERMS - 1))
+_TO_POWERS = np.array([np.r_[chebyshev.cheb2poly(row), np.zeros(_TERMS)][:_TERMS] for row in np.eye(_TERMS)])
 _ROOTS, _WEIGHTS = legendre.leggauss(_POINTS)
 _ROOTS, _WEIGHTS = (1 + _ROOTS) / 2, _WEIGHTS / 2 / math.sqrt(2 * math.pi)
 
-_TOLERANCE = 5e-11  # of a panel's error times its share
 _ROUGHEST = 0.05  # the error of a panel with next to no share
 _NEGLIGIBLE = 1e-14  # the share at which a message is cut off
 _REACH = 9.0  # standard deviations of a step
 _MOST_DROP = 50.0  # of the logarithm over a panel. With the reach, it keeps Gauss' rule within `_RULE_ERROR`.
 _RULE_ERROR = 2e-12
+_SHORTEST = 3.0  # steps' standard deviations: the first try at a panel, unless a longer one is suggested
 _MOST_TRIES = 2000
 
 # A message is a table with a row for each panel. The panels above 0 run on from `_MIDDLE`, and those below
-# run back from it. A panel's series is in the distance from its end nearer to 0.
+# run back from it. A row holds a polynomial on [−1, 1], for the panel from its near end to its far one,
+# and the length that its error suggests for the next variable's panel there.
 _MIDDLE = 256
 _NEAR, _FAR, _SUGGESTED = _TERMS, _TERMS + 1, _TERMS + 2
 
@@ -62,14 +64,14 @@ def _integral(
         rate, z_start, z_rate, weight = length * stretch, start / sd, length / sd, length / unit / sd
         for j in range(_POINTS):
             t, z = place + rate * _ROOTS[j], z_start + z_rate * _ROOTS[j]
-            later = latest = 0.0
-            for term in range(_TERMS - 1, 0, -1):  # Clenshaw's rule
-                later, latest = 2 * t * later + (table[k, term] - latest), later
-            sums[j] += weight * _WEIGHTS[j] * fast_exp(t * later - latest + table[k, 0] - 0.5 * z * z)
-    even = odd = 0.0
-    for j in range(0, _POINTS, 2):
-        even, odd = even + sums[j], odd + sums[j + 1]
-    return even + odd
+            square, even, odd = t * t, table[k, _TERMS - 2], table[k, _TERMS - 1]
+            for term in range(_TERMS - 4, -1, -2):
+                even, odd = even * square + table[k, term], odd * square + table[k, term + 1]
+            sums[j] += weight * _WEIGHTS[j] * fast_exp(even + t * odd - 0.5 * z * z)
+    total = 0.0
+    for j in range(0, _POINTS, 4):
+        total += (sums[j] + sums[j + 1]) + (sums[j + 2] + sums[j + 3])
+    return total
 
 
 @inlined
@@ -82,6 +84,35 @@ def _log_average(table: Array, first: int, last: int, centre: float, sd: float, 
     gap, unit = max(low - centre, centre - high, 0.0), min(high - low, 1.0)
     reach = math.sqrt(gap * gap + (_REACH * sd) ** 2)
     return math.log(_integral(table, first, last, centre, sd, reach, unit, sums) + 1e-300) + math.log(unit)
+
+
+@inlined
+def _suggestion(table: Array, first: int, last: int, near: float, direction: int) -> float:
+    """The length for a panel from `near`, by the last message's panels; 0 beyond them."""
+    row = _MIDDLE if direction > 0 else _MIDDLE - 1
+    while first <= row < last and abs(table[row, _FAR]) <= abs(near):
+        row += direction
+    if not first <= row < last:
+        return 0.0
+    following = row + direction if first <= row + direction < last else row
+    along = (near - table[row, _NEAR]) / (table[row, _FAR] - table[row, _NEAR])
+    return (1 - along) * table[row, _SUGGESTED] + along * table[following, _SUGGESTED]
+
+
+@inlined
+def _fit(values: Array, panel: Array) -> float:
+    """Returns the error, by the last Chebyshev terms. Going straight to powers would lose five digits."""
+    for power in range(_TERMS):
+        panel[power] = 0.0
+    rough = 0.0
+    for term in range(_TERMS):
+        coefficient = 0.0
+        for j in range(_TERMS):
+            coefficient += _TO_SERIES[term, j] * values[j]
+        for power in range(_TERMS):
+            panel[power] += coefficient * _TO_POWERS[term, power]
+        rough += abs(coefficient) * (1.0 if term >= _TERMS - 2 else 0.25 if term == _TERMS - 3 else 0.0)
+    return rough
 
 
 @compiled
@@ -97,55 +128,53 @@ def _march(
     level: float,
     spread: float,
     enough: float,
+    tolerance: float,
     target: Array,
     scratch: Array,
 ) -> tuple[int, float, float]:
     """Lay panels from 0 toward `end`, for the next message at origin + t times exp(−tilt·t − level).
 
     Returns their number, the integral under N(0, spread²), and the error, which is infinite if they ran out.
-    Shares are of that integral plus `enough`.
+    Shares are of that integral plus `enough`; `tolerance` is for a panel's error times its share.
     """
     values, sums, direction = scratch[0], scratch[1], 1 if end > 0 else -1
     row = _MIDDLE if end > 0 else _MIDDLE - 1
-    count, near, mass, moment, error = 0, 0.0, 0.0, 0.0, 0.0
-    length = max(source[row, _SUGGESTED] if first <= row < last else 0.0, 3 * sd)
-    length = min(length, 0.8 * _MOST_DROP / abs(tilt))
+    count, near, mass, moment, error, length, is_retry = 0, 0.0, 0.0, 0.0, 0.0, 0.0, False
     values[0] = _log_average(source, first, last, link * origin, sd, sums) - level
     for _ in range(_MOST_TRIES):
-        if near == end:
+        beyond = math.exp(values[0] - 0.5 * (near / spread) ** 2) * spread * max(abs(near), enough > 0)
+        if near == end or beyond < _NEGLIGIBLE * (moment / (abs(near) + 1e-320) + enough):
             return count, mass, error
         if count == _MIDDLE:
             break
-        length = min(length, math.sqrt(near * near + 1.6 * _MOST_DROP * spread * spread) - abs(near))
+        if not is_retry:
+            suggested = 0.0 if origin else _suggestion(source, first, last, near, direction)
+            length = max(suggested or length, _SHORTEST * sd)
+            length = min(length, math.sqrt(near * near + 1.6 * _MOST_DROP * spread * spread) - abs(near))
+            length = min(length, 0.8 * _MOST_DROP / abs(tilt))
         far = end if 1.05 * length >= abs(end - near) else near + direction * length
-        length, highest, lowest = abs(far - near), values[0], values[0]
+        wanted, length, highest, lowest = length, abs(far - near), values[0], values[0]
         for j in range(1, _TERMS):
             t = near + (far - near) * _NODES[j]
             values[j] = _log_average(source, first, last, link * (origin + t), sd, sums) - tilt * t - level
             highest, lowest = max(highest, values[j]), min(lowest, values[j])
         if not highest - lowest < _MOST_DROP:
-            length /= 2
+            length, is_retry = length / 2, True
             continue
-        for term in range(_TERMS):
-            total = 0.0
-            for j in range(_TERMS):
-                total += _TO_SERIES[term, j] * values[j]
-            target[row, term] = total
+        rough = _fit(values, target[row])
         target[row, _NEAR], target[row, _FAR] = near, far
         own = _integral(target, row, row + 1, 0.0, spread, math.inf, 1.0, sums)
-        # A panel's mean distance from 0 is at least that of its far end over the drop.
-        share = min(1.0, _MOST_DROP * own / (moment / abs(far) + own + enough + 1e-320))
-        rough = abs(target[row, _TERMS - 1]) + abs(target[row, _TERMS - 2]) + abs(target[row, _TERMS - 3]) / 4
-        excess = rough * max(share / _TOLERANCE, 1 / _ROUGHEST) + 1e-9
+        # A panel's mean distance from 0 is at least that of its far end over the drop. Exits crowd the
+        # paths into a part of the window that is as small as its size to the power −2.
+        share = min(1.0, _MOST_DROP * spread * spread * own / (moment / abs(far) + own + enough + 1e-320))
+        excess = rough * max(share / tolerance, 1 / _ROUGHEST) + 1e-9
         if excess > 1 and length > sd / 2:
-            length *= max(0.8 * excess**-0.1, 0.3)
+            length, is_retry = length * max(0.85 * excess**-0.07, 0.4), True
             continue
         error, mass, moment = error + rough * share, mass + own, moment + own * abs(far)
-        target[row, _SUGGESTED] = length = max(length * min(0.9 * excess**-0.07, 2.0), min(length, sd))
-        count, row, near, values[0] = count + 1, row + direction, far, values[_TERMS - 1]
-        beyond = math.exp(values[0] - 0.5 * (far / spread) ** 2) * abs(far) / spread
-        if beyond < _NEGLIGIBLE * (moment / abs(far) + enough):
-            return count, mass, error
+        growth = min(0.92 * excess**-0.04, 1.0 if is_retry else 2.0, 0.9 * _MOST_DROP / (highest - lowest))
+        target[row, _SUGGESTED] = length = max(length * growth, wanted if far == end else 0.0)
+        count, row, near, values[0], is_retry = count + 1, row + direction, far, values[_TERMS - 1], False
     return count, mass, math.inf
 
 
@@ -156,6 +185,7 @@ def recurse(
     lower: Array,
     upper: Array,
     tilt: Array,
+    tolerance: float,
     window: float,
     exits: Array,
     tables: Array,
@@ -190,7 +220,20 @@ def recurse(
                 exits[i, side] = 0.0
                 continue
             count, own, rough = _march(
-                source, first, last, link[i], sd[i], origin, end, slope, level, width, enough, table, scratch
+                source,
+                first,
+                last,
+                link[i],
+                sd[i],
+                origin,
+                end,
+                slope,
+                level,
+                width,
+                enough,
+                tolerance,
+                table,
+                scratch,
             )
             error, mass = error + rough + _RULE_ERROR, mass + own
             if job == 0:
