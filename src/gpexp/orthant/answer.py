@@ -11,6 +11,7 @@ from gpexp.orthant.box import Box
 from gpexp.orthant.complement import from_inside
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.forms.structured import Structured
 from gpexp.orthant.gradients.gradient import Gradient, added, filled
 from gpexp.orthant.methods import METHODS, estimator, module_of
 from gpexp.orthant.question import Question
@@ -31,6 +32,8 @@ def answer(
         raise ValueError(
             f"gradient=True needs one of the methods {', '.join(_WITH_GRADIENT)}, not {method!r}"
         )
+    if effort.gradient:
+        question = question.dense("gradient=True")
     blurred = question.blurred()
     same_rng = deepcopy(rng) if blurred else rng
     estimate = _solve(question, method, effort, rng, complement)
@@ -81,6 +84,27 @@ def _depends_on_scale(question: Question) -> bool:
 def _normal(
     question: Question, method: str, effort: Effort, rng: np.random.Generator, complement: bool
 ) -> Estimate:
+    """By the form's own route, unless it has none, or a method is named, or few variables have limits."""
+    if not isinstance(form := question.covariance, Structured):
+        return _dense(question, method, effort, rng, complement)
+    limits = question.limits()
+    if limits is None or not len(places := np.flatnonzero(limits.is_limited)):
+        return Estimate(0.0 if (limits is None) == complement else -math.inf, 0.0)
+    if len(places) <= form.few:
+        return _dense(question.marginal(places), method, effort, rng, complement)
+    try:
+        own = form.probability(limits, effort, rng, complement=complement) if method == "auto" else None
+    except FloatingPointError as error:
+        return Estimate.failed(str(error), samples=0)
+    if own is None:
+        needed_by = "this box" if method == "auto" else f"method {method!r}"
+        return _dense(question.dense(needed_by), method, effort, rng, complement)
+    return own
+
+
+def _dense(
+    question: Question, method: str, effort: Effort, rng: np.random.Generator, complement: bool
+) -> Estimate:
     size = len(question.mean)
     box = _differentiable_box(question) if effort.gradient else question.essential_box()
     if box is None or not len(box):
@@ -114,7 +138,11 @@ def _normal(
 
 def _differentiable_box(question: Question) -> Box | None:
     box = question.limited_box()
-    if box and question.covariance.is_singular and box.factor().diagonal().min() < _LEAST_PIVOT:
+    if (
+        box
+        and question.covariance.dense("gradient=True").is_singular
+        and box.factor().diagonal().min() < _LEAST_PIVOT
+    ):
         raise ValueError(
             "gradient=True does not support a singular cov, nor constraints whose rows depend on each other; "
             "drop redundant limits, or add some independent noise"

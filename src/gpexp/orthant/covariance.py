@@ -1,73 +1,35 @@
-"""A user's covariance as correlations and standard deviations, repaired where only rounding spoils it."""
+"""A user's covariance in its form. A matrix is repaired where only rounding spoils it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.linalg import eigh, eigvalsh
 
 from gpexp.checks import EPSILON, Array, real_array
-from gpexp.orthant.box import MOST_VARIABLES, low_rank_root, root
+from gpexp.orthant.box import MOST_VARIABLES, root
+from gpexp.orthant.forms.covariance import Covariance
+from gpexp.orthant.forms.dense import Dense
+from gpexp.orthant.forms.structured import Cov, Described
 from gpexp.orthant.rounding import Rounding, rounding_of
 
 _HARMLESS_ASYMMETRY = 1e-8  # between correlations
 _LOST_BESIDE_LARGEST = 1e-10  # of the largest variance: what a posterior leaves at a point without noise
-_CANCELLED = 1e-12
 _REMEDY = (
     "That is more than rounding explains. Give more digits, or if cov was estimated, take the nearest valid "
     "matrix: w, V = numpy.linalg.eigh(cov); cov = (V * w.clip(0)) @ V.T"
 )
 
 
-@dataclass(frozen=True)
-class Covariance:
-    correlation: Array  # of the variables that vary
-    scale: Array  # the standard deviations of all
-    is_singular: bool  # or nearly so
-    blur: Array | None = None  # after a repair, the independent variance that the rounding may have hidden
-
-    @property
-    def repair(self) -> float:
-        """The largest share of a variance that is in doubt."""
-        if self.blur is None:
-            return 0.0
-        return float((self.blur[self.scale > 0] / self.scale[self.scale > 0] ** 2).max(initial=0))
-
-    def root(self) -> Array:
-        """R with RRᵀ = cov, and as many columns as its rank."""
-        rows = low_rank_root(self.correlation) if len(self.correlation) else np.empty((0, 0))
-        result = np.zeros((len(self.scale), rows.shape[1]))
-        result[self.scale > 0] = self.scale[self.scale > 0, None] * rows
-        return result
-
-    def mapped(self, matrix: Array) -> "Covariance":
-        """Of matrix @ v."""
-        return from_root(matrix @ self.root(), np.abs(matrix) @ self.scale)
-
-    def blurred(self) -> "Covariance":
-        """Another matrix that the user's could as well have been rounded from."""
-        assert self.blur is not None
-        varies, total = self.scale > 0, self.scale**2 + self.blur
-        kept = np.zeros((len(total), len(total)))
-        shrink = self.scale[varies] / np.sqrt(total[varies])
-        kept[np.ix_(varies, varies)] = self.correlation * shrink * shrink[:, None]
-        np.fill_diagonal(kept, 1)
-        scale = np.where(varies, self.scale, np.sqrt(total))
-        return Covariance(kept[np.ix_(scale > 0, scale > 0)], scale, is_singular=True)
-
-
-def from_root(rows: Array, sizes: Array) -> Covariance:
-    """Of rows @ z. A row that has cancelled to the rounding of numbers of that size is a constant."""
-    scale = np.linalg.norm(rows, axis=1)
-    scale[scale <= _CANCELLED * sizes] = 0
-    unit = rows[scale > 0] / scale[scale > 0, None]
-    correlation = unit @ unit.T
-    np.fill_diagonal(correlation, 1)
-    factor = root(correlation) if len(unit) > 1 else np.eye(1)
-    return Covariance(correlation, scale, factor is None or bool(factor.diagonal().min() < 1e-4))
-
-
-def check_covariance(cov: ArrayLike) -> Covariance:
+def check_covariance(cov: Cov) -> Covariance:
+    if isinstance(cov, Described):
+        return cov._form()
+    if sparse.issparse(cov):
+        raise TypeError(
+            "cov is a sparse matrix. If it is the covariance, pass cov.toarray(); if it is the inverse of "
+            "the covariance, pass gpexp.Precision(cov)"
+        )
     if max(getattr(cov, "shape", ()), default=0) > MOST_VARIABLES:
         raise ValueError(f"cov has shape {np.shape(cov)}; the limit is {MOST_VARIABLES:,} variables")
     matrix = _square(cov)
@@ -96,7 +58,7 @@ def _square(cov: ArrayLike) -> Array:
     return matrix
 
 
-def _as_given(matrix: Array) -> Covariance | None:
+def _as_given(matrix: Array) -> Dense | None:
     """If it needs no repair. Overwrites the matrix."""
     if matrix.diagonal().min() < 0:
         return None
@@ -116,12 +78,12 @@ def _as_given(matrix: Array) -> Covariance | None:
     del difference
     np.fill_diagonal(matrix, 1)
     if len(matrix) < 2:
-        return Covariance(matrix, scale, is_singular=False)
+        return Dense(matrix, scale, is_singular=False)
     factor = root(matrix)
-    return None if factor is None else Covariance(matrix, scale, bool(factor.diagonal().min() < 1e-4))
+    return None if factor is None else Dense(matrix, scale, bool(factor.diagonal().min() < 1e-4))
 
 
-def _repaired(matrix: Array, rounding: Rounding) -> Covariance:
+def _repaired(matrix: Array, rounding: Rounding) -> Dense:
     """Symmetric, and without the eigenvalues that are no larger than the most negative. Variances stay."""
     variances = matrix.diagonal()
     units = np.maximum(rounding.units(variances), 1e-150)
@@ -138,7 +100,7 @@ def _repaired(matrix: Array, rounding: Rounding) -> Covariance:
     loadings = loadings[varies] / lengths[varies, None]
     correlation = loadings @ loadings.T
     np.fill_diagonal(correlation, 1)
-    repaired = Covariance(correlation, np.sqrt(np.where(varies, variances, 0)), is_singular=True)
+    repaired = Dense(correlation, np.sqrt(np.where(varies, variances, 0)), is_singular=True)
     return replace(repaired, blur=np.where(variances == 0, 0, (noise or asymmetry) * units**2))
 
 

@@ -19,6 +19,7 @@ from gpexp.checks import Array
 from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, Status
+from gpexp.orthant.forms.structured import Cov
 from gpexp.orthant.options import Seed, check_seed
 from gpexp.orthant.question import Question, check_question
 
@@ -58,7 +59,7 @@ class CriticalValue:
 
 
 def critical_value(
-    cov: ArrayLike,
+    cov: Cov,
     level: float,
     *,
     tail: Literal["both", "lower", "upper"] = "both",
@@ -73,7 +74,7 @@ def critical_value(
 
     Parameters
     ----------
-    cov : (N, N) array or data frame
+    cov : (N, N) array, data frame, Factors or Precision
         May be singular.
     level : float
         Between 0 and 1; 0.95 gives a familywise error of 5%.
@@ -149,7 +150,7 @@ class _Search:
         upper, is_high = self.limit(x) * self.shape, self.level > 0.5
         question = replace(self.question, lower=-upper if self.both else self.question.lower, upper=upper)
         if effort is _ROUGH:
-            question = replace(question, covariance=replace(question.covariance, blur=None))
+            question = replace(question, covariance=question.covariance.without_doubt())
         found = answer(question, "auto", effort, rng, complement=is_high)
         log_p = -math.inf if found.status == "failed" else found.log_probability
         gap = math.log1p(-self.level) - log_p if is_high else log_p - math.log(self.level)
@@ -206,9 +207,7 @@ class _Search:
 
         estimate, move = rough(x), 0.0
         if is_exact:
-            estimate = (
-                self.excess(x, Effort(), self.rng) if self.question.covariance.blur is not None else estimate
-            )
+            estimate = self.excess(x, Effort(), self.rng) if self.question.covariance.blurred() else estimate
         else:
             rtol = (atol or _DEFAULT_ERROR * min(self.unit, 1)) * slope / stretch
             effort = Effort(rtol=min(rtol if atol else max(rtol, _LEAST_RTOL), 0.01))

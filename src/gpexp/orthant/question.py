@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gpexp import checks
-from gpexp.checks import Array, real_array
+from gpexp.checks import Array, Indices, real_array
 from gpexp.input_names import agreed_names, names_along, positions
 from gpexp.orthant import singular
 from gpexp.orthant.box import MOST_VARIABLES, Box
-from gpexp.orthant.covariance import Covariance, check_covariance
+from gpexp.orthant.covariance import check_covariance
+from gpexp.orthant.forms.covariance import Covariance
+from gpexp.orthant.forms.limits import Limits
+from gpexp.orthant.forms.structured import Cov, Described, Structured
 
 _FAR = 1e15  # standard deviations
 _NORMAL = 1e15  # degrees of freedom
@@ -46,9 +49,18 @@ class Question:
         with np.errstate(over="ignore"):
             return Question(self.covariance, mean, (self.lower - self.mean) * s, (self.upper - self.mean) * s)
 
+    def dense(self, needed_by: str) -> "Question":
+        return replace(self, covariance=self.covariance.dense(needed_by))
+
+    def marginal(self, places: Indices) -> "Question":
+        """Of a normal question without constraints, about a few variables of a structured covariance."""
+        assert isinstance(self.covariance, Structured)
+        covariance = self.covariance.marginal(places)
+        return Question(covariance, self.mean[places], self.lower[places], self.upper[places])
+
     @cached_property
-    def box(self) -> Box:
-        """Of a normal question without constraints. Variables without variance are not in it."""
+    def standard(self) -> Array:
+        """The lower limits, upper limits and widths of the variables that vary, in standard units."""
         lower, upper, scale = self.lower, self.upper, self.covariance.scale
         varies = np.flatnonzero(scale)
         with np.errstate(over="ignore"):  # a limit too far out to express is infinite
@@ -58,28 +70,47 @@ class Question:
         limits[0, (limits[0] < -_FAR) & (limits[1] > -_FAR)] = -np.inf
         limits[1, (limits[1] > _FAR) & (limits[0] < _FAR)] = np.inf
         limits[2, np.isinf(limits[:2]).any(axis=0) & (limits[2] > 0)] = np.inf
-        return Box(self.covariance.correlation, limits[0], limits[1], limits[2], varies)
+        return limits
+
+    @cached_property
+    def box(self) -> Box:
+        """Of a normal question without constraints. Variables without variance are not in it."""
+        dense, (lower, upper, width) = self.covariance.dense("this use"), self.standard
+        return Box(dense.correlation, lower, upper, width, np.flatnonzero(dense.scale))
+
+    def _has_no_chance(self) -> bool:
+        is_outside = (self.mean < self.lower) | (self.mean > self.upper)
+        return bool((is_outside & (self.covariance.scale == 0)).any() or (self.standard[2] == 0).any())
+
+    def limits(self) -> Limits | None:
+        """Of a normal question without constraints; None if one limit leaves no chance."""
+        if self._has_no_chance():
+            return None
+        limits = np.tile([[-np.inf], [np.inf], [np.inf]], len(self.mean))
+        limits[:, self.covariance.scale > 0] = self.standard
+        return Limits(*limits)
 
     def limited_box(self) -> Box | None:
         """Without constants and variables that have no limits; None if one limit leaves no chance."""
-        box, is_outside = self.box, (self.mean < self.lower) | (self.mean > self.upper)
-        if (is_outside & (self.covariance.scale == 0)).any() or (box.width == 0).any():
+        if self._has_no_chance():
             return None
+        box = self.box
         limited = np.isfinite(box.lower) | np.isfinite(box.upper)
         return box if limited.all() else box.select(limited)
 
     def essential_box(self) -> Box | None:
         """Without copies either; None if the probability is 0."""
         box = self.limited_box()
-        return singular.simplify(box) if self.covariance.is_singular and box else box
+        return singular.simplify(box) if box and self.covariance.dense("this use").is_singular else box
 
     def blurred(self) -> "Question | None":
         """If the covariance was repaired, the question with another that its rounding allows."""
-        return None if self.covariance.blur is None else replace(self, covariance=self.covariance.blurred())
+        other = self.covariance.blurred()
+        return None if other is None else replace(self, covariance=other)
 
 
 def check_question(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     mean: ArrayLike | None,
@@ -88,7 +119,9 @@ def check_question(
     noncentrality: ArrayLike | None = None,
 ) -> Question:
     """The variables come in the order of cov's columns."""
-    rows, columns = names_along(cov, 0), names_along(cov, 1)
+    rows, columns = (
+        cov._names() if isinstance(cov, Described) else names_along(cov, axis) for axis in (0, 1)
+    )
     if isinstance(order := positions(rows, columns), np.ndarray):
         agreed_names({"cov's columns": columns, "cov's rows": rows}, "variables")
         cov = np.asarray(cov)[order]
@@ -129,6 +162,7 @@ def _check_constraints(constraints: Any, names: Any, size: int) -> Array:
     shape: Any = getattr(constraints, "shape", ())
     if len(shape) == 2 and shape[0] > MOST_VARIABLES:
         raise ValueError(f"constraints has {shape[0]:,} rows; the limit is {MOST_VARIABLES:,}")
+    checks.require_memory(f"constraints of shape {shape}", 3 * math.prod(shape))
     matrix = real_array("constraints", constraints.toarray() if sparse.issparse(constraints) else constraints)
     own = names_along(constraints, matrix.ndim - 1) if matrix.ndim else None
     order = positions(own, agreed_names({"cov": names, "constraints": own}, "variables"))

@@ -104,8 +104,8 @@ class _Mixture:
         def height(log_s: float) -> float:
             return float(self._log_density(log_s) + _found(self._normal(log_s)))
 
-        df, box = self.question.df, self.question.given(1.0, noncentrality=False).box
-        beyond = np.maximum(box.lower, -box.upper).max(initial=-math.inf)
+        df, (lower, upper, _) = self.question.df, self.question.given(1.0, noncentrality=False).standard
+        beyond = np.maximum(lower, -upper).max(initial=-math.inf)
         distance = min(max(-beyond if self.complement else beyond, 0), 1e150)
         place, step = -math.log1p(distance**2 / df) / 2, min(1 / math.sqrt(2 * df), 1)
         if height(place) == -math.inf:  # a singular Gaussian may reach the box only for some s

@@ -10,15 +10,11 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.orthant.forms.structured import Cov, Structured
 from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
-from gpexp.orthant.question import Question, check_question
-from gpexp.orthant.sampling.sites import fit_sites
-from gpexp.orthant.truncated.draws import draw
-from gpexp.orthant.truncated.exact_draws import exact_draws
-from gpexp.orthant.truncated.moments import box_moments
-from gpexp.orthant.truncated.restriction import Restriction, restrict
-
-_MOST_REPAIR_EFFECT = 0.1  # on the log density
+from gpexp.orthant.question import check_question
+from gpexp.orthant.truncated.dense import dense_draws, dense_moments
+from gpexp.orthant.truncated.structured import structured_draws, structured_moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +25,16 @@ class Moments:
     ----------
     mean : (N,) array
         Within the region.
-    cov : (N, N) array
-        Within the region.
+    cov : (N, N) array or None
+        Within the region. None for a `Factors` or a `Precision` of more than 2,000 variables.
     mean_error : (N,) array
         The standard error of `mean`.
     log_probability : float
         Of the region; where variables are pinned, given their values.
     samples : int
         How many were spent; 0 if the moments are exact.
+    variance : (N,) array
+        The diagonal of `cov`, which is given at any size.
 
     Examples
     --------
@@ -46,14 +44,15 @@ class Moments:
     """
 
     mean: Array
-    cov: Array
+    cov: Array | None
     mean_error: Array
     log_probability: float
     samples: int
+    variance: Array
 
 
 def truncated_moments(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     *,
@@ -66,7 +65,7 @@ def truncated_moments(
 
     Parameters
     ----------
-    cov : (N, N) array or data frame
+    cov : (N, N) array, data frame, Factors or Precision
         May be singular, or invalid by no more than rounding.
     lower, upper : float or (N,) array
         May be infinite. Where they are equal, the variable is pinned to that value.
@@ -82,7 +81,7 @@ def truncated_moments(
     Returns
     -------
     Moments
-        `mean`, `cov`, `mean_error` and `log_probability`.
+        `mean`, `cov`, `variance`, `mean_error` and `log_probability`.
 
     Examples
     --------
@@ -94,22 +93,18 @@ def truncated_moments(
     """
     effort, rng = check_effort(samples, None), check_seed(seed)
     question = check_question(cov, lower, upper, mean, constraints)
-    region = _restricted(question, "moments")
-    inner, gain = box_moments(region.box, effort.samples, rng), region.gain
-    if inner.estimate.message:
-        warnings.warn(inner.estimate.message, checks.AccuracyWarning, stacklevel=2)
-    centre, spread = region.mean + gain @ inner.mean, gain @ inner.cov @ gain.T + region.root @ region.root.T
-    if constraints is None:
-        centre = np.clip(centre, question.lower, question.upper)
-    rounding = 1e-9 * np.linalg.norm(gain, axis=1)
-    error = np.hypot(np.linalg.norm(inner.deviations @ gain.T, axis=0), rounding)
-    return Moments(
-        centre, (spread + spread.T) / 2, error, inner.estimate.log_probability, inner.estimate.samples
-    )
+    moments = structured_moments if isinstance(question.covariance, Structured) else dense_moments
+    found = moments(question, effort.samples, rng)
+    if found.estimate.message:
+        warnings.warn(found.estimate.message, checks.AccuracyWarning, stacklevel=2)
+    centre = np.clip(found.mean, question.lower, question.upper) if constraints is None else found.mean
+    spread, estimate = None if found.cov is None else (found.cov + found.cov.T) / 2, found.estimate
+    variance = found.variance if spread is None else spread.diagonal().copy()
+    return Moments(centre, spread, found.mean_error, estimate.log_probability, estimate.samples, variance)
 
 
 def truncated_normal(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     *,
@@ -127,7 +122,7 @@ def truncated_normal(
 
     Parameters
     ----------
-    cov : (N, N) array or data frame
+    cov : (N, N) array, data frame, Factors or Precision
         May be singular, or invalid by no more than rounding.
     lower, upper : float or (N,) array
         May be infinite. Where they are equal, the variable is pinned to that value.
@@ -157,24 +152,6 @@ def truncated_normal(
     question = check_question(cov, lower, upper, mean, constraints)
     size, rng, exact = checks.whole("size", size, least=0), check_seed(seed), check_flag("exact", exact)
     checks.require_memory(f"size = {size:,}", 4 * size * max(len(question.mean), len(question.lower)))
-    region = _restricted(question, "draws")
-    draws = np.tile(region.mean, (size, 1))
-    if len(region.box) and size:
-        draws += (exact_draws if exact else draw)(region.box, size, rng) @ region.gain.T
-    if region.root.any():
-        draws += rng.standard_normal((size, region.root.shape[1])) @ region.root.T
+    sampler = structured_draws if isinstance(question.covariance, Structured) else dense_draws
+    draws = sampler(question, size, rng, exact)
     return np.clip(draws, question.lower, question.upper, out=draws) if constraints is None else draws
-
-
-def _restricted(question: Question, what: str) -> Restriction:
-    """With a word if the limits press so hard that a repair of the covariance matters."""
-    region, repair = restrict(question), question.covariance.repair
-    if repair and len(region.box):
-        sites = fit_sites(region.box, 1e-2)
-        pressure = sites.slope @ sites.slope + np.sum(1 / (1 / sites.precision + sites.cavity_variance))
-        if pressure * repair > _MOST_REPAIR_EFFECT:
-            message = (
-                f"cov was not a valid covariance until its rounding was repaired, and the {what} depend on it"
-            )
-            warnings.warn(message, checks.AccuracyWarning, stacklevel=3)
-    return region

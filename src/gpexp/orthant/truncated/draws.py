@@ -36,7 +36,7 @@ def _resample(proposal: Proposal, size: int, rng: np.random.Generator) -> Array:
     per_draw = _EFFECTIVE_PER_DRAW * (1 + unevenness)
     if per_draw > _MOST_PARTICLES_PER_DRAW:
         message = "the particles' weights are very uneven, so these draws are strongly dependent"
-        warnings.warn(message, AccuracyWarning, stacklevel=4)
+        warnings.warn(message, AccuracyWarning, stacklevel=5)
     particles = max(math.ceil(size * min(per_draw, _MOST_PARTICLES_PER_DRAW)), _LEAST_PARTICLES)
     draws, log_total = np.empty((size, len(proposal.order))), -math.inf
     for group in proposal.groups(particles, rng, min(GROUPS, particles // 1024)):

@@ -7,11 +7,11 @@ from scipy.linalg import cho_solve
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
-from gpexp.orthant.covariance import from_root
+from gpexp.orthant.forms.dense import from_root
 from gpexp.orthant.question import Question
 
-_ROUNDING = 1e-9  # of the numbers in an equation, by which it may fail to hold
-_EMPTY = "the box is empty, or has probability 0 under this covariance"
+ROUNDING = 1e-9  # of the numbers in an equation, by which it may fail to hold
+EMPTY = "the box is empty, or has probability 0 under this covariance"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def restrict(question: Question) -> Restriction:
     is_plain, mean, root = question.constraints is None, question.mean, question.covariance.root()
     A = np.eye(len(mean)) if question.constraints is None else question.constraints
     lower, upper, sizes = question.lower, question.upper, np.abs(A) @ question.covariance.scale
-    slack = _ROUNDING * (sizes + np.abs(A) @ np.abs(mean))
+    slack = ROUNDING * (sizes + np.abs(A) @ np.abs(mean))
     if (pins := (lower == upper) & np.isfinite(lower)).any():
         mean, root = _pinned(mean, root, A[pins], lower[pins], sizes[pins], slack[pins])
     rows, centres = (root, mean) if is_plain else (A @ root, A @ mean)
@@ -38,7 +38,7 @@ def restrict(question: Question) -> Restriction:
         covariance, centres, np.where(is_met, -np.inf, lower), np.where(is_met, np.inf, upper)
     ).essential_box()
     if box is None:
-        raise ValueError(_EMPTY if is_plain else f"the constraints cannot all hold: {_EMPTY}")
+        raise ValueError(EMPTY if is_plain else f"the constraints cannot all hold: {EMPTY}")
 
     sd = covariance.scale[box.places]
     unit = rows[box.places] / sd[:, None]
@@ -60,8 +60,8 @@ def _pinned(
     mean = mean + root @ (
         right[:rank].T @ (left[:, :rank].T @ ((values - A @ mean) / units) / singular[:rank])
     )
-    if (np.abs(A @ mean - values) > slack + _ROUNDING * np.abs(values)).any():
+    if (np.abs(A @ mean - values) > slack + ROUNDING * np.abs(values)).any():
         raise ValueError(
-            f"the variables cannot all take the values at which lower == upper pins them: {_EMPTY}"
+            f"the variables cannot all take the values at which lower == upper pins them: {EMPTY}"
         )
     return mean, root @ right[rank:].T

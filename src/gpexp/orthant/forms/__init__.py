@@ -1,0 +1,1 @@
+"""The forms that a covariance may take, and what they share."""

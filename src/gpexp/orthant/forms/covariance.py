@@ -1,0 +1,44 @@
+"""What the engine asks of every covariance."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from scipy.sparse.linalg import LinearOperator
+
+from gpexp.checks import Array
+
+if TYPE_CHECKING:
+    from gpexp.orthant.forms.dense import Dense
+
+
+class Covariance(ABC):
+    """A `Dense` one goes to the estimators as a `Box`; a `Structured` one brings routes of its own."""
+
+    scale: Array  # the standard deviations, in the user's order of variables
+
+    @abstractmethod
+    def root(self) -> Array | LinearOperator:
+        """R with RRᵀ = cov, in the user's units. It is only ever multiplied, as `R @ z` and `R.T @ y`."""
+
+    @abstractmethod
+    def mapped(self, matrix: Array) -> Covariance:
+        """Of matrix @ v."""
+
+    @abstractmethod
+    def dense(self, needed_by: str) -> Dense:
+        """As a matrix. If that would be too large, the error names what needed it."""
+
+    @property
+    def repair(self) -> float:
+        """The largest share of a variance that is in doubt."""
+        return 0.0
+
+    def blurred(self) -> Covariance | None:
+        """If it was repaired, another matrix that the user's could as well have been rounded from."""
+        return None
+
+    def without_doubt(self) -> Covariance:
+        """The same, with any repair taken on trust."""
+        return self
