@@ -64,7 +64,7 @@ def test_probabilities_agree_with_the_matrix(pair, options):
     assert own.method == dense.method
 
 
-@pytest.mark.parametrize("constraints", [None, np.array([[1.0] * 8, [1, -1] * 4, [2, 0] * 4])])
+@pytest.mark.parametrize("constraints", [None, np.array([[1.0] * 8, [1, -1] * 4, [2, 0, 0, 1] * 2])])
 def test_moments_and_draws_follow_pins_and_contrasts(pair, constraints):
     lower, upper = np.array([1, 0, -INF]), np.array([1, INF, 2])
     if constraints is None:
