@@ -61,6 +61,9 @@ class Kind:
     caption: str  # of the default plot
     cost: Callable[[Values], Cost]
     options: Mapping[str, Schema] = field(default_factory=dict)  # the other keys of a study
+    # Options that list the values of one more axis, such as {"sizes": "n"}. Only a study that gives the
+    # option has the axis. A cell has its own value under the name of the axis, and not the list.
+    optional_axes: Mapping[str, str] = field(default_factory=dict)
     inner: tuple[str, ...] = ()  # dimensions within each cell, whose values `once` returns
     # How many leading axes a variable of `once` depends on, if not on all but the seed.
     depths: Mapping[str, int] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from gpexp.studies.registry import KINDS
 def gather(recipe_file: str, output: str) -> None:
     recipe = Path(recipe_file)
     study = Study(KINDS[recipe.parent.name], recipe.stem, json.loads(recipe.read_text())["settings"])
-    axes = tuple(study.kind.grid)
+    axes = tuple(study.axes)
     scoring = import_module(study.kind.module("scores")) if study.kind.has_scores else None
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(study.shape[:-1]))  # over the seeds
     versions: dict[str, str] = {}
@@ -27,7 +27,7 @@ def gather(recipe_file: str, output: str) -> None:
         attributes["custom"] = json.dumps([_provenance_of(use) for use in uses])
     with netcdf.create(Path(output), attributes, study.kind.long_names) as file:
         for axis in axes:
-            file.coordinate(axis, study.settings[axis])
+            file.coordinate(axis, study.axes[axis])
         for index, (variables, origin) in zip(
             np.ndindex(study.shape), _contents(study, scoring), strict=True
         ):

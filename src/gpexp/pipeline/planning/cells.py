@@ -41,7 +41,8 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{axis} {self.values[axis]}" for axis in self.kind.grid)
+        axes = (*self.kind.axes, *self.kind.optional_axes.values(), "seed")
+        return ", ".join(f"{axis} {self.values[axis]}" for axis in axes if axis in self.values)
 
     @property
     def code(self) -> str:
@@ -125,14 +126,20 @@ class Study:
         return RECIPES / self.kind.name / f"{self.name}.json"
 
     @property
+    def axes(self) -> dict[str, list]:
+        """The values on each. The seed is the last."""
+        names = {axis: axis for axis in self.kind.axes} | {**self.kind.optional_axes, "seed": "seed"}
+        return {axis: self.settings[key] for key, axis in names.items() if key in self.settings}
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(len(self.settings[axis]) for axis in self.kind.grid)
+        return tuple(map(len, self.axes.values()))
 
     @cached_property
     def grid(self) -> list[Place | None]:
         """In the order of `numpy.ndindex(shape)`, with None for a gap."""
-        points = product(*(self.settings[axis] for axis in self.kind.grid))
-        return [self._place(dict(zip(self.kind.grid, at, strict=True))) for at in points]
+        axes = self.axes
+        return [self._place(dict(zip(axes, at, strict=True))) for at in product(*axes.values())]
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -142,7 +149,8 @@ class Study:
         return [*(place.cell for place in places), *references.values()]
 
     def _place(self, point: Values) -> Place | None:
-        values = {**self.settings, **point}
+        values = {key: value for key, value in self.settings.items() if key not in self.kind.optional_axes}
+        values |= point
         uses = values.pop("custom", ())
         if not self.kind.has_cell(values):
             return None
