@@ -16,8 +16,9 @@ from gpexp.io.tables import naming
 from gpexp.studies.common import readings
 from gpexp.studies.common.keys import HINTS
 
-_FLAGS = "|".join([*HINTS, "triangle", "ignore", "categorical", "case"]).replace("_", "-")
-_FLAG = re.compile(rf"(?<= )--({_FLAGS})\b(?: (\d+|none|yes|no|keep|ignore)\b| ([.,]))?")
+_GAPS = ("missing_value", "not_missing", "missing")
+_FLAGS = "|".join([*HINTS, *_GAPS, "triangle", "ignore", "categorical", "case"]).replace("_", "-")
+_FLAG = re.compile(rf"(?<= )--({_FLAGS})\b(?: (\d+|none|yes|no|keep|ignore|impute|drop)\b| ([.,]))?")
 _MOST_INPUTS = 1000
 
 
@@ -57,6 +58,7 @@ def examples(entry: dict[str, Any]) -> tuple[Array, Indices]:
         entry.get("ignore", ()),
         categorical=entry.get("categorical", ()),
         keep_case=entry["case"] == "keep" if "case" in entry else None,
+        **{key: entry[key] for key in _GAPS if key in entry},
     )
     y = np.unique(found.labels, return_inverse=True)[1]
     _stamp(entry, found.X, y)
