@@ -9,12 +9,16 @@ from gpexp.studies.common.keys import SEED, Schema
 
 Values = Mapping[str, Any]
 
+SECOND = 1e10  # operations: about a fifth of what one core does in a matrix product
+
 
 class Cost(NamedTuple):
-    """Of one draw, trial or fold, roughly. It decides what a batch job asks for."""
+    """What is expected, with no margin. It decides what a batch job asks for, and never a result."""
 
-    operations: float
-    doubles: float
+    operations: float  # of one draw, trial or fold
+    doubles: float  # at a process's peak, beyond Python, numpy and scipy
+    setup: float = 0  # operations that a process does only once for a cell, such as further imports
+    compiling: float = 0  # operations that a node does only once, for all cells
 
 
 class Tried(NamedTuple):

@@ -1,18 +1,21 @@
-"""What a cell asks of a batch system, from its size."""
+"""What a cell asks of a batch system, from its size. benchmarks/job_requests.py sets it beside real jobs."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from gpexp.pipeline.planning.cells import Cell
+from gpexp.studies.kind import SECOND, Cost
 
-_OPERATIONS_A_SECOND = 1e10  # about a third of what one core does in a matrix product
-_SAFETY = 3
+_MORE_TIME, _MORE_ARRAYS = 1.7, 1.5  # than is expected
+_JOB_SECONDS, _CELL_SECONDS = 8, 2  # to start Snakemake twice, and a process for each cell
+_LEAST_MINUTES = 2  # Python may be slow to start from a network file system
 _PROCESS_MB = 600  # Python with its libraries and compiled code
 _SNAKEMAKE_MB = 2 * 200  # a batch job starts Snakemake, which starts it again for each step
-_SECONDS_A_THREAD, _MOST_THREADS = 600, 16
-_SMALL_SECONDS, _SMALL_MB = 120, 2000
+_SECONDS_A_THREAD, _MOST_THREADS = 300, 16
+_SMALL_SECONDS, _SMALL_MB = 30, 2000
 
 
 class Demands(NamedTuple):
@@ -23,24 +26,38 @@ class Demands(NamedTuple):
 
 
 def seconds(path: Path) -> float:
-    """On one thread, roughly."""
-    repeats, operations, _ = _size(path)
-    return repeats * operations / _OPERATIONS_A_SECOND
+    """Of a cell's draws, trials or folds, on one thread."""
+    repeats, cost = _size(path)
+    return repeats * cost.operations / SECOND
 
 
 def demands(path: Path, attempt: int = 1) -> Demands:
     """Each further attempt doubles the memory and the time."""
-    (repeats, _, doubles), work = _size(path), seconds(path)
-    threads = min(math.ceil(work / _SECONDS_A_THREAD), repeats, _MOST_THREADS)
-    memory = (threads + (threads > 1)) * _PROCESS_MB + threads * math.ceil(1.5 * 8e-6 * doubles)
-    minutes = 1 + math.ceil(_SAFETY * math.ceil(repeats / threads) * work / repeats / 60)
-    is_small = work < _SMALL_SECONDS and memory < _SMALL_MB
+    cost, threads = _size(path)[1], _threads(path)
+    memory = (threads + (threads > 1)) * _PROCESS_MB + threads * math.ceil(_MORE_ARRAYS * 8e-6 * cost.doubles)
+    is_small = seconds(path) + cost.setup / SECOND < _SMALL_SECONDS and memory < _SMALL_MB
     more = 2 ** (attempt - 1)
-    return Demands(threads, more * (memory + _SNAKEMAKE_MB), more * minutes, "small" if is_small else None)
+    return Demands(
+        threads, more * (memory + _SNAKEMAKE_MB), more * runtime([path]), "small" if is_small else None
+    )
+
+
+def runtime(paths: Iterable[Path]) -> int:
+    """The minutes of one job in which these cells take turns. It starts, and compiles, only once."""
+    work = compiling = 0.0
+    for path in paths:
+        repeats, cost = _size(path)
+        work += _CELL_SECONDS + (cost.setup + math.ceil(repeats / _threads(path)) * cost.operations) / SECOND
+        compiling = max(compiling, cost.compiling / SECOND)
+    return max(math.ceil(_MORE_TIME * (_JOB_SECONDS + compiling + work) / 60), _LEAST_MINUTES)
+
+
+def _threads(path: Path) -> int:
+    return max(min(math.ceil(seconds(path) / _SECONDS_A_THREAD), _size(path)[0], _MOST_THREADS), 1)
 
 
 @lru_cache(maxsize=2**15)
-def _size(path: Path) -> tuple[int, float, float]:
-    """The repeats, and the operations and the doubles that one of them takes."""
+def _size(path: Path) -> tuple[int, Cost]:
+    """With the number of repeats."""
     cell = Cell.at(path)
-    return cell.repeats, *cell.kind.cost(cell.kind.with_data(cell.values))
+    return cell.repeats, cell.kind.cost(cell.kind.with_data(cell.values))
