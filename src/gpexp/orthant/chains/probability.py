@@ -88,7 +88,8 @@ def _log_inside(chain: Chain, lower: Array, upper: Array, width: Array) -> tuple
     above = np.add(below, width, where=width < 1, out=upper - path)
     log_rest, error = _recurse(chain, below, above, tilt, 0.0, np.empty((0, 2)))
     log_p = min(log_rest - float(chain.innovation * pull @ pull) / 2, 0.0)
-    rounding = 4 * EPSILON * float((np.abs(pull) + np.abs(link[1:] * work[1, 1:])) @ np.abs(path))
+    slopes = np.abs(work[1]) + innovation**-0.5  # of log P in a step's mean, which the path's rounding moves
+    rounding = 4 * EPSILON * float((slopes[:-1] + link[1:] * slopes[1:]) @ np.abs(path))
     return log_p, error + rounding - 1e-13 * log_p
 
 

@@ -41,7 +41,7 @@ _NEAR, _FAR, _SUGGESTED = _TERMS, _TERMS + 1, _TERMS + 2
 
 def workspace() -> tuple[Array, Array]:
     """Three messages (the last, the next, and one beyond a limit) and two rows of scratch."""
-    return np.zeros((3, 2 * _MIDDLE, _TERMS + 3)), np.zeros((2, _POINTS))
+    return np.empty((3, 2 * _MIDDLE, _TERMS + 3)), np.empty((2, _POINTS))
 
 
 @compiled

@@ -1,15 +1,8 @@
-"""The keys, variables and cost of a ground-truth study."""
+"""The keys and variables of a ground-truth study."""
 
 from gpexp.studies.common.keys import REPEATS, one_of, whole
-from gpexp.studies.kind import Kind, Values
-from gpexp.studies.orthant.definition import sampling_cost
+from gpexp.studies.kind import Kind, deferred
 from gpexp.studies.orthant.roles import ESTIMATORS
-
-
-def _sweeps(cell: Values) -> int:
-    """A user's estimator runs once for each prediction."""
-    return cell["dimension"] if "custom" in cell else 20 if cell["estimator"] == "mcmc" else 1
-
 
 KIND = Kind(
     name="ground_truth",
@@ -33,6 +26,6 @@ KIND = Kind(
     },
     depths={"exact_log_evidence": 1},
     caption="Each method's errors against its time, where the exact posterior is known.",
-    cost=lambda cell: sampling_cost(cell, keeps_samples=True, sweeps=_sweeps(cell)),
+    cost=deferred("gpexp.studies.ground_truth.cost", "cost"),
     custom={"estimator": ESTIMATORS},
 )

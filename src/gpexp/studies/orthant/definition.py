@@ -1,11 +1,11 @@
-"""The keys, variables and cost of a study of orthant estimators."""
+"""The keys and variables of a study of orthant estimators."""
 
 from typing import Any
 
 from gpexp.orthant.methods import METHODS, module_of
 from gpexp.studies.common.keys import REPEATS, one_of, whole
 from gpexp.studies.common.names import names_in
-from gpexp.studies.kind import Cost, Kind, Values
+from gpexp.studies.kind import Kind, Values, deferred
 from gpexp.studies.orthant import roles
 
 MOST_INTEG_POINTS = 2 * 10**8  # samples × dimension
@@ -16,12 +16,6 @@ def _check(settings: dict[str, Any]) -> None:
     held = settings["samples"][-1] * max(settings["dimension"][-1], 20)
     if "integ" in settings["estimator"] and held > MOST_INTEG_POINTS:
         raise ValueError(f"integ holds samples × dimension numbers, at most {MOST_INTEG_POINTS:,}")
-
-
-def sampling_cost(cell: Values, *, keeps_samples: bool, sweeps: int = 1) -> Cost:
-    n, samples = cell["dimension"], cell["samples"]
-    operations = 30 * n**3 + sweeps * samples * n * (2 * n + 1500) + 1e8
-    return Cost(operations, 10 * n**2 + keeps_samples * 2 * samples * (n + 20))
 
 
 def _is_own(cell: Values) -> bool:
@@ -64,7 +58,7 @@ KIND = Kind(
     depths={"exact_log_probability": 2, "reference_error": 2},
     has_scores=True,
     caption="The error of log P, beside the error bar that was reported.",
-    cost=lambda cell: sampling_cost(cell, keeps_samples=cell["estimator"] == "integ" or _is_own(cell)),
+    cost=deferred("gpexp.studies.orthant.cost", "cost"),
     check=_check,
     custom={"problem": roles.PROBLEMS, "estimator": roles.ESTIMATORS},
     has_cell=roles.has_cell,
