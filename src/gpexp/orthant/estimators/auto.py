@@ -38,7 +38,7 @@ _NEGLIGIBLE_WIDTH = 1e-15
 
 
 def auto(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    exact, rest, places = parts.split(box)
+    exact, rest, places = parts.split(box, chains=not effort.gradient)
     factors = [parts.solve(part, outside=False, gradient=effort.gradient) for part in exact]
     if rest is not None and all(factor.log_probability > -math.inf for factor in factors):
         factors.append(_sample_inside(rest, effort, rng))
@@ -48,7 +48,7 @@ def auto(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
 
 def outside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     """1 − P, to a small relative error however small it is."""
-    exact, rest, places = parts.split(box)
+    exact, rest, places = parts.split(box, chains=not effort.gradient)
     chances = [parts.solve(part, outside=True, gradient=effort.gradient) for part in exact]
     if rest is not None:
         chances.append(_sample_outside(rest, effort.or_until(DEFAULT_RTOL), rng))
