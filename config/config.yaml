@@ -176,6 +176,9 @@ classification:
                  gradient_boosting, mlp]
     folds: 5
 
+  # With sizes, a study gives held-out error and log loss against the number of training rows:
+  # how_many_rows: {dataset: wdbc, classifier: [gp, gp_ep, gp_laplace, logistic], sizes: [10, 30, 100, 300]}
+
 # The figures take any matplotlib style, by name or from a file. Changing it only redraws them.
 # style: paper.mplstyle
 

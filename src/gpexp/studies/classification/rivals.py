@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
+from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from gpexp.checks import Array, Indices
 
 LEAST_PROBABILITY = 1e-4  # in the log loss, for every classifier alike; votes and leaves give exact zeros
+INNER_FOLDS = 3
 
 
 def folds(X: Array, y: Indices, count: int, seed: int) -> list[tuple[Indices, Indices]]:
@@ -70,12 +71,20 @@ RIVALS: dict[str, Callable[[int, int], tuple[Any, Mapping[str, Any]]]] = {
 }
 
 
-def fit_rival(name: str, X: Array, y: Indices, seed: int) -> Any:
+def _folds_of_few(X: Array, y: Indices, seed: int) -> list[tuple[Indices, Indices]]:
+    """Duplicates are parted if a fold would otherwise have too little to learn from."""
+    splits = folds(X, y, INNER_FOLDS, seed)
+    if all(len(test) and np.bincount(y[train], minlength=y.max() + 1).min() > 1 for train, test in splits):
+        return splits
+    return list(StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=seed % 2**32).split(X, y))
+
+
+def fit_rival(name: str, X: Array, y: Indices, seed: int, *, is_subset: bool = False) -> Any:
     """Tuned for log loss. The SVM has no probabilities, so it is tuned for accuracy and then calibrated."""
     model, grid = RIVALS[name](*X.shape)
     if "random_state" in model.get_params():
         model.set_params(random_state=seed % 2**32)
-    inner = folds(X, y, 3, seed)
+    inner = _folds_of_few(X, y, seed) if is_subset else folds(X, y, INNER_FOLDS, seed)
     scoring = "accuracy" if name == "svm" else lambda *arguments: -log_loss(*arguments)
     best = GridSearchCV(model, grid, scoring=scoring, cv=inner).fit(X, y).best_estimator_
     return CalibratedClassifierCV(clone(best), cv=inner, ensemble=False).fit(X, y) if name == "svm" else best

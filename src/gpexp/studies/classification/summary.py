@@ -8,13 +8,19 @@ from matplotlib.figure import Figure
 from gpexp.plots import style
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.names import label
+from gpexp.studies.classification import curves
 
 SCORES = {"error_rate": "error rate", "log_loss": "log loss"}
 _AXES = ("dataset", "classifier")
 
 
 def scores(results: xr.Dataset) -> xr.Dataset:
-    """Means over all test rows, for each data set and classifier."""
+    """For each data set and classifier; in a study with sizes, at the last of them."""
+    return _means(results.isel(n=-1, missing_dims="ignore"))
+
+
+def _means(results: xr.Dataset) -> xr.Dataset:
+    """Over all test rows."""
     chosen = results[[name for name in (*SCORES, "information") if name in results]]
     return chosen.weighted(results.test_rows).mean(("seed", "fold")).transpose(..., *_AXES)
 
@@ -25,15 +31,24 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:
-    columns = scores(results).assign(mean_cpu_seconds=results.cpu_seconds.mean(("seed", "fold")))
-    return columns.merge(results[["rows", "features"]]).to_dataframe(["dataset", "classifier"]).reset_index()
+    columns, axes = _means(results), list(_AXES)
+    if "n" in results.dims:
+        columns, axes = columns.assign(curves.standard_errors(results, list(SCORES))), [*axes, "n"]
+    columns = columns.assign(mean_cpu_seconds=results.cpu_seconds.mean(("seed", "fold")))
+    return columns.merge(results[["rows", "features"]]).to_dataframe(axes).reset_index()
 
 
 def plot(results: xr.Dataset, view: View) -> Figure:
-    """A shaded table; or dots, if the caller wants colours or panels."""
+    """Curves, if there are several sizes. Otherwise a shaded table, or dots for colours or panels."""
     need(results, "test_rows", *(() if "log_loss" in results else ("error_rate",)))
+    if results.sizes.get("n", 1) > 1:
+        held_out = {name: f"held-out {title}" for name, title in SCORES.items() if name in results}
+        return curves.plot(results, view, held_out)
     means = scores(with_dimensions(results, [*_AXES, "seed", "fold"]))
-    quantities = {name: f"cross-validated {title}" for name, title in SCORES.items() if name in means}
+    size_note = f" at {label(means, ['n'])}" if "n" in means.coords else ""
+    quantities = {
+        name: f"cross-validated {title}{size_note}" for name, title in SCORES.items() if name in means
+    }
     if view.hue or view.col or len(view.axes) > len(quantities) or len(means.dims) > len(_AXES):
         return _dots(means, view, quantities)
     rows, columns = (means.sizes[axis] for axis in _AXES)

@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from gpexp.studies.classification import subsets
 from gpexp.studies.classification.contract import classifier_of
 from gpexp.studies.classification.rivals import fit_rival, folds, log_loss
 from gpexp.studies.common import datasets
@@ -23,6 +24,8 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
     train, test = folds(X, y, cell["folds"], cell["seed"])[fold]
     if not len(test):
         raise ValueError(f"{cell['dataset']} has too few distinct rows for {cell['folds']} folds")
+    if "n" in cell:
+        train = subsets.first(cell["n"], y, train, cell["seed"], fold)
     X = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(X[train]).transform(X)
     start = time.thread_time()
     if own := cell.get("custom", {}).get("classifier"):
@@ -38,7 +41,7 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
         )
     else:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = fit_rival(name, X[train], y[train], cell["seed"])
+            model = fit_rival(name, X[train], y[train], cell["seed"], is_subset="n" in cell)
     loss, shares = log_loss(model, X[test], y[test]), np.unique(y[train], return_counts=True)[1] / len(train)
     return {
         "error_rate": np.mean(np.ravel(model.predict(X[test])) != y[test]),
