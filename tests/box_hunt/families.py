@@ -83,20 +83,47 @@ def two_factors(rng, most):
     return _factors(rng, lengths[:, None] * np.c_[np.cos(angles), np.sin(angles)], 8)
 
 
-def chain(rng, most):
-    count = size(rng, 2, min(most, 120))
+def _links(rng, count, strongest):
+    """Of a walk, an AR(1) or uneven steps; and the root that they give."""
     steps = np.arange(1.0, count)
     rhos = [
         np.sqrt(steps / (steps + 1)),
         np.full(count - 1, 1 - between(rng, 0.02, 1)),
         rng.random(count - 1),
     ]
-    rhos = np.minimum(rhos[rng.integers(3)], 0.985) * signs(rng, count - 1)
+    rhos = np.minimum(rhos[rng.integers(3)], strongest) * signs(rng, count - 1)
     root = np.eye(count)
     for i, rho in enumerate(rhos):
         root[i + 1] = rho * root[i] + math.sqrt(1 - rho**2) * root[i + 1]
+    return rhos, root
+
+
+def chain(rng, most):
+    rhos, root = _links(rng, size(rng, 2, min(most, 120)), 0.985)
     lower, upper = limits(rng, root, 10)
     return routed(root, lower, upper, partial(truths.chain, rhos))
+
+
+def far_chain(rng, most):
+    """Limits that jump about, or a few far ones that drag all other variables along."""
+    count = size(rng, 4, min(most // 2, 40))
+    rhos, root = _links(rng, count, 0.97)
+    lower = between(rng, 0.3, 20) * rng.normal(size=count)
+    upper = lower + between(rng, 1e-3, 10) * rng.uniform(0.3, 1, count)
+    sides = rng.choice(4, count, p=[(1, 0, 0, 0), (0.3, 0.3, 0.4, 0), (0.1, 0.1, 0.1, 0.7)][rng.integers(3)])
+    lower = np.choose(sides, [lower, -INF, lower, -60 * rng.random(count)])
+    upper = np.choose(sides, [INF, upper, upper, INF])
+    return Case(root, lower, upper, *truths.far_chain(rhos, lower, upper))
+
+
+def near_chain(rng, most):
+    """With a weak common factor, a nugget on one variable, or noise that alters one pair's covariance."""
+    count = size(rng, 4, min(most // 2, 40))
+    rhos, root = _links(rng, count, 0.95)
+    lower, upper = limits(rng, root, 10)
+    chosen = rng.permutation(count) < rng.choice([1, 2, count])
+    direction = math.sqrt(between(rng, 1e-10, 1e-3)) * signs(rng, count) * chosen
+    return Case(np.c_[root, direction], lower, upper, *truths.near_chain(rhos, direction, lower, upper))
 
 
 def plane(rng, most):
@@ -193,6 +220,8 @@ _ALL = (
     cone,
     thin_triple,
     redundant,
+    far_chain,
+    near_chain,
 )
 FAMILIES = {family.__name__: family for family in (*_ALL, blocks)}
 

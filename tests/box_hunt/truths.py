@@ -5,6 +5,7 @@ from itertools import combinations
 
 import mpmath
 import numpy as np
+from scipy.optimize import lsq_linear
 from scipy.spatial import ConvexHull
 from scipy.special import log_ndtr, logsumexp, ndtr
 
@@ -125,6 +126,49 @@ def chain(rhos, lower, upper):
 
     coarse, fine = run(20), run(26)
     if not np.allclose(coarse, fine, rtol=0, atol=1e-7):
+        raise Unresolved
+    return fine
+
+
+def far_chain(rhos, lower, upper):
+    """The same in logarithms, on panels around the likeliest point in the box."""
+    rhos, sds = np.r_[0, rhos], np.sqrt(1 - np.r_[0, rhos] ** 2)
+    whitening = (np.eye(len(sds)) - np.diag(rhos[1:], -1)) / sds[:, None]
+    mode = lsq_linear(whitening, np.zeros(len(sds)), (lower, upper), "bvls", tol=1e-14).x
+    slopes, scales = whitening.T @ whitening @ mode, np.minimum(sds, np.r_[sds[1:], 1])
+
+    def run(order, reach):
+        roots, weights = np.polynomial.legendre.leggauss(order)
+        x, log_mass = np.zeros(1), np.zeros(1)
+        for i, slope in enumerate(slopes):
+            near = min(reach, 4 * reach / max(abs(slope), 1e-9))
+            low, high = max(lower[i], mode[i] - near), min(upper[i], mode[i] + near)
+            panels = math.ceil((high - low) * max(1 / (4 * scales[i]), abs(slope) / 10))
+            length = (high - low) / panels
+            y = low + length * (np.arange(panels)[:, None] + (roots + 1) / 2).ravel()
+            terms = log_mass - 0.5 * ((y[:, None] - rhos[i] * x) / sds[i]) ** 2
+            top = terms.max(axis=1)
+            density = top + np.log(np.exp(np.maximum(terms - top[:, None], -60)).sum(axis=1) / sds[i])
+            x, log_mass = y, density - LOG_ROOT_2PI + np.log(np.tile(weights, panels) * length / 2)
+        return float(logsumexp(log_mass))
+
+    coarse, fine = run(13, 8), run(16, 9)
+    if not abs(coarse - fine) < 1e-7 or fine > -0.1:
+        raise Unresolved
+    return fine, float(log_rest(fine))
+
+
+def near_chain(rhos, direction, lower, upper):
+    """A chain plus a small multiple of one more normal, which Gauss–Hermite nodes integrate out."""
+
+    def run(order):
+        roots, weights = np.polynomial.hermite_e.hermegauss(order)
+        logs = np.array([chain(rhos, lower - z * direction, upper - z * direction) for z in roots])
+        inside, outside = logsumexp(logs, axis=0, b=weights[:, None] / weights.sum())
+        return both(inside, lambda: outside)
+
+    coarse, fine = run(2), run(3)
+    if not np.allclose(coarse, fine, rtol=0, atol=1e-6):  # the finer rule's error is far smaller
         raise Unresolved
     return fine
 

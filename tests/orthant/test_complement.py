@@ -10,6 +10,8 @@ from scipy import linalg, special
 
 import gpexp
 
+pytestmark = pytest.mark.usefixtures("_chains_are_sampled")
+
 INF = math.inf
 
 

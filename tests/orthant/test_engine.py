@@ -12,6 +12,8 @@ from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.methods import METHODS
 from gpexp.orthant.question import check_question
 
+pytestmark = pytest.mark.usefixtures("_chains_are_sampled")
+
 SAMPLERS = ["auto", "smc", "tilting", "genz", "integ", "monte_carlo"]
 
 

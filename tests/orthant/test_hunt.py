@@ -22,6 +22,20 @@ def test_random_boxes_against_their_truths():
     assert 0.5 < whole.sampled_rms < 2
 
 
+@pytest.mark.usefixtures("_chains_are_sampled")
+@pytest.mark.parametrize("method", ["auto", "smc"])
+@pytest.mark.parametrize("family", ["chain", pytest.param("far_chain", marks=pytest.mark.slow)])
+def test_the_samplers_on_chains(family, method):
+    first = list(FAMILIES).index(family)
+    outcomes = [
+        attempt(0, first + k * len(FAMILIES), 24, method) for k in range(24 if method == "auto" else 12)
+    ]
+    whole = tally(outcomes)
+    assert sum(outcome.estimate.samples > 0 for outcome in outcomes) > len(outcomes) / 2
+    assert whole.largest < 5
+    assert whole.warned <= (0.05 if method == "auto" else 0.4)  # smc cannot tell a tiny 1 − P
+
+
 def test_identities_on_random_matrices():
     z = np.abs([score for index in range(40) for score in discrepancies(0, index, 30).values()])
     assert len(z) >= 180

@@ -91,16 +91,11 @@ def coverage_table(results: xr.Dataset) -> Figure:
     shares = np.array([coverage(row) for row in rows])
     ax.imshow(shares, cmap="Oranges_r", vmin=-0.3, vmax=0.9, aspect="auto")
     for i, row in enumerate(rows):
-        ratios = np.sqrt((row.standard_error**2).mean(TRIALS) / row.mse).values
-        for j, (share, ratio) in enumerate(zip(shares[i], ratios, strict=True)):
-            ax.text(
-                j,
-                i,
-                "no estimate" if np.isnan(share) else f"{share:.0%} ({ratio:.2f})",
-                ha="center",
-                va="center",
-                color="black",
-            )
+        is_exact = row.mse <= rounding(row) ** 2
+        ratios = np.sqrt((row.standard_error**2).mean(TRIALS) / row.mse.where(~is_exact)).values
+        for j, (share, ratio, exact) in enumerate(zip(shares[i], ratios, is_exact.values, strict=True)):
+            text = "no estimate" if np.isnan(share) else "exact" if exact else f"{share:.0%} ({ratio:.2f})"
+            ax.text(j, i, text, ha="center", va="center", color="black")
     style.name_ticks(ax.xaxis, [names.name(estimator) for estimator in results.estimator.values])
     style.name_ticks(ax.yaxis, [names.label(row, ["problem", "dimension"]) for row in rows])
     ax.grid(False)

@@ -57,3 +57,5 @@ def once(cell: Mapping[str, Any]) -> dict[str, Any]:
 def _warm_up(estimator: str) -> None:
     """Keeps the cost of importing an estimator out of its first trial's time."""
     orthant_probability(problems.covariance("up_down", 12), method=estimator, samples=256, seed=0)
+    if estimator == "auto":
+        orthant_probability(problems.covariance("random_walk", 12), mean=-1)
