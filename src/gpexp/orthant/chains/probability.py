@@ -14,7 +14,7 @@ from gpexp.orthant.chains.mode import likeliest_path
 from gpexp.orthant.chains.recursion import recurse, workspace
 from gpexp.orthant.estimate import Estimate, flip
 
-_RARE = 0.1  # the 1 − P below which the exits are summed, to keep its relative accuracy
+_RARE = 0.05  # the 1 − P below which the exits are summed, to keep its relative accuracy
 _DEPTH = 40.0  # in the logarithm: exits and paths this much rarer than the likeliest exit do not count
 _LEAST_TOLERANCE, _MOST_TOLERANCE = 5e-11, 2e-9  # for each panel: longer chains trade digits for time
 _MOST_ERROR_A_STEP = 1e-7
