@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
+    from gpexp.classification.drop_in import GaussianProcessClassifier
     from gpexp.classification.estimator import GPClassifier
     from gpexp.classification.model import Prediction
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
@@ -47,6 +48,7 @@ __all__ = [
     "Estimate",
     "Estimates",
     "GPClassifier",
+    "GaussianProcessClassifier",
     "Gradient",
     "Gram",
     "Kernel",
@@ -84,6 +86,7 @@ __all__ = [
 
 _HOMES = {
     "checks": ["AccuracyWarning"],
+    "classification.drop_in": ["GaussianProcessClassifier"],
     "classification.estimator": ["GPClassifier"],
     "classification.model": ["Prediction"],
     "distributions": ["Autoregressive", "LatinHypercube", "Normal", "Uniform"],

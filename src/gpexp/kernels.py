@@ -77,6 +77,11 @@ class Parametric(Kernel, Shape):
             ):
                 object.__setattr__(self, name, parameter.metadata.get("check", positive)(name, value))
 
+    @property
+    def theta(self) -> Array:
+        """The logarithms of the variance and of each lengthscale, as `GPClassifier` takes them."""
+        return np.log(np.r_[self.variance, self.lengthscale])
+
     def _between(self, left: Array, right: Array | None, names: Names) -> Array:
         # A subclass may not be rebuilt with other lengthscales, so the points take the kernel's order.
         order = positions(names, lengthscale_names(self))

@@ -7,8 +7,8 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import gaussian, mcmc, search
-from gpexp.classification.estimator import _error_over_classes
+from gpexp.classification import mcmc, search
+from gpexp.classification.classes import error_over_classes
 
 X = np.random.default_rng(0).normal(size=(18, 2))
 THREE = X[:, 0].argsort().argsort() // 6
@@ -35,7 +35,7 @@ def test_the_error_of_normalised_probabilities_against_simulation():
     raw, error = np.array([[0.9, 0.5, 0.1]]), np.array([[0.002, 0.004, 0.001]])
     noisy = np.random.default_rng(0).normal(raw, error, (20_000, 3))
     spread = (noisy / noisy.sum(axis=1, keepdims=True)).std(axis=0)
-    np.testing.assert_allclose(_error_over_classes(raw, error)[0], spread, rtol=0.03)
+    np.testing.assert_allclose(error_over_classes(raw, error)[0], spread, rtol=0.03)
 
 
 @pytest.mark.parametrize("method", ["ep", "laplace", "joe"])
@@ -59,17 +59,10 @@ def test_the_search_keeps_the_shares_of_the_classes_and_a_rare_one(monkeypatch):
     assert 50 in search.searched_rows(rows, np.where(rows == 50, 1, -1))[0]
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "text"),
-    [
-        (search, "_MOST_STEPS", "search for the kernel stopped"),
-        (gaussian, "_MOST_NEWTON_STEPS", "find the mode"),
-    ],
-)
-def test_running_out_of_steps_is_not_silent(monkeypatch, module, limit, text):
-    monkeypatch.setattr(module, limit, 1)
-    with pytest.warns(gpexp.AccuracyWarning, match=text):
-        GPClassifier(method="laplace", optimize=module is search).fit(X, TWO)
+def test_running_out_of_steps_is_not_silent(monkeypatch):
+    monkeypatch.setattr(search, "_MOST_STEPS", 1)
+    with pytest.warns(gpexp.AccuracyWarning, match="search for the kernel stopped"):
+        GPClassifier(method="laplace").fit(X, TWO)
 
 
 def test_the_diagnostics_of_autoregressive_chains():

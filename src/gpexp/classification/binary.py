@@ -1,78 +1,78 @@
-"""One class against the rest: a kernel, a posterior, and predictions a block of points at a time."""
+"""One class against others: a kernel, a posterior and its predictions."""
 
-from collections.abc import Callable, Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpexp.checks import Array
-from gpexp.classification import families, released, sampled
-from gpexp.classification.gaussian import ExpectationPropagation, Laplace
+from gpexp.checks import Array, Indices
+from gpexp.classification import families, released
+from gpexp.classification.inference import Inference
 from gpexp.classification.intervals import DRAWS, LatentDraws, plausible_kernels
-from gpexp.classification.joe import by_joe
-from gpexp.classification.mcmc import by_mcmc
-from gpexp.classification.model import LARGEST_VARIANCE, Fit, Model
+from gpexp.classification.model import Fit, Model
 from gpexp.classification.search import best_parameters
+from gpexp.classification.settings import Settings
 
-_POINTS_AT_ONCE = 128
-
-SAMPLERS: dict[str, Callable[[Model, int, np.random.Generator], Fit]] = {
-    "auto": sampled.by_auto,
-    "smc": sampled.by_smc,
-    "integ": sampled.by_integ,
-    "mcmc": by_mcmc,
-}
-APPROXIMATIONS: dict[str, Callable[[Model], Fit]] = {
-    "ep": lambda model: ExpectationPropagation().fit(model),
-    "laplace": Laplace().fit,
-    "joe": by_joe,
-}
+_POINTS_AT_ONCE = 256
 
 
+@dataclass(eq=False, repr=False)
 class BinaryClassifier:
-    def __init__(
-        self,
-        X: Array,
+    source: Array  # all the training points, which the classes share
+    rows: Indices  # those of this model, in its order
+    signs: Array
+    fit_intercept: bool
+    inference: Inference
+    seed: int
+    given: Any
+    theta: Array  # within the family of the given kernel; empty if nothing was fitted
+    kernel: Any
+    intercept: float
+    fit: Fit
+    doubts: list[str] = field(default_factory=list)
+
+    @classmethod
+    def fitted(
+        cls,
+        source: Array,
+        rows: Indices,
         signs: Array,
-        *,
-        kernel: Any,
-        method: str,
-        optimize: bool,
-        fit_intercept: bool,
-        samples: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self.X, self.signs, self.fit_intercept = X, signs, fit_intercept
-        self.given = self.kernel = deepcopy(kernel)  # set_params changes scikit-learn's kernels in place
-        self.theta: Array = np.empty(0)
-        search_doubt = ""
-        if optimize:
-            family = families.family_of(self.given, X)
-            options = {"fit_intercept": fit_intercept, "by_laplace": method == "laplace"}
-            self.theta, search_doubt = best_parameters(family, X, signs, **options)
-            self.kernel = family.kernel(self.theta)
-        elif kernel is None:
-            self.kernel = families.default_kernel(X)
-        model = Model(families.covariance(self.kernel, X), signs, fit_intercept)
-        if model.K.diagonal().max() > LARGEST_VARIANCE:
-            raise ValueError("the kernel's variance on X is above 1e12, where rounding swamps it; scale X")
-        self.intercept = model.intercept
-        self.fit = (
-            SAMPLERS[method](model, samples, rng) if method in SAMPLERS else APPROXIMATIONS[method](model)
-        )
-        self.doubts = [doubt for doubt in (search_doubt, self.fit.doubt) if doubt]
+        given: Any,
+        settings: Settings,
+        seeds: tuple[int, int],
+        earlier: Array | None,
+    ) -> BinaryClassifier:
+        """The seeds are the sampler's and the restarts'; `earlier` is a further start for the search."""
+        X, given = source[rows], deepcopy(given)  # set_params changes scikit-learn's kernels in place
+        theta: Array = np.empty(0)
+        doubts: list[str] = []
+        if settings.optimizer is not None and families.can_be_searched(given):
+            family = families.family_of(given, X)
+            theta, doubts = best_parameters(family, X, signs, settings, seeds[1], earlier)
+            kernel = family.kernel(theta)
+        else:
+            kernel = families.default_kernel(X) if given is None else given
+        model = Model(families.covariance(kernel, X), signs, settings.fit_intercept)
+        fit = settings.inference.fit(model, seeds[0])
+        data = source, rows, signs, settings.fit_intercept, settings.inference, seeds[0]
+        return cls(*data, given, theta, kernel, model.intercept, fit, doubts + [fit.doubt] * bool(fit.doubt))
+
+    @property
+    def X(self) -> Array:
+        return self.source[self.rows]
+
+    def model(self, kernel: Any) -> Model:
+        return Model(families.covariance(kernel, self.X), self.signs, self.fit_intercept)
 
     def ask(self, question: str, X: Array, *arguments: float) -> Array:
-        """A method of the posterior. Test points run along the last axis of the result."""
-        answer = getattr(self.fit.posterior, question)
-        kernel = self.kernel
-        parts = [
-            answer(families.covariance(kernel, b, self.X), families.variances(kernel, b), *arguments)
-            for b in (X[rows] for rows in blocks(len(X)))
-        ]
-        return np.concatenate(parts, axis=-1)
+        """A method of the posterior, for a block of points. They run along the last axis of the result."""
+        cross, prior = families.covariance(self.kernel, X, self.X), families.variances(self.kernel, X)
+        return np.asarray(getattr(self.fit.posterior, question)(cross, prior, *arguments))
 
     @property
     def has_labels(self) -> bool:
@@ -100,8 +100,9 @@ class BinaryClassifier:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if not self.has_labels:
-            self.kernel = released.kernel_as_fitted(self.kernel)
+        if "X" in state:
+            self.source = vars(self).pop("X")
+            self.rows, self.kernel = np.arange(len(self.source)), released.kernel_as_fitted(self.kernel)
 
 
 def blocks(points: int) -> Iterator[slice]:

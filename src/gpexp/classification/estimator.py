@@ -3,36 +3,46 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpexp import checks
+from gpexp import checks, progress
 from gpexp.checks import Array, Indices
-from gpexp.classification import frames, intervals, released
-from gpexp.classification.binary import APPROXIMATIONS, SAMPLERS, BinaryClassifier, blocks
-from gpexp.classification.families import check_kernel
+from gpexp.classification import evidence, families, frames, intervals, precomputed, released
+from gpexp.classification.binary import BinaryClassifier, blocks
+from gpexp.classification.classes import (
+    KernelOfEachModel,
+    by_votes,
+    contests,
+    error_over_classes,
+    over_classes,
+)
 from gpexp.classification.model import Prediction
+from gpexp.classification.outliers import warn_of_outliers
+from gpexp.classification.settings import L_BFGS, Settings, generator
 from gpexp.input_names import Names, names_along
-from gpexp.orthant.box import MOST_VARIABLES
-
-_LEAST_SAMPLES = 64
 
 
 class GPClassifier(ClassifierMixin, BaseEstimator):
     """A probit Gaussian-process classifier with exact posterior probabilities.
 
-    It is a scikit-learn estimator, so it works in pipelines, grid searches and cross-validation. More than
-    two classes are fitted one against the rest. The limit is 10,000 rows.
+    It is a scikit-learn estimator, so it works in pipelines, grid searches and cross-validation. It takes
+    the arguments of scikit-learn's `GaussianProcessClassifier` too. The limit is 10,000 rows.
 
     Parameters
     ----------
-    kernel : gpexp.RBF, gpexp.Matern, a scikit-learn kernel, a subclass of one of these, or None
-        None is an RBF kernel with one lengthscale over standardised features.
+    kernel : one of gpexp's or scikit-learn's kernels, a subclass of one, "precomputed", or None
+        None is an RBF kernel with one lengthscale over standardised features. With "precomputed", X holds the
+        kernel between its rows and the training rows.
     method : {"auto", "smc", "integ", "mcmc", "ep", "laplace", "joe"}
         The first four sample the exact posterior; the rest approximate it.
     optimize : bool
@@ -41,20 +51,38 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         Whether the latent mean is set so that, far from the data, the probability is the base rate.
         Otherwise it is 0.
     samples : int or None
-        For the samplers, at least 64. By default 16,384, and fewer above 512 rows.
+        For the samplers, at least 64. By default 16,384, and fewer above 256 rows.
     random_state : int, numpy Generator or RandomState, or None
-        Seeds the samplers.
+        Seeds the samplers and the restarts.
+    optimizer : "fmin_l_bfgs_b", function or None
+        None keeps the kernel as given. A function is called as `optimizer(objective, theta, bounds=bounds)`,
+        and returns the best theta and the objective there. `objective(theta, eval_gradient=True)` is minus
+        the log evidence, and its gradient if that is asked for.
+    n_restarts_optimizer : int
+        Further searches, from points drawn evenly within the bounds of theta.
+    max_iter_predict : int
+        The most iterations of EP or Laplace's method, in the search and as `method`. Running out warns.
+    warm_start : bool
+        Whether the search starts from the kernel that the last `fit` found.
+    copy_X_train : bool
+        If False, the classifier keeps a reference to an array X, and changing X later spoils its predictions.
+    multi_class : {"one_vs_rest", "one_vs_one"}
+        For more than two classes. "one_vs_one" fits each pair and predicts by votes, with no probabilities.
+    n_jobs : int or None
+        How many of the two-class models are fitted at once, in threads; -1 for all processors.
 
     Attributes
     ----------
     classes_ : (classes,) array
         The labels, sorted. They are the columns of every prediction.
-    kernel_ : kernel, or a list with one for each of more than two classes
-        As fitted, in the units of X.
-    intercept_ : float, or an array with one for each of more than two classes
+    n_classes_ : int
+        Their number.
+    kernel_ : kernel, or a list with one for each of several two-class models
+        As fitted, in the units of X. The list is also a scikit-learn `CompoundKernel`.
+    intercept_ : float, or an array with one for each of several two-class models
         The prior mean of the latent function.
     log_marginal_likelihood_value_ : float
-        The log evidence by `method` (NaN for "mcmc"); the mean over more than two classes.
+        The log evidence by `method` (NaN for "mcmc"); the mean over several two-class models.
     log_marginal_likelihood_error_ : float
         Its standard error; NaN for an approximation.
     diagnostics_ : dict
@@ -74,9 +102,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
            [0.2, 0.8]])
     """
 
-    # What a pickle of release 0.1.0 lacks.
-    _columns: Names = None
-    _kernel_order: Indices | slice = slice(None)
+    _columns: Names
+    _kernel_order: Indices | slice
+    _unseeded_sampler: int | None = None  # its seed when `random_state` is None
 
     def __init__(
         self,
@@ -87,6 +115,13 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         fit_intercept: bool = True,
         samples: int | None = None,
         random_state: Any = None,
+        optimizer: Any = L_BFGS,
+        n_restarts_optimizer: int = 0,
+        max_iter_predict: int = 100,
+        warm_start: bool = False,
+        copy_X_train: bool = True,
+        multi_class: str = "one_vs_rest",
+        n_jobs: int | None = None,
     ) -> None:
         self.kernel = kernel
         self.method = method
@@ -94,6 +129,34 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.samples = samples
         self.random_state = random_state
+        self.optimizer = optimizer
+        self.n_restarts_optimizer = n_restarts_optimizer
+        self.max_iter_predict = max_iter_predict
+        self.warm_start = warm_start
+        self.copy_X_train = copy_X_train
+        self.multi_class = multi_class
+        self.n_jobs = n_jobs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of release 0.1.0 lacks some arguments and attributes."""
+        lacking = GPClassifier().get_params()
+        if "classes_" in state:
+            lacking |= {"_columns": None, "_kernel_order": slice(None), "_in_pairs": False}
+            lacking["n_classes_"] = len(state["classes_"])
+        super().__setstate__(lacking | state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = precomputed.is_precomputed(self.kernel)
+        return tags
+
+    @property
+    def base_estimator_(self) -> Any:
+        """Not offered: in scikit-learn it holds the insides of a logistic Laplace approximation."""
+        raise AttributeError(
+            "gpexp's classifier has no base_estimator_; use kernel_, log_marginal_likelihood, "
+            "latent_mean_and_variance or loo_proba"
+        )
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the kernel and the intercept, and find the posterior.
@@ -101,7 +164,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : (rows, columns) array or data frame
-            Numbers, with none missing. The order of the rows changes nothing.
+            Numbers, with none missing; their order changes nothing. Or a list of strings or other objects,
+            for a kernel that takes those; or the square matrix of a precomputed kernel.
         y : (rows,) array
             Labels of two or more classes, paired with the rows of X by position.
 
@@ -113,14 +177,17 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         Warns
         -----
         AccuracyWarning
-            If the search or the inference did not converge.
+            If the search or the inference did not converge, or an outlier would decide a column's scale.
+        ConvergenceWarning
+            scikit-learn's, if a parameter of the kernel ends at its bound.
 
         Examples
         --------
         >>> gpexp.GPClassifier().fit([[0], [1], [2], [3]], ["well", "well", "ill", "ill"]).classes_.tolist()
         ['ill', 'well']
         """
-        inputs, labels = validate_data(self, X, y, dtype=np.float64)
+        kernel, arguments = self._given_kernel(), self.get_params(deep=False)
+        inputs, labels = validate_data(self, X, y, **_form(kernel))
         check_classification_targets(labels)
         frames.warn_of_shuffled_labels(X, y)
         classes, codes = np.unique(labels, return_inverse=True)
@@ -128,25 +195,57 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two"
             )
-        positives = range(len(classes)) if len(classes) > 2 else [1]
-        options = self._checked_options(len(inputs), len(positives))
+        settings, columns = Settings.of(arguments, len(inputs)), names_along(X, 1)
+        settings.require_room(len(inputs), 1, 1)
+        if isinstance(kernel, precomputed.Precomputed):
+            source, order = precomputed.training_points(inputs), np.arange(len(inputs))
+        else:
+            source = inputs[..., frames.kernel_order(columns, kernel)]
+            source, order = source.copy() if self.copy_X_train else source, _sorted_rows(source, codes)
+            if families.is_table(inputs) and (kernel is None or _has_free_parameters(kernel, settings)):
+                warn_of_outliers(inputs.astype(float, copy=False), columns)
 
-        columns = names_along(X, 1)
-        kernel_order = frames.kernel_order(columns, self.kernel)
-        inputs = inputs[:, kernel_order]
-        order = np.lexsort((codes, *inputs.T))  # so that the order of the rows cannot matter
-        inputs, codes = inputs[order], codes[order]
-        self._models = [
-            BinaryClassifier(inputs, np.where(codes == k, 1.0, -1.0), **options) for k in positives
-        ]
-        for doubt in dict.fromkeys(doubt for model in self._models for doubt in model.doubts):
+        tasks = contests(codes, order, self.multi_class == "one_vs_one")
+        models = self._fitted_models(source, tasks, kernel, settings)
+        for doubt in dict.fromkeys(doubt for model in models for doubt in model.doubts):
             warnings.warn(f"{self.method}: {doubt}", checks.AccuracyWarning, stacklevel=2)
+        for model in models:
+            if len(model.theta):
+                families.warn_of_bounds(model.given, model.kernel, model.theta, model.X)
+        settings.warn_of_idle_arguments(arguments, has_searched=len(models[0].theta) > 0)
+        self._adopt(models, classes, columns)
+        return self
 
-        self.classes_, self._columns, self._kernel_order = classes, columns, kernel_order
-        kernels, intercepts = [m.kernel for m in self._models], [m.intercept for m in self._models]
-        self.kernel_ = kernels if len(classes) > 2 else kernels[0]
-        self.intercept_ = np.array(intercepts) if len(classes) > 2 else intercepts[0]
-        fits = [model.fit for model in self._models]
+    def _given_kernel(self) -> Any:
+        return precomputed.Precomputed() if precomputed.is_precomputed(self.kernel) else self.kernel
+
+    def _fitted_models(
+        self, source: Array, tasks: list[tuple[Indices, Array]], kernel: Any, settings: Settings
+    ) -> list[BinaryClassifier]:
+        threads = min(effective_n_jobs(self.n_jobs), len(tasks))
+        settings.require_room(max(len(rows) for rows, _ in tasks), len(tasks), threads)
+        seeds = generator(self.random_state).integers(2**31, size=(len(tasks), 2))
+        fixed = self._unseeded_sampler if self.random_state is None else self.random_state
+        if isinstance(fixed, int | np.integer):
+            seeds[:, 0] = generator(fixed).integers(2**31, size=len(tasks))
+            seeds[0, 0] = fixed
+        last = getattr(self, "_models", []) if self.warm_start else []
+        is_warm = len(last) == len(tasks) and last[0].has_labels and repr(last[0].given) == repr(kernel)
+        starts = [model.theta for model in last] if is_warm else [None] * len(tasks)
+        fits = Parallel(threads, prefer="threads", return_as="generator")(
+            delayed(BinaryClassifier.fitted)(source, rows, signs, kernel, settings, seed, start)
+            for (rows, signs), seed, start in zip(tasks, seeds.tolist(), starts, strict=True)
+        )
+        turns = progress.steps("two-class models", tasks) if len(tasks) > 1 else tasks
+        return [model for _, model in zip(turns, fits, strict=True)]
+
+    def _adopt(self, models: list[BinaryClassifier], classes: np.ndarray, columns: Names) -> None:
+        self._models, self.classes_, self.n_classes_ = models, classes, len(classes)
+        self._columns, self._kernel_order = columns, frames.kernel_order(columns, self.kernel)
+        self._in_pairs = len(classes) > 2 and self.multi_class == "one_vs_one"
+        self._show_kernels([model.kernel for model in models])
+        intercepts, fits = [model.intercept for model in models], [model.fit for model in models]
+        self.intercept_ = np.array(intercepts) if len(models) > 1 else intercepts[0]
         self.log_marginal_likelihood_value_ = float(np.mean([fit.log_evidence for fit in fits]))
         self.log_marginal_likelihood_error_ = float(
             np.linalg.norm([f.standard_error for f in fits]) / len(fits)
@@ -155,50 +254,59 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self.diagnostics_ = {
             name: worst[name](f.diagnostics[name] for f in fits) for name in fits[0].diagnostics
         }
-        return self
 
-    def _checked_options(self, rows: int, models: int) -> dict[str, Any]:
-        check_kernel(self.kernel)
-        if self.method not in (methods := [*SAMPLERS, *APPROXIMATIONS]):
-            raise ValueError(f"method must be one of {', '.join(methods)}, not {self.method!r}")
-        for name in ("optimize", "fit_intercept"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
-        samples = 2**14 if rows <= 512 else 2**13 if rows <= 2048 else 2**12
-        if self.samples is not None:
-            samples = checks.whole("samples", self.samples, least=_LEAST_SAMPLES)
-        held = samples if self.method in SAMPLERS and self.method != "mcmc" else 0
-        checks.require_memory(f"X with {rows:,} rows", rows * ((6 + models) * rows + (1 + models) * held))
-        if rows > MOST_VARIABLES:
-            raise ValueError(f"X has {rows:,} rows; the limit is {MOST_VARIABLES:,}")
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31)
-        elif not isinstance(seed, np.random.Generator | None):
-            seed = checks.whole("random_state", seed, least=0)
-        names = ("kernel", "method", "optimize", "fit_intercept")
-        return {name: getattr(self, name) for name in names} | {
-            "samples": samples,
-            "rng": np.random.default_rng(seed),
-        }
+    def _show_kernels(self, kernels: list[Any]) -> None:
+        """Copies, so that changing them cannot put a posterior out of step with its kernel."""
+        shown = ["precomputed" if isinstance(k, precomputed.Precomputed) else deepcopy(k) for k in kernels]
+        self.kernel_ = KernelOfEachModel(shown) if len(shown) > 1 else shown[0]
 
-    def _inputs(self, X: ArrayLike) -> Array:
+    def _with_labels(self, purpose: str) -> list[BinaryClassifier]:
         check_is_fitted(self)
-        fitted = self._columns or tuple(getattr(self, "feature_names_in_", ())) or None
-        inputs = validate_data(self, frames.in_fitted_order(X, fitted), dtype=np.float64, reset=False)
-        return inputs[:, self._kernel_order]
+        if not self._models[0].has_labels:
+            raise ValueError(
+                f"gpexp 0.1.0 kept no labels with this classifier; fit it again before {purpose}"
+            )
+        return self._models
 
-    def _ask(self, question: str, inputs: Array, *arguments: float) -> Array:
+    def _require_probabilities(self) -> None:
+        check_is_fitted(self)
+        if self._in_pairs:
+            raise ValueError(
+                "one_vs_one multi-class mode does not support predicting probability estimates; use "
+                "multi_class='one_vs_rest'"
+            )
+
+    def _inputs(self, X: ArrayLike, diagonal: ArrayLike | None) -> Iterator[Array]:
+        """The checked points, in blocks."""
+        check_is_fitted(self)
+        fitted, model = (
+            self._columns or tuple(getattr(self, "feature_names_in_", ())) or None,
+            self._models[0],
+        )
+        inputs = validate_data(
+            self, frames.in_fitted_order(X, fitted), reset=False, **_form(model.kernel, False)
+        )
+        if isinstance(model.kernel, precomputed.Precomputed):
+            variances = precomputed.new_variances(inputs, diagonal, model.source)
+            return (precomputed.new_points(inputs[rows], variances[rows]) for rows in blocks(len(inputs)))
+        if diagonal is not None:
+            raise ValueError("diagonal is only for kernel='precomputed'")
+        parts = (inputs[rows][..., self._kernel_order] for rows in blocks(len(inputs)))
+        return parts if families.takes_objects(model.kernel) else (np.asarray(part, float) for part in parts)
+
+    def _ask(self, question: str, points: Array, *arguments: float) -> Array:
         """With the two-class models along the last axis."""
-        return np.stack([model.ask(question, inputs, *arguments) for model in self._models], axis=-1)
+        return np.stack([model.ask(question, points, *arguments) for model in self._models], axis=-1)
 
-    def predict_proba(self, X: ArrayLike) -> Array:
+    def predict_proba(self, X: ArrayLike, *, diagonal: ArrayLike | None = None) -> Array:
         """The posterior probability of each class.
 
         Parameters
         ----------
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
+        diagonal : (rows,) array, number or None
+            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
 
         Returns
         -------
@@ -212,15 +320,19 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         >>> model.predict_proba([[1]]).round(1)
         array([[0.1, 0.9]])
         """
-        return _over_classes(self._ask("probability", self._inputs(X)))
+        self._require_probabilities()
+        parts = self._inputs(X, diagonal)
+        return np.vstack([over_classes(self._ask("probability", points)) for points in parts])
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike, *, diagonal: ArrayLike | None = None) -> np.ndarray:
         """The likeliest class.
 
         Parameters
         ----------
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
+        diagonal : (rows,) array, number or None
+            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
 
         Returns
         -------
@@ -234,8 +346,11 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         >>> model.predict([[0], [1]]).tolist()
         ['no', 'yes']
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        parts = (self._ask("probability", points) for points in self._inputs(X, diagonal))
+        chosen = [
+            by_votes(p, self.n_classes_) if self._in_pairs else over_classes(p).argmax(1) for p in parts
+        ]
+        return self.classes_[np.concatenate(chosen)]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`.
@@ -264,7 +379,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         frames.warn_of_shuffled_labels(X, y)
         return super().score(X, y, sample_weight=sample_weight)
 
-    def predict_uncertainty(self, X: ArrayLike, *, level: float = 0.95) -> Prediction:
+    def predict_uncertainty(
+        self, X: ArrayLike, *, level: float = 0.95, diagonal: ArrayLike | None = None
+    ) -> Prediction:
         """The probability of each class, with an interval for the true probability.
 
         The interval allows for not knowing the latent function, the intercept or the kernel's parameters.
@@ -278,6 +395,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         level : float
             The chance that an interval holds the true probability, between 0 and 1. Intervals come from
             4096 draws, so above 0.999 they hardly widen.
+        diagonal : (rows,) array, number or None
+            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
 
         Returns
         -------
@@ -295,30 +414,31 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         """
         if not checks.positive("level", level) < 1:
             raise ValueError(f"level must be below 1, not {level}")
-        inputs = self._inputs(X)
-        p, error = self._ask("probability_and_error", inputs)
-        return Prediction(_over_classes(p), _error_over_classes(p, error), *self._interval(inputs, p, level))
+        self._require_probabilities()
+        if not self._models[0].has_labels and (self.n_classes_ > 2 or self.optimize or self.fit_intercept):
+            released.warn_of_narrow_intervals()
+        parts, answers = self._inputs(X, diagonal), []
+        for points in parts:
+            p, error = self._ask("probability_and_error", points)
+            answers.append([over_classes(p), error_over_classes(p, error), *self._interval(points, p, level)])
+        return Prediction(*np.concatenate(answers, axis=1))
 
-    def _interval(self, inputs: Array, against_the_rest: Array, level: float) -> Array:
+    def _interval(self, inputs: Array, against_the_rest: Array, level: float) -> Any:
         """The lower ends and the upper ends."""
         models = self._models
-        if not models[0].has_labels:
-            if len(models) > 1 or self.optimize or self.fit_intercept:
-                released.warn_of_narrow_intervals()
-        elif len(models) > 1 or models[0].has_unknowns:
-            intervals.require_room(len(models[0].X), len(models))
-            probability = _over_classes(against_the_rest)
-            parts = [
-                intervals.interval([m.draws.at(inputs[rows]) for m in models], probability[rows], level)
-                for rows in blocks(len(inputs))
-            ]
-            return np.concatenate(parts, axis=1)
+        if models[0].has_labels and (len(models) > 1 or models[0].has_unknowns):
+            intervals.require_room(len(models[0].rows), len(models))
+            return intervals.interval(
+                [m.draws.at(inputs) for m in models], over_classes(against_the_rest), level
+            )
         ends = self._ask("interval", inputs, level)
         if len(models) > 1:
             return released.with_the_others_held(ends, against_the_rest)
         return np.concatenate([1 - ends[::-1], ends], axis=-1)
 
-    def latent_mean_and_variance(self, X: ArrayLike) -> tuple[Array, Array]:
+    def latent_mean_and_variance(
+        self, X: ArrayLike, *, diagonal: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
         """The posterior of the latent function f, where Φ(f) is the probability of `classes_[1]`.
 
         For two classes only. Unlike `predict_uncertainty`, it takes `kernel_` and `intercept_` as known.
@@ -327,6 +447,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         ----------
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
+        diagonal : (rows,) array, number or None
+            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
 
         Returns
         -------
@@ -342,25 +464,68 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         (array([-1.2,  1.2]), array([0.2, 0.2]))
         """
         check_is_fitted(self)
-        if len(self._models) > 1:
+        if self.n_classes_ > 2:
             raise ValueError(
-                f"the latent mean and variance need two classes, and there are {len(self._models)}"
+                "Returning the mean and variance of the latent function f is only supported for binary "
+                f"classification: they need two classes, and there are {self.n_classes_}"
             )
-        mean, variance = self._ask("latent", self._inputs(X))[..., 0]
+        parts = self._inputs(X, diagonal)
+        mean, variance = np.hstack([self._models[0].ask("latent", points) for points in parts])
         return mean, variance
 
+    def log_marginal_likelihood(
+        self, theta: ArrayLike | None = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> Any:
+        """The log evidence of the training labels, by `method`, under other parameters of the kernel.
 
-def _over_classes(against_the_rest: Array) -> Array:
-    if against_the_rest.shape[1] == 1:
-        return np.hstack([1 - against_the_rest, against_the_rest])
-    positive = np.maximum(against_the_rest, 1e-300)
-    return positive / positive.sum(axis=1, keepdims=True)
+        Parameters
+        ----------
+        theta : (parameters,) array or None
+            Logarithms, laid out like `kernel_.theta`: for gpexp's kernels, the variance and then each
+            lengthscale. With several two-class models, those of one kernel for all, or of each in turn. None
+            gives `log_marginal_likelihood_value_`.
+        eval_gradient : bool
+            Whether to return the gradient too. For a sampler it is EP's, which the search climbs.
+        clone_kernel : bool
+            If False, `kernel_` takes these parameters. Predictions stay those of the fit.
+
+        Returns
+        -------
+        value : float
+            The mean over the two-class models.
+        gradient : array shaped like theta
+            Only with `eval_gradient`.
+
+        Examples
+        --------
+        >>> X, y = [[0]] * 10 + [[1]] * 10, ["no"] * 9 + ["yes", "no"] + ["yes"] * 9
+        >>> model = gpexp.GPClassifier(gpexp.RBF(), random_state=0).fit(X, y)
+        >>> round(model.log_marginal_likelihood(np.log([1e-6, 1])), 2)  # twenty tosses of a coin
+        -13.86
+        """
+        check_is_fitted(self)
+        if theta is None:
+            if eval_gradient:
+                raise ValueError("Gradient can only be evaluated for theta!=None; pass kernel_.theta")
+            return self.log_marginal_likelihood_value_
+        models = self._with_labels("giving theta")
+        value, gradient, kernels = evidence.mean_log_evidence(models, theta, eval_gradient)
+        if not clone_kernel:
+            self._show_kernels(kernels)
+        return (value, gradient) if eval_gradient else value
 
 
-def _error_over_classes(against_the_rest: Array, error: Array) -> Array:
-    """The models' errors are independent, and pass through the normalisation to first order."""
-    if error.shape[1] == 1:
-        return np.hstack([error, error])
-    probability, others = _over_classes(against_the_rest), np.sum(error**2, axis=1, keepdims=True) - error**2
-    variance = (error * (1 - probability)) ** 2 + probability**2 * np.maximum(others, 0)
-    return np.sqrt(variance) / np.maximum(against_the_rest.sum(axis=1, keepdims=True), 1e-300)
+def _form(kernel: Any, is_training: bool = True) -> dict[str, Any]:
+    """What scikit-learn is to require of X. New rows become doubles a block at a time."""
+    if families.takes_objects(kernel):
+        return {"ensure_2d": False, "dtype": None, "allow_nd": True}
+    return {"dtype": np.float64 if is_training else [np.float64, np.float32, np.int64]}
+
+
+def _has_free_parameters(kernel: Any, settings: Settings) -> bool:
+    return settings.optimizer is not None and getattr(kernel, "n_dims", 1) > 0
+
+
+def _sorted_rows(X: np.ndarray, codes: Indices) -> Indices:
+    """So that the order of the rows cannot matter. Objects have no order, and stay in theirs."""
+    return np.arange(len(X)) if X.dtype == object else np.lexsort((codes, *X.reshape(len(X), -1).T))

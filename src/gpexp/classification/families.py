@@ -1,14 +1,18 @@
 """A kernel as a function of log parameters, whether it is gpexp's, scikit-learn's or the default."""
 
 import math
+import warnings
 from copy import copy
 from dataclasses import is_dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import kernels
 
 from gpexp.checks import Array
+from gpexp.classification.outliers import spreads
+from gpexp.classification.precomputed import Precomputed, is_precomputed
 from gpexp.kernel_algebra import Kernel
 from gpexp.kernels import (
     RBF,
@@ -25,7 +29,13 @@ _STARTS = (0.25, 1.0, 4.0)  # lengthscales, as multiples of the size of the data
 _STEP = 1e-4
 
 
+class NotFinite(ValueError):
+    """The kernel overflowed, or is not defined."""
+
+
 class Family(Protocol):
+    origin: Array  # added to the log parameters, it gives them as the user knows them
+    shows_theta: bool  # whether the fitted kernel's `theta` is the very point that the search found
     bounds: Array  # a row for each log parameter
     starts: list[Array]  # the first is the kernel as given
     typical: Array  # what is plausible before the labels are seen
@@ -38,8 +48,41 @@ class Family(Protocol):
 
 
 def check_kernel(kernel: Any) -> None:
-    if not isinstance(kernel, Kernel | kernels.Kernel | None):
-        raise TypeError(f"kernel must be one of gpexp's or of scikit-learn's kernels, not {kernel!r}")
+    if isinstance(kernel, kernels.CompoundKernel):
+        raise ValueError(
+            "kernel cannot be a CompoundKernel; give one kernel, and each class fits its own copy"
+        )
+    if not (isinstance(kernel, Kernel | kernels.Kernel | None) or is_precomputed(kernel)):
+        raise TypeError(
+            f"kernel must be one of gpexp's or of scikit-learn's kernels, or 'precomputed', not {kernel!r}"
+        )
+
+
+def takes_objects(kernel: Any) -> bool:
+    """Whether its points may be strings, graphs or anything else."""
+    is_single = isinstance(kernel, kernels.Kernel) and not isinstance(kernel, kernels.CompoundKernel)
+    return is_single and not kernel.requires_vector_input
+
+
+def is_table(X: np.ndarray) -> bool:
+    return X.ndim == 2 and X.dtype.kind in "biuf"
+
+
+def can_be_searched(kernel: Any) -> bool:
+    return not isinstance(kernel, Precomputed)
+
+
+def warn_of_bounds(given: Any, fitted: Any, theta: Array, X: Array) -> None:
+    """gpexp's other limits lie where the probabilities have long ceased to change."""
+    if isinstance(fitted, kernels.Kernel):
+        fitted._check_bounds_params()  # in the words that programs written for scikit-learn filter on
+    elif np.isclose(theta, (family := family_of(given, X)).bounds[:, 0])[family.is_length].any():
+        warnings.warn(
+            "a lengthscale reached its lower bound, a thousandth of the spread of X or less, so a new row "
+            "learns only from rows that nearly equal it",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 def default_kernel(X: Array) -> RBF:
@@ -50,7 +93,7 @@ def default_kernel(X: Array) -> RBF:
 
 def _sizes(X: Array) -> tuple[Array, float]:
     """Lengthscales that suit the data: one for each input (0 if it is constant), and one for all."""
-    spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0)
+    spread = spreads(X.astype(float, copy=False)) if is_table(X) else np.zeros(0)
     return math.sqrt(np.count_nonzero(spread)) * spread, float(np.linalg.norm(spread)) or 1.0
 
 
@@ -69,6 +112,14 @@ def family_of(kernel: Any, X: Array) -> Family:
     return _Own(kernel, np.array(overall) if is_tied else each, is_tied=is_tied)
 
 
+def around(kernel: Any, X: Array) -> Family:
+    """The family of a fitted kernel's own `theta`, which is its first start plus its origin."""
+    if isinstance(kernel, kernels.Kernel) or (hasattr(kernel, "variance") and hasattr(kernel, "lengthscale")):
+        return family_of(kernel, X)
+    name = "a precomputed kernel" if isinstance(kernel, Precomputed) else type(kernel).__name__
+    raise ValueError(f"theta must be None, since {name} has no parameters to set")
+
+
 def covariance(kernel: Any, left: Array, right: Array | None = None) -> Array:
     """Always by calling the kernel, since a subclass may have changed what that means."""
     other = left if right is None else right
@@ -79,13 +130,15 @@ def covariance(kernel: Any, left: Array, right: Array | None = None) -> Array:
             f"the kernel gave an array of shape {matrix.shape} for {len(left)} and {len(other)} points"
         )
     if not np.isfinite(matrix).all():
-        raise ValueError(f"the kernel {kernel!r} gave a value that is NaN or infinite")
+        raise NotFinite(f"the kernel {kernel!r} gave a value that is NaN or infinite")
     return matrix
 
 
 def variances(kernel: Any, X: Array) -> Array:
     """Of a few points. A subclass may have inherited a `diag` or a `variance` that is no longer true."""
-    return covariance(kernel, X).diagonal()
+    if isinstance(kernel, Precomputed) or (isinstance(kernel, kernels.Kernel) and _is_stock(kernel)):
+        return np.asarray(kernel.diag(X), dtype=float)
+    return np.full(len(X), kernel.variance) if _is_stock(kernel) else covariance(kernel, X).diagonal()
 
 
 def _is_stock(kernel: Any) -> bool:
@@ -107,8 +160,12 @@ def _by_differences(family: Family, theta: Array, X: Array, by_kernel: Array) ->
 class _Own:
     """The logs of the factors by which the variance and the lengthscales differ from the given ones."""
 
+    shows_theta = False
+
     def __init__(self, given: Any, typical: Array, *, is_tied: bool) -> None:
         self.given, self.is_tied = given, is_tied
+        is_default = is_tied and np.ndim(given.lengthscale) > 0  # whose lengthscale is in standardised units
+        self.origin = np.log(np.r_[given.variance, 1 if is_default else given.lengthscale])
         centre = np.atleast_1d(np.log(typical / given.lengthscale))[: 1 if is_tied else None]
         unit = -math.log(given.variance)
         limits = np.vstack([unit + np.log(_VARIANCES), centre[:, None] + np.log(_RELATIVE_LENGTHSCALES)])
@@ -148,19 +205,27 @@ class _Own:
 class _ScikitLearn:
     """Its own `theta`, within its own bounds."""
 
+    shows_theta = True
+
     def __init__(self, given: Any, overall: float, each: Array) -> None:
         self.given, self.bounds = given, np.reshape(given.bounds, (-1, 2))
-        sizes, is_length = [], []
-        for parameter in given.hyperparameters:
-            if not parameter.fixed:
-                sizes += (
-                    list(each) if parameter.n_elements == len(each) > 1 else [overall] * parameter.n_elements
-                )
-                is_length += [parameter.name.endswith("length_scale")] * parameter.n_elements
-        rescaled = (np.where(is_length, np.log(np.multiply(size, sizes)), given.theta) for size in _STARTS)
-        self.starts = [given.theta, *(np.clip(theta, *self.bounds.T) for theta in rescaled)]
-        self.is_length = np.array(is_length, dtype=bool)
-        self.typical = self.starts[1 + _STARTS.index(1)]
+        self.origin: Array = np.zeros(len(self.bounds))
+        free = [parameter for parameter in given.hyperparameters if not parameter.fixed]
+        names = [parameter.name for parameter in free for _ in range(parameter.n_elements)]
+        sizes = [
+            size
+            for count in (parameter.n_elements for parameter in free)
+            for size in (each if count == len(each) > 1 else [overall] * count)
+        ]
+        self.is_length = np.array([name.endswith("length_scale") for name in names], dtype=bool)
+        has_units = np.array([name.endswith(("length_scale", "sigma_0")) for name in names], dtype=bool)
+
+        def rescaled(chosen: np.ndarray, size: float) -> Array:
+            theta = np.where(chosen & (len(each) > 0), np.log(np.multiply(size, sizes)), given.theta)
+            return np.clip(theta, *self.bounds.T)
+
+        self.typical = rescaled(self.is_length, 1)
+        self.starts = [given.theta, *(rescaled(has_units, size) for size in _STARTS if has_units.any())]
 
     def kernel(self, theta: Array) -> Any:
         return self.given.clone_with_theta(theta)

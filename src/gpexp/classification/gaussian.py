@@ -1,20 +1,21 @@
 """Gaussian approximations to the posterior: expectation propagation and Laplace's method.
 
-Both follow Rasmussen & Williams (2006, ch. 3 and 5). Probit EP is box EP on I + yyᵀ∘K.
+Both follow Rasmussen & Williams (2006, ch. 3 and 5).
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 from scipy.special import log_ndtr, ndtr
 
 from gpexp.checks import Array
+from gpexp.classification import propagation
 from gpexp.classification.model import Fit, Model, NormalPosterior
 from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
-from gpexp.orthant.sampling.sites import Sites, fit_sites, site_factor
+from gpexp.orthant.sampling.sites import fit_sites
 
-_MOST_NEWTON_STEPS = 200
+_PATIENCE = 40  # iterations; a fit that needs more has gone astray
 
 
 @dataclass(frozen=True)
@@ -40,36 +41,76 @@ class GaussianPosterior(NormalPosterior):
         return (lower + np.tril(lower, -1).T) * self.root * self.root[:, None]
 
 
-class ExpectationPropagation:
-    """Each fit starts from the sites of the last, which suits a search over kernels."""
+class _Iterative:
+    """Each fit starts from where the last one ended, which suits a search over kernels."""
 
-    def __init__(self, tolerance: float = 1e-5) -> None:
+    def __init__(self, most_iterations: int = 100) -> None:
+        self.most_iterations = most_iterations
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.most_iterations <= _PATIENCE
+
+    def _doubt(self, text: str) -> str:
+        return f"{text} within max_iter_predict={self.most_iterations}" if self.is_cut_short else text
+
+
+class ExpectationPropagation(_Iterative):
+    def __init__(self, tolerance: float = 1e-5, most_iterations: int = 100) -> None:
+        super().__init__(most_iterations)
         self.tolerance = tolerance
-        self.sites: Sites | None = None
+        self.sites: tuple[Array, Array] | None = None  # their precisions and shifts
+        self.last: propagation.State | None = None
 
     def fit(self, model: Model) -> Fit:
-        box = model.box()
-        self.sites = sites = fit_sites(box, self.tolerance, start=self.sites)
-        units = model.signs / model.scale
-        factor, _ = site_factor(box, sites.precision)
-        posterior = GaussianPosterior(
-            model.intercept, units * sites.slope, units * np.sqrt(sites.precision), factor
+        self.last, sweeps = None, min(self.most_iterations, _PATIENCE)
+        start = self.sites or propagation.first_sites(model)
+        found, converged = propagation.propagate(model, *start, self.tolerance, sweeps)
+        if found is None or not (converged or self.is_cut_short):
+            found, converged = self._by_annealing(model)
+        if converged or self.is_cut_short:
+            self.sites = found.wanted_precision, found.wanted_shift(found.wanted_precision)
+        self.last, parts = found, found.factored
+        posterior = GaussianPosterior(model.intercept, found.weights, np.sqrt(parts.precision), parts.factor)
+        return Fit(
+            posterior, found.log_evidence, doubt="" if converged else self._doubt("EP did not converge")
         )
-        return Fit(posterior, sites.log_probability, doubt="" if sites.converged else "EP did not converge")
+
+    def _by_annealing(self, model: Model) -> tuple[propagation.State, bool]:
+        """Probit EP is box EP on I + yyᵀ∘K, which has a slower and surer way to its fixed point."""
+        sites = fit_sites(model.box(), max(self.tolerance, 1e-6))
+        of_z = sites.precision / model.scale**2
+        kept = 1 + of_z  # a site on f has the noise's variance as well
+        shift = model.signs * sites.shift / model.scale / kept
+        parts = propagation.factored(model.K, np.maximum(of_z / kept, propagation.LEAST_PRECISION))
+        if parts is None:
+            parts = propagation.factored(model.K, propagation.first_sites(model)[0])
+            if parts is None:
+                raise ValueError("the kernel is not positive semi-definite on X")
+            return propagation.state(model, parts, propagation.first_sites(model)[1]), False
+        return propagation.state(model, parts, shift), sites.converged
 
     def sensitivity(self, model: Model, posterior: GaussianPosterior) -> tuple[Array, float]:
-        """The derivatives of the log evidence by K and by the intercept."""
-        return (
-            np.outer(posterior.weights, posterior.weights) - posterior.inverse()
-        ) / 2, posterior.weights.sum()
+        """Of the last fit: the derivatives of the log evidence by K and by the intercept."""
+        assert self.last is not None
+        weights = posterior.weights
+        lower = lapack.dlauum(self.last.factored.inverse * posterior.root, lower=True, overwrite_c=True)[0]
+        lower = blas.dsyr(-1.0, weights, a=lower, lower=True, overwrite_a=True)
+        lower.flat[:: len(weights) + 1] /= 2
+        lower *= -0.5
+        return np.add(lower, lower.T, order="C"), weights.sum()
 
 
-class Laplace:
+class Laplace(_Iterative):
+    slope: Array | None = None  # of the log likelihood at the last mode, where it equals the weights
+
     def fit(self, model: Model) -> Fit:
         """Newton's method for the mode, halving a step that would go downhill."""
-        weights, doubt = np.zeros(len(model.signs)), "Laplace's method did not find the mode"
+        doubt = self._doubt("Laplace's method did not find the mode")
+        starts = [np.zeros(len(model.signs))] + ([] if self.slope is None else [self.slope])
+        weights = max(starts, key=lambda start: self._log_posterior(model, start))
         height = self._log_posterior(model, weights)
-        for _ in range(_MOST_NEWTON_STEPS):
+        for _ in range(self.most_iterations):
             centred = model.K @ weights
             slope, curvature, _ = _derivatives(model.signs, model.intercept + centred)
             root = np.sqrt(curvature)
@@ -84,6 +125,7 @@ class Laplace:
             while (trial := self._log_posterior(model, weights + step)) < height - 1e-9 * (1 + abs(height)):
                 step /= 2
             weights, height = weights + step, trial
+        self.slope = weights
         posterior = GaussianPosterior(model.intercept, weights, root, factor)
         return Fit(posterior, height - float(np.log(factor.diagonal()).sum()), doubt=doubt)
 
@@ -100,6 +142,9 @@ class Laplace:
     def _log_posterior(model: Model, weights: Array) -> float:
         centred = model.K @ weights
         return float(log_ndtr(model.signs * (model.intercept + centred)).sum() - weights @ centred / 2)
+
+
+Approximation = ExpectationPropagation | Laplace
 
 
 def _derivatives(signs: Array, f: Array) -> tuple[Array, Array, Array]:

@@ -11,16 +11,21 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, softmax
 
+from gpexp import progress
 from gpexp.checks import Array, require_memory
 from gpexp.classification.families import Family, covariance, variances
 from gpexp.classification.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
-from gpexp.classification.sampled import by_smc, evenly_chosen
+from gpexp.classification.sampled import evenly_chosen, in_one_group
 from gpexp.classification.search import searched_rows
 
 DRAWS = 4096
-_KERNELS = 16
 MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
 _LEAST_SHARE = 1e-9
+
+
+def _kernel_count(rows: int) -> int:
+    """Few rows leave the kernel so uncertain that its tails matter."""
+    return 1 if rows > MOST_ROWS_TO_MIX else 16 if rows > 50 else 32
 
 
 def plausible_kernels(
@@ -30,12 +35,12 @@ def plausible_kernels(
     posterior = KernelPosterior(family, fitted, *searched_rows(X, signs), fit_intercept)
     if len(X) > MOST_ROWS_TO_MIX:
         return [(posterior.kernel(posterior.mode()), DRAWS)]
+    count = _kernel_count(len(X))
     draws, weights = posterior.weighted_draws(np.random.default_rng(0))
     order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter
-    chosen, counts = np.unique(order[evenly_chosen(weights[order], _KERNELS)], return_counts=True)
+    chosen, counts = np.unique(order[evenly_chosen(weights[order], count)], return_counts=True)
     return [
-        (posterior.kernel(draws[i]), n * DRAWS // _KERNELS)
-        for i, n in zip(chosen, counts.tolist(), strict=True)
+        (posterior.kernel(draws[i]), n * DRAWS // count) for i, n in zip(chosen, counts.tolist(), strict=True)
     ]
 
 
@@ -45,9 +50,9 @@ class LatentDraws:
     def __init__(self, kernels: list[tuple[Any, int]], X: Array, signs: Array, fit_intercept: bool) -> None:
         rng = np.random.default_rng(1)
         self.X, self.parts = X, []
-        for kernel, count in kernels:
+        for kernel, count in progress.steps("draws for the intervals", kernels):
             model, constant = with_unknown_intercept(covariance(kernel, X), signs, fit_intercept)
-            posterior: Any = by_smc(model, count, rng, count=1).posterior
+            posterior = in_one_group(model, count, rng)
             noise = ndtri((rng.permutation(count) + rng.random(count)) / count)  # one from each stratum
             self.parts.append((kernel, constant, posterior, noise))
 
@@ -63,7 +68,7 @@ class LatentDraws:
 
 
 def require_room(rows: int, models: int) -> None:
-    kept = _KERNELS if rows <= MOST_ROWS_TO_MIX else 1
+    kept = _kernel_count(rows)
     require_memory(f"intervals from {rows:,} rows", rows * ((6 + models * kept) * rows + models * DRAWS))
 
 

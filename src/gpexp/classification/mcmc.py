@@ -6,10 +6,11 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import log_ndtr, ndtri_exp
 
+from gpexp import progress
 from gpexp.checks import Array
+from gpexp.classification.compact import from_any_draws
 from gpexp.classification.gaussian import Laplace
 from gpexp.classification.model import Fit, Model
-from gpexp.classification.sampled import SampledPosterior
 from gpexp.orthant.compiled.jit import compiled, fast_log
 from gpexp.orthant.compiled.normal import fast_tail
 
@@ -39,7 +40,7 @@ def by_mcmc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
         return np.vstack(visited)
 
     chains = []
-    for _ in range(CHAINS):
+    for _ in progress.steps("chains", range(CHAINS)):
         state = mode - model.intercept
         advance(state, steps // 4)
         chains.append(advance(state, steps))
@@ -48,7 +49,8 @@ def by_mcmc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
     doubt = ""
     if r_hat > _LARGEST_R_HAT or effective < _FEWEST_EFFECTIVE:
         doubt = f"the chains have not converged: R-hat is {r_hat:.2f} and the effective size {effective:.0f}"
-    posterior = SampledPosterior.of(model, ((_add_noise(model, f, rng).T, np.zeros(len(f))) for f in chains))
+    groups = [(_add_noise(model, f, rng).T, np.zeros(len(f))) for f in chains]
+    posterior = from_any_draws(model.intercept, model.K, groups)
     return Fit(posterior, math.nan, doubt=doubt, diagnostics={"r_hat": r_hat, "effective_size": effective})
 
 

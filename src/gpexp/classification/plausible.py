@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, ndtri, softmax
 from scipy.stats import qmc
 
+from gpexp import progress
 from gpexp.checks import Array
 from gpexp.classification.families import Family, covariance
 from gpexp.classification.gaussian import ExpectationPropagation
@@ -80,10 +81,12 @@ class KernelPosterior:
         scales = 1 / np.sqrt(np.maximum(curvatures, 1))
 
         normal = sobol_normals(_NEAR_THE_MODE + _FROM_THE_PRIOR, len(mode), rng)
-        draws = np.vstack([mode + (normal[:_NEAR_THE_MODE] * scales) @ axes.T, normal[_NEAR_THE_MODE:]])
+        local, prior = map(_centred_in_strata, np.split(normal, [_NEAR_THE_MODE]))
+        draws = np.vstack([mode + (local * scales) @ axes.T, prior])
         near = -np.sum(((draws - mode) @ axes / scales) ** 2, axis=1) / 2 - np.log(scales).sum()
         proposal = logsumexp([near, -np.sum(draws**2, axis=1) / 2], 0, [[_NEAR_THE_MODE], [_FROM_THE_PRIOR]])
-        logs = -np.array([self._energy(u)[0] for u in draws]) - proposal
+        logs = -np.array([self._energy(u)[0] for u in progress.steps("plausible kernels", draws)])
+        logs -= proposal
         for power in 0.8 ** np.arange(20):  # with many parameters, one draw would take all the weight
             weights = softmax(power * logs)
             if weights @ weights <= 1 / _FEWEST_EFFECTIVE:
@@ -109,6 +112,11 @@ class KernelPosterior:
         by_kernel.flat[:: len(K) + 1] += self.fit_intercept * _INTERCEPT_RATIO * by_kernel.sum() / len(K)
         stretch = self.spread * _TAIL * np.cosh(_TAIL * u)
         return energy, u - stretch * self.family.gradient(self._theta(u), self.X, by_kernel)
+
+
+def _centred_in_strata(normal: Array) -> Array:
+    """Each column, by rank, at the middles of equally likely strata: so few draws would be lopsided."""
+    return ndtri((normal.argsort(axis=0).argsort(axis=0) + 0.5) / len(normal))
 
 
 def sobol_normals(count: int, dimension: int, rng: np.random.Generator) -> Array:

@@ -12,19 +12,21 @@ import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.special import logsumexp, ndtr
 
+from gpexp import progress
 from gpexp.checks import Array, Indices
+from gpexp.classification.compact import CompactPosterior, from_any_draws, whitening
+from gpexp.classification.mixture import Mixture
 from gpexp.classification.model import Fit, Model
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.integ import GaussianPoints, reject_and_refill
-from gpexp.orthant.estimators.smc import Pilot, best_twist, fit_for_sampling
-from gpexp.orthant.sampling.proposal import GROUPS, Proposal, pool
-
-_QUANTILES = 512  # that stand for the particles when an interval is sought
-_BISECTIONS = 40
+from gpexp.orthant.estimators.smc import Candidate, Pilot, best_twist, fit_for_sampling
+from gpexp.orthant.sampling.proposal import GROUPS, Group, Proposal, pool
 
 
 @dataclass(frozen=True)
-class SampledPosterior:
+class SampledPosterior(Mixture):
+    """Particles in double precision: the few behind an interval, and those that release 0.1.0 pickled."""
+
     intercept: float
     factor: Array  # of K + I
     whitened: Array  # factor⁻¹(z − intercept), a particle a column
@@ -41,7 +43,6 @@ class SampledPosterior:
         return cls(model.intercept, factor, whitened, np.exp(logs - logsumexp(logs)), starts)
 
     def _given_particles(self, cross: Array, prior: Array) -> tuple[Array, Array]:
-        """The latent mean for each test point and particle, and the variance, which they all share."""
         projected = solve_triangular(self.factor, cross.T, lower=True, check_finite=False).T
         variance = np.maximum(prior - np.sum(projected**2, axis=1), 0)
         return self.intercept + projected @ self.whitened, variance[:, None]
@@ -60,36 +61,12 @@ class SampledPosterior:
         chances = ndtr(means / np.sqrt(1 + variance))
         probability = np.minimum(chances @ self.weights, 1)
         deviations = np.add.reduceat((chances - probability[:, None]) * self.weights, self.starts, axis=1)
-        shares = np.add.reduceat(self.weights, self.starts)
-        with np.errstate(divide="ignore", invalid="ignore"):  # one group alone says nothing of the error
-            error = np.sqrt(np.sum(deviations**2, axis=1) / (1 - shares @ shares))
-        return probability, error
-
-    def interval(self, cross: Array, prior: Array, level: float) -> tuple[Array, Array]:
-        means, variance = self._given_particles(cross, prior)
-        tails = np.array([1 - level, 1 + level]) / 2
-        lower, upper = ndtr(self._latent_quantiles(means, np.sqrt(variance), tails))
-        return lower, upper
+        return probability, self._error(deviations)
 
     def draws(self, cross: Array, prior: Array, noise: Array) -> Array:
         """Equally weighted draws of the latent value, a column for each standard normal in `noise`."""
         means, variance = self._given_particles(cross, prior)
         return means[:, evenly_chosen(self.weights, len(noise))] + np.sqrt(variance) * noise
-
-    def _latent_quantiles(self, means: Array, sd: Array, tails: Array) -> Array:
-        """Of a mixture of normals, by bisection."""
-        order = np.argsort(means, axis=1)
-        grid = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        centres = np.array(
-            [np.interp(grid, np.cumsum(self.weights[o]), row[o]) for row, o in zip(means, order, strict=True)]
-        )
-        sd = np.maximum(sd, 1e-12)
-        low, high = centres[:, :1] - 9 * sd, centres[:, -1:] + 9 * sd
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            below = ndtr((middle - centres) / sd).mean(axis=-1, keepdims=True) < tails[:, None, None]
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return middle[..., 0]
 
 
 def evenly_chosen(weights: Array, count: int) -> Indices:
@@ -98,30 +75,55 @@ def evenly_chosen(weights: Array, count: int) -> Indices:
 
 
 def by_auto(model: Model, samples: int, rng: np.random.Generator) -> Fit:
-    return _from_proposal(model, best_proposal(model.box(), Pilot(samples, rng)).proposal, samples, rng)
+    return _from_candidate(model, best_proposal(model.box(), Pilot(samples, rng)), samples, rng)
 
 
-def by_smc(model: Model, samples: int, rng: np.random.Generator, count: int = GROUPS) -> Fit:
-    """In `count` independent groups. One group makes the most of few samples, but has no error bar."""
+def by_smc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
+    return _from_candidate(model, _twisted(model, samples, rng), samples, rng)
+
+
+def in_one_group(model: Model, samples: int, rng: np.random.Generator) -> SampledPosterior:
+    """That makes the most of few samples, but has no error bar."""
+    proposal = _twisted(model, samples, rng).proposal
+    groups = proposal.groups(samples, rng, 1)
+    return SampledPosterior.of(model, ((_centred_z(model, proposal, g), _log_weights(g)) for g in groups))
+
+
+def _twisted(model: Model, samples: int, rng: np.random.Generator) -> Candidate:
     box = model.box()
-    proposal = best_twist(box, fit_for_sampling(box), Pilot(samples, rng)).proposal
-    return _from_proposal(model, proposal, samples, rng, count)
+    return best_twist(box, fit_for_sampling(box), Pilot(samples, rng))
 
 
-def _from_proposal(
-    model: Model, proposal: Proposal, samples: int, rng: np.random.Generator, count: int = GROUPS
-) -> Fit:
+def _log_weights(group: Group) -> Array:
+    top = group.log_weights.max()
+    return group.log_weights - top - np.log(np.exp(group.log_weights - top).sum()) + group.log_probability
+
+
+def _centred_z(model: Model, proposal: Proposal, group: Group) -> Array:
     rows = np.argsort(proposal.order)[: len(model.signs)]  # a common factor, if added, is left out
-    units, summaries = (model.signs * model.scale)[:, None], []
+    v = blas.dtrmm(1.0, proposal.factor.T, group.innovations.T, side=1).T + proposal.centre[:, None]
+    return (model.signs * model.scale)[:, None] * v[rows]
 
-    def groups() -> Iterable[tuple[Array, Array]]:
-        for group in proposal.groups(samples, rng, count):
-            summaries.append(group[:2])
-            v = blas.dtrmm(1.0, proposal.factor.T, group.innovations.T, side=1).T + proposal.centre[:, None]
-            yield units * v[rows], group.log_weights - logsumexp(group.log_weights) + group.log_probability
 
-    posterior = SampledPosterior.of(model, groups())
+def _from_candidate(model: Model, candidate: Candidate, samples: int, rng: np.random.Generator) -> Fit:
+    """A twist leaves the innovations nearly white, and so fit for single precision as they are."""
+    proposal, summaries, groups = candidate.proposal, [], []
+    is_twisted = candidate.strength > 0
+    for group in proposal.groups(samples, rng):
+        summaries.append(group[:2])
+        columns = group.innovations.astype(np.float32) if is_twisted else _centred_z(model, proposal, group)
+        groups.append((columns, _log_weights(group)))
     evidence = proposal.summarise(np.array(summaries), samples)
+    if is_twisted:
+        order = proposal.order
+        factor, units = whitening(model.K, order), (model.signs * model.scale)[order]
+        mapping, shift = (
+            solve_triangular(factor, part, lower=True, overwrite_b=True, check_finite=False)
+            for part in (units[:, None] * proposal.factor, units * proposal.centre)
+        )
+        posterior = CompactPosterior.of(model.intercept, order, factor, mapping, shift, groups)
+    else:
+        posterior = from_any_draws(model.intercept, model.K, groups)
     return Fit(posterior, evidence.log_probability, evidence.standard_error, evidence.message)
 
 
@@ -130,7 +132,7 @@ def by_integ(model: Model, samples: int, rng: np.random.Generator) -> Fit:
     box, size = model.box(), samples // GROUPS
     factor = (model.signs * model.scale)[:, None] * box.factor()
     groups, logs = [], np.full(GROUPS, -math.inf)
-    for index in range(GROUPS):
+    for index in progress.steps(f"{samples:,} samples", range(GROUPS)):
         points = GaussianPoints(box, size, rng)
         if (estimate := reject_and_refill(points, len(box), size, rng)).status != "failed":
             logs[index] = estimate.log_probability
@@ -141,4 +143,5 @@ def by_integ(model: Model, samples: int, rng: np.random.Generator) -> Fit:
         )
     log_evidence, error = pool(logs)
     doubt = "few of INTEG's runs carry the weight, so its errors may be far larger than reported"
-    return Fit(SampledPosterior.of(model, groups), log_evidence, error, doubt if error > 0.3 else "")
+    posterior = from_any_draws(model.intercept, model.K, groups)
+    return Fit(posterior, log_evidence, error, doubt if error > 0.3 else "")

@@ -1,19 +1,27 @@
 """The kernel of highest evidence, by L-BFGS on an approximation that has exact gradients."""
 
+from __future__ import annotations
+
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
+from gpexp import progress
 from gpexp.checks import Array
-from gpexp.classification.families import Family, covariance
-from gpexp.classification.gaussian import ExpectationPropagation, Laplace
-from gpexp.classification.model import Model
+from gpexp.classification.families import Family, NotFinite, covariance
+from gpexp.classification.gaussian import Approximation
+from gpexp.classification.model import LARGEST_VARIANCE, Model
+from gpexp.classification.settings import Settings
 
 MOST_ROWS = 2000
 _MOST_STEPS = 200
-
-Approximation = ExpectationPropagation | Laplace
+_CEILING = 1e9  # of the variance on X, unless all starts lie higher; above it rounding begins to show
+_FEW_ROWS = 100  # up to which it is cheap to find the top to many digits
+_NOTABLE_GAIN = 1e-2  # in the log evidence; a restart that gains less has found the same top
+_TRIALS_A_BAR = 12
 
 
 def negative_log_evidence(
@@ -21,40 +29,128 @@ def negative_log_evidence(
 ) -> tuple[float, Array]:
     """And its gradient."""
     model = Model(covariance(family.kernel(theta), X), signs, fit_intercept)
-    fit: Any = approximation.fit(model)
-    by_kernel, by_intercept = approximation.sensitivity(model, fit.posterior)
-    # The intercept follows the mean of the kernel's diagonal.
-    by_kernel.flat[:: len(X) + 1] += by_intercept * model.intercept / (2 * np.sum(model.scale**2))
-    return -fit.log_evidence, -family.gradient(theta, X, by_kernel)
+    fit = approximation.fit(model)
+    return -fit.log_evidence, -family.gradient(theta, X, _by_kernel(model, approximation, fit.posterior))
+
+
+def _by_kernel(model: Model, approximation: Approximation, posterior: Any) -> Array:
+    """The derivatives by each entry of K. The intercept follows the mean of its diagonal."""
+    by_kernel, by_intercept = approximation.sensitivity(model, posterior)
+    by_kernel.flat[:: len(model.K) + 1] += by_intercept * model.intercept / (2 * np.sum(model.scale**2))
+    return by_kernel
+
+
+class _Search:
+    """Minus the log evidence over a family. Where that cannot be computed, it slopes back to the best."""
+
+    def __init__(self, family: Family, X: Array, signs: Array, settings: Settings) -> None:
+        self.family, self.X, self.signs, self.settings = family, X, signs, settings
+        self.is_fine = len(X) <= _FEW_ROWS and family.shows_theta
+        self.approximation = settings.inference.gaussian(1e-7 if self.is_fine else 1e-3)
+        self.ceiling = _CEILING
+        self.best: tuple[float, Array] = math.inf, family.starts[0]
+        self.doubts: list[str] = []
+        bars = (progress.steps("search for the kernel", range(_TRIALS_A_BAR)) for _ in itertools.count())
+        self.trials = (trial for bar in bars for trial in bar)
+
+    def _fit(self, theta: Array, approximation: Approximation) -> tuple[Model, Any] | None:
+        next(self.trials)
+        try:
+            with np.errstate(all="ignore"):
+                K = covariance(self.family.kernel(theta), self.X)
+        except NotFinite:
+            return None
+        if K.diagonal().max() > self.ceiling:
+            return None
+        model = Model(K, self.signs, self.settings.fit_intercept)
+        fit = approximation.fit(model)
+        if fit.doubt and approximation.is_cut_short:
+            self.doubts.append(fit.doubt)
+        elif fit.doubt:
+            return None
+        return model, fit
+
+    def best_start(self, starts: list[Array]) -> Array:
+        rough = self.settings.inference.gaussian(0.1)
+        fits = (self._fit(theta, rough) for theta in starts)
+        heights = [found[1].log_evidence if found else -math.inf for found in fits]
+        if max(heights) == -math.inf:
+            self.ceiling = LARGEST_VARIANCE
+        return starts[int(np.argmax(heights))]
+
+    def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
+        theta = np.array(theta, dtype=float)
+        if found := self._fit(theta, self.approximation):
+            value = -found[1].log_evidence
+            self.best = min(self.best, (value, theta), key=lambda pair: pair[0])
+            if not eval_gradient:
+                return value
+            by_kernel = _by_kernel(found[0], self.approximation, found[1].posterior)
+            return value, -self.family.gradient(theta, self.X, by_kernel)
+        away = theta - self.best[1]
+        value = min(self.best[0], 1e3 * len(self.X)) + 1 + float(away @ away)
+        return (value, 2 * away) if eval_gradient else value
+
+    def climb(self, start: Array) -> tuple[float, Array]:
+        self.best = math.inf, start
+        if callable(optimizer := self.settings.optimizer):
+            return self._by_own(optimizer, start)
+        # In these units the curvature is about 1, so that the first step, the gradient, is of a sane size.
+        unit = np.sqrt(len(self.X) / 10)
+
+        def objective(scaled: Array) -> tuple[float, Array]:
+            value, gradient = self(np.clip(scaled / unit, *self.family.bounds.T))
+            return value, gradient / unit
+
+        slope, gain = (1e-6, 1e-13) if self.is_fine else (3e-3, 1e-7)
+        options = {"maxiter": _MOST_STEPS, "gtol": slope / unit, "ftol": gain}
+        result = minimize(
+            objective, unit * start, jac=True, bounds=unit * self.family.bounds, options=options
+        )
+        if result.nit >= _MOST_STEPS:
+            self.doubts.append(f"the search for the kernel stopped after {_MOST_STEPS} steps")
+        value, theta = self.best
+        for bound in self.family.bounds.T:
+            theta = np.where(abs(theta - bound) < 1e-12, bound, theta)
+        return value, theta
+
+    def _by_own(self, optimizer: Any, start: Array) -> tuple[float, Array]:
+        origin = self.family.origin
+
+        def objective(theta: Array, eval_gradient: bool = True) -> Any:
+            return self(theta - origin, eval_gradient)
+
+        answer = optimizer(objective, start + origin, bounds=self.family.bounds + origin[:, None])
+        if not (isinstance(answer, tuple | list) and len(answer) == 2 and np.size(answer[0]) == len(start)):
+            raise ValueError(
+                f"optimizer must return the best theta, of {len(start)} numbers, and the objective there; "
+                f"it returned {answer!r}"
+            )
+        return float(np.squeeze(answer[1])), np.ravel(answer[0]) - origin
 
 
 def best_parameters(
-    family: Family, X: Array, signs: Array, *, fit_intercept: bool, by_laplace: bool
-) -> tuple[Array, str]:
-    """Its log parameters, and a doubt if the search did not end by itself."""
+    family: Family, X: Array, signs: Array, settings: Settings, seed: int, earlier: Array | None
+) -> tuple[Array, list[str]]:
+    """Its log parameters, and any doubts about them."""
     if (family.bounds[:, 0] == family.bounds[:, 1]).all():
-        return family.bounds[:, 0], ""
-    X, signs = searched_rows(X, signs)
-    rough: Approximation = Laplace() if by_laplace else ExpectationPropagation(0.1)
-
-    def evidence(theta: Array) -> float:
-        return rough.fit(Model(covariance(family.kernel(theta), X), signs, fit_intercept)).log_evidence
-
-    # In these units the curvature is about 1, so that the first step, the gradient itself, is of a sane size.
-    unit = np.sqrt(len(X) / 10)
-    approximation: Approximation = Laplace() if by_laplace else ExpectationPropagation(1e-3)
-
-    def objective(scaled: Array) -> tuple[float, Array]:
-        value, gradient = negative_log_evidence(scaled / unit, family, approximation, X, signs, fit_intercept)
-        return value, gradient / unit
-
-    start = max(family.starts, key=evidence)
-    options = {"maxiter": _MOST_STEPS, "gtol": 3e-3 / unit, "ftol": 1e-7}
-    result = minimize(objective, unit * start, jac=True, bounds=unit * family.bounds, options=options)
-    doubt = (
-        f"the search for the kernel stopped after {_MOST_STEPS} steps" if result.nit >= _MOST_STEPS else ""
-    )
-    return result.x / unit, doubt
+        return family.bounds[:, 0], []
+    if settings.restarts and not np.isfinite(family.bounds).all():
+        raise ValueError("n_restarts_optimizer above 0 requires that all bounds are finite")
+    search = _Search(family, *searched_rows(X, signs), settings)
+    if earlier is not None and earlier.shape == family.starts[0].shape:
+        starts = [earlier]
+    else:
+        starts = family.starts[:1] if callable(settings.optimizer) else family.starts
+    value, theta = search.climb(search.best_start([np.clip(start, *family.bounds.T) for start in starts]))
+    rng = np.random.default_rng(seed)
+    for _ in progress.steps("restarts", range(settings.restarts)) if settings.restarts else ():
+        if (other := search.climb(rng.uniform(family.bounds[:, 0], family.bounds[:, 1])))[
+            0
+        ] < value - _NOTABLE_GAIN:
+            value, theta = other
+    search.trials.close()
+    return theta, search.doubts
 
 
 def searched_rows(X: Array, signs: Array) -> tuple[Array, Array]:

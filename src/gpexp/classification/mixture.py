@@ -1,0 +1,47 @@
+"""What weighted particles say of a latent value: it is a mixture of normals that share a variance."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import ndtr
+
+from gpexp.checks import Array, Indices
+
+_QUANTILES = 512  # that stand for the particles when an interval is sought
+_BISECTIONS = 40
+
+
+class Mixture(ABC):
+    weights: Array  # summing to 1
+    starts: Indices  # where each independent group of particles begins
+
+    @abstractmethod
+    def _given_particles(self, cross: Array, prior: Array) -> tuple[Array, Array]:
+        """The latent mean for each test point and particle, and the variance, which they all share."""
+
+    def _error(self, deviations: Array) -> Array:
+        """Of a weighted mean, from each group's (a column's) weighted sum of deviations from it."""
+        shares = np.add.reduceat(self.weights, self.starts)
+        with np.errstate(divide="ignore", invalid="ignore"):  # one group alone says nothing of the error
+            return np.sqrt(np.sum(deviations**2, axis=1) / (1 - shares @ shares))
+
+    def interval(self, cross: Array, prior: Array, level: float) -> tuple[Array, Array]:
+        means, variance = self._given_particles(cross, prior)
+        tails = np.array([1 - level, 1 + level]) / 2
+        lower, upper = ndtr(self._latent_quantiles(means, np.sqrt(variance), tails))
+        return lower, upper
+
+    def _latent_quantiles(self, means: Array, sd: Array, tails: Array) -> Array:
+        """Of a mixture of normals, by bisection."""
+        order = np.argsort(means, axis=1)
+        grid = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        centres = np.array(
+            [np.interp(grid, np.cumsum(self.weights[o]), row[o]) for row, o in zip(means, order, strict=True)]
+        )
+        sd = np.maximum(sd, 1e-12)
+        low, high = centres[:, :1] - 9 * sd, centres[:, -1:] + 9 * sd
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            below = ndtr((middle - centres) / sd).mean(axis=-1, keepdims=True) < tails[:, None, None]
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return middle[..., 0]
