@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.batch.api import Estimates, box_probabilities
     from gpexp.orthant.critical import CriticalValue, critical_value
     from gpexp.orthant.estimate import Estimate
+    from gpexp.orthant.factors.api import Factors
     from gpexp.orthant.gradients.gradient import Gradient
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.plots.api import plot
@@ -47,6 +48,7 @@ __all__ = [
     "CriticalValue",
     "Estimate",
     "Estimates",
+    "Factors",
     "GPClassifier",
     "GaussianProcessClassifier",
     "Gradient",
@@ -97,6 +99,7 @@ _HOMES = {
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability"],
     "orthant.batch.api": ["Estimates", "box_probabilities"],
     "orthant.critical": ["CriticalValue", "critical_value"],
+    "orthant.factors.api": ["Factors"],
     "orthant.gradients.gradient": ["Gradient"],
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.estimate": ["Estimate"],

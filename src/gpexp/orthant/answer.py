@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from gpexp.orthant.box import Box
+from gpexp.orthant.box import MOST_VARIABLES, Box
 from gpexp.orthant.complement import from_inside
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
@@ -96,10 +96,12 @@ def _normal(
         own = form.probability(limits, effort, rng, complement=complement) if method == "auto" else None
     except FloatingPointError as error:
         return Estimate.failed(str(error), samples=0)
-    if own is None:
-        needed_by = "this box" if method == "auto" else f"method {method!r}"
-        return _dense(question.dense(needed_by), method, effort, rng, complement)
-    return own
+    if own is not None:
+        return own
+    if len(places) < len(limits) and len(places) <= MOST_VARIABLES:
+        return _dense(question.marginal(places), method, effort, rng, complement)
+    needed_by = "this box" if method == "auto" else f"method {method!r}"
+    return _dense(question.dense(needed_by), method, effort, rng, complement)
 
 
 def _dense(
