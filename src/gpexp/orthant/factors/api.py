@@ -50,7 +50,8 @@ class Factors(Described):
         rows = checks.real_array("loadings", loadings)
         if rows.ndim not in (1, 2) or not len(rows):
             raise ValueError(
-                f"loadings must have a row for each variable and a column for each factor; it has shape {rows.shape}"
+                f"loadings must have a row for each variable and a column for each factor; "
+                f"it has shape {rows.shape}"
             )
         rows = rows[:, None] if rows.ndim == 1 else rows
         if min(rows.shape) > _MOST_FACTORS:
@@ -60,8 +61,8 @@ class Factors(Described):
             )
         if np.ndim(variances) == 1 and np.size(variances) == rows.shape[1] != len(rows):
             raise ValueError(
-                f"variances has {rows.shape[1]} entries, but loadings of shape {rows.shape} has {len(rows)} rows, "
-                "one for each variable; if its variables are the columns, pass loadings.T"
+                f"variances has {rows.shape[1]} entries, but loadings of shape {rows.shape} has a row "
+                f"for each of {len(rows)} variables; if the variables are its columns, transpose it"
             )
         noise = per_variable("variances", variances, len(rows), "row of loadings", allow_infinite=False)
         if noise.min() < 0:

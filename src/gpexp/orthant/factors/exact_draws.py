@@ -1,8 +1,9 @@
 """Independent draws of the factors inside a box, by accepting or rejecting under an envelope.
 
 The log density is concave. Within an ellipsoid around its mode, each variable curves it by at least the least
-that it does over its range there, which gives a Gaussian bound. Beyond the ellipsoid, concavity continues that
-bound along each ray as a straight line. A variable with hardly any noise has its step bounded by an exponential.
+that it does over its range there, which gives a Gaussian bound. Beyond the ellipsoid, concavity continues
+that bound along each ray as a straight line. A variable with hardly any noise has its step bounded by an
+exponential.
 """
 
 import math
@@ -22,7 +23,7 @@ _BATCH = 4096
 
 
 class Envelope(NamedTuple):
-    """A bound on log(chance of the box given f) − |f|²/2, as a function of r = |z|, for f = mode + root @ z."""
+    """A bound on log(chance of the box given f) − |f|²/2 by a function of |z|, for f = mode + root @ z."""
 
     model: Model
     mode: Array
@@ -62,17 +63,16 @@ def envelope(model: Model, start: Fit) -> Envelope | None:
     """The lowest of a few radii; None if the mode is not found."""
     is_step = model.noise < _STEP_LIKE
     smooth, steps = model.select(~is_step), model.select(is_step)
-    # For any t ≥ 0, the chance that u + noise·e is above a limit is at most exp(t·(u − limit) + (t·noise)²/2).
+    # For any t ≥ 0, P(u + noise·e ≥ limit) is at most exp(t·(u − limit) + (t·noise)²/2).
     limits = np.where(start.slopes[is_step] > 0, steps.limits.lower, steps.limits.upper)
     tilts, limits = (np.where(np.isfinite(limits), each, 0) for each in (start.slopes[is_step], limits))
     offset = float(np.sum((tilts * steps.noise) ** 2 / 2 - tilts * limits))
     if (found := _mode(smooth, tilts @ steps.loadings, start.centre)) is None:
         return None
     mode, peak, root = found
-    reaches = (math.sqrt(model.rank) + more for more in (0, 1, 2, 4))
     envelopes = []
-    for reach in reaches:
-        own, radius = _least_curved(smooth, mode, root, reach)
+    for more in (0, 1, 2, 4):
+        own, radius = _least_curved(smooth, mode, root, math.sqrt(model.rank) + more)
         envelopes.append(Envelope(model, mode, own, peak + offset, radius))
     return min(envelopes, key=Envelope.log_total)
 
@@ -110,7 +110,7 @@ def _least_curved(model: Model, mode: Array, root: Array, reach: float) -> tuple
     A variable curves the density least where it is nearest to the middle of its interval.
     """
     mean, limits = model.loadings @ mode, model.limits
-    middle = np.where(np.isfinite(limits.upper), limits.upper - limits.width / 2, np.inf)
+    middle = (limits.lower + limits.upper) / 2  # every variable has a limit
     for _ in range(4):
         ranges = reach * np.linalg.norm(model.loadings @ root, axis=1)
         root = _root(model, model.within(np.clip(middle, mean - ranges, mean + ranges), model.noise)[2])

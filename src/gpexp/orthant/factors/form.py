@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import null_space, solve_triangular
+from scipy.linalg import null_space, qr, solve_triangular
 from scipy.sparse.linalg import LinearOperator
 from scipy.special import logsumexp
 
@@ -71,7 +71,8 @@ class FactorForm(Structured):
         """The pins without noise confine the factors to a plane, and the others then weigh in on it."""
         rows, noise = self.loadings[places], self.noise[places]
         values, is_rigid = values / np.where(self.scale > 0, self.scale, 1e-300)[places], noise < _CANCELLED
-        mean, root = np.zeros(rows.shape[1]), np.eye(rows.shape[1])
+        mean: Array = np.zeros(rows.shape[1])
+        root: Array = np.eye(rows.shape[1])
         if is_rigid.any():
             mean = np.linalg.lstsq(rows[is_rigid], values[is_rigid], rcond=_CANCELLED)[0]
             root = null_space(np.linalg.qr(rows[is_rigid], mode="r"), rcond=_CANCELLED) if len(mean) else root
@@ -84,11 +85,12 @@ class FactorForm(Structured):
                 np.argsort(noise[~is_rigid])
             ]  # heavy rows first keep QR accurate
             seen = np.c_[rows @ root, values - rows @ mean][order] / noise[order, None]
-            triangle = np.linalg.qr(np.r_[seen, np.eye(free, free + 1)], mode="r")
+            (triangle,) = qr(np.vstack([seen, np.eye(free, free + 1)]), mode="r")
             root = solve_triangular(triangle[:free, :free], root.T, trans="T").T
             mean = mean + root @ triangle[:free, free]
-        loadings, noise, scale = (np.delete(each, places, axis=0) for each in (*self._in_units, self.scale))
-        return loadings @ mean, _cleared(loadings @ root, noise, scale)
+        rest = np.delete(np.arange(len(self.scale)), places)
+        loadings, own = (each[rest] for each in self._in_units)
+        return loadings @ mean, _cleared(loadings @ root, own, self.scale[rest])
 
     def probability(
         self, limits: Limits, effort: Effort, rng: np.random.Generator, *, complement: bool

@@ -105,7 +105,7 @@ class FactorProposal:
         return replace(self.estimate(total, rng), samples=total + spent)
 
     def unseen(self, samples: int) -> float:
-        """Groups agree too well about a step that falls between the same two of their points, or beyond all."""
+        """Groups agree too well about a step that lies beyond all their points, or between the same two."""
         cut, steepness = self._cliffs
         return min(cut, steepness / samples)
 

@@ -20,7 +20,7 @@ _NO_RANK = 1e-14  # of the largest singular value
 
 @dataclass(frozen=True)
 class Model:
-    """v = loadings @ f + noise·e within `limits`, for independent standard normal f and e; v has variance 1."""
+    """v = loadings @ f + noise·e within `limits`, for standard normal f and e. Each v has variance 1."""
 
     loadings: Array
     noise: Array

@@ -90,7 +90,8 @@ def resampled(proposal: FactorProposal, size: int, rng: np.random.Generator) -> 
         message = "the factors' weights are very uneven, so these draws are strongly dependent"
         warnings.warn(message, AccuracyWarning, stacklevel=6)
     pool = max(math.ceil(size * min(per_draw, _MOST_POINTS_PER_DRAW)), _LEAST_POOL)
-    points, log_total = np.empty((size, proposal.model.rank)), -math.inf
+    points: Array = np.empty((size, proposal.model.rank))
+    log_total = -math.inf
     for sample in in_groups(proposal.sample, proposal.model.rank, pool, rng):
         log_total = np.logaddexp(log_total, log_mean := sample.summary()[0])
         replaced = np.flatnonzero(rng.random(size) < math.exp(log_mean - log_total))

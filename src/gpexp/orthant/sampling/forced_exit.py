@@ -18,6 +18,7 @@ from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.on_faces import from_draws
 from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, most_points, pool
+from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**21  # variables × draws in one group
 _MOST_USES = 512  # of one draw
@@ -47,7 +48,7 @@ class ForcedExit:
         if not effort.gradient:
             return estimate
         count = min(max(estimate.samples // (GROUPS * len(self.signs)), _FEWEST_DRAWS), self._most_draws)
-        groups = (self._draws(1 << count.bit_length() - 1, rng)[1] for _ in range(GROUPS))
+        groups = (self._draws(1 << count.bit_length() - 1, self._keys(rng))[1] for _ in range(GROUPS))
         gradient = from_draws(self.box, self.variables, self.signs, groups, estimate.log_probability)
         return replace(estimate, gradient=gradient)
 
@@ -56,7 +57,8 @@ class ForcedExit:
         uses = max(min(len(self.box) // 4, _MOST_USES, samples // (GROUPS * _FEWEST_DRAWS)), 1)
         uses = 1 << uses.bit_length() - 1  # Sobol points are best in powers of two
         sizes = group_sizes(samples, uses * self._most_draws)
-        weights = np.array([self._group(size, uses, rng) for size in sizes])
+        tasks = ((size, self._keys(rng)) for size in sizes)
+        weights = np.array(list(in_threads(lambda task: self._group(*task, uses), tasks)))
         log_weight, error = pool(np.log(weights))
         # A run may meet no second crossing where they are rare, and no lone one where they are the rule.
         unseen = math.expm1(-log_weight) / samples
@@ -67,19 +69,18 @@ class ForcedExit:
         log_outside, error = min(self.log_sum + log_weight, 0.0), math.hypot(error, unseen, rounding)
         return Estimate(log_outside, error, method="forced_exit", samples=samples, message=doubt)
 
-    def _group(self, samples: int, uses: int, rng: np.random.Generator) -> float:
+    def _group(self, samples: int, keys: np.ndarray, uses: int) -> float:
         box, faces = self.box, (self.variables, self.signs, self.cumulative)
-        points = self._draws(math.ceil(samples / uses), rng)
+        points = self._draws(math.ceil(samples / uses), keys)
         return exits.mean_weight(box.correlation, box.lower, box.upper, *faces, *points, samples)
 
-    def _draws(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _keys(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.integers(2**32, size=(self.root.shape[1] + 2, sobol.KEYS), dtype=np.uint32)
+
+    def _draws(self, count: int, keys: np.ndarray) -> tuple[Array, Array]:
         """Two rows of uniform numbers, and draws of the whole Gaussian."""
-        dimension = self.root.shape[1] + 2
-        keys, points = (
-            rng.integers(2**32, size=(dimension, sobol.KEYS), dtype=np.uint32),
-            np.empty((dimension, count)),
-        )
-        exits.fill_points(sobol.directions(dimension), keys, points)
+        points = np.empty((len(keys), count))
+        exits.fill_points(sobol.directions(len(keys)), keys, points)
         return points[:2], points[2:].T @ self.root.T
 
     @property
