@@ -58,7 +58,7 @@ class ForcedExit:
         uses = 1 << uses.bit_length() - 1  # Sobol points are best in powers of two
         sizes = group_sizes(samples, uses * self._most_draws)
         tasks = ((size, self._keys(rng)) for size in sizes)
-        weights = np.array(list(in_threads(lambda task: self._group(*task, uses), tasks)))
+        weights = np.array(list(in_threads(lambda task: self._group(task[0], task[1], uses), tasks)))
         log_weight, error = pool(np.log(weights))
         # A run may meet no second crossing where they are rare, and no lone one where they are the rule.
         unseen = math.expm1(-log_weight) / samples
