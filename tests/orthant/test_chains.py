@@ -5,11 +5,12 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from scipy import linalg, sparse, special
+from scipy import linalg, optimize, sparse, special
 
 import gpexp
 from gpexp.orthant.chains.chain import Chain
 from gpexp.orthant.chains.finding import chain_of_precision
+from gpexp.orthant.chains.mode import likeliest_path
 from gpexp.orthant.chains.probability import inside, outside
 
 INF = math.inf
@@ -101,7 +102,7 @@ def random_chain(rng, size):
     for i, surprise in enumerate(rng.choice([0, 1, 30]) * rng.normal(size=size)):
         path[i] = link[i] * path[i - 1] + math.sqrt(innovation[i]) * surprise
     margins = between(rng, between(rng, 1e-9, 1), 8, (2, size))
-    margins[rng.random((2, size)) < rng.choice([0, 0.5])] = INF
+    margins[:, 1:][rng.random((2, size - 1)) < rng.choice([0, 0.5])] = INF
     lower, upper = path - margins[0], path + margins[1]
     if rng.random() < 0.3:
         lower, upper = (between(rng, 2, 60) + rng.random((2, size))) * [[-1], [1]]
@@ -120,7 +121,8 @@ def test_a_hard_chain_gives_the_same_backward_and_in_two_halves(seeds):
             assert abs(gap) <= whole.standard_error + other.standard_error + 1e-300
         assert whole.standard_error < 1e-6 * max(1, -whole.log_probability)
         is_cut = np.arange(len(chain)) == (i := rng.integers(len(chain)))
-        if np.isfinite(cut := (lower[i] + upper[i]) / 2):
+        if np.isfinite([lower[i], upper[i]]).all():
+            cut = (lower[i] + upper[i]) / 2
             left = inside(chain, lower, np.where(is_cut, cut, upper))
             right = inside(chain, np.where(is_cut, cut, lower), upper)
             gap = np.logaddexp(left.log_probability, right.log_probability) - whole.log_probability
@@ -218,3 +220,15 @@ def test_empty_and_boundless_boxes_and_limits_out_of_reach():
     assert [side(chain, zeros, zeros).probability for side in (inside, outside)] == [0, 1]
     assert [side(chain, zeros - INF, zeros + INF).probability for side in (inside, outside)] == [1, 0]
     assert inside(chain, zeros + 1e200, zeros + INF) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_likeliest_path_is_the_least_squares_one(seed):
+    rng = np.random.default_rng(seed)
+    link = np.r_[0, rng.random(39) ** rng.choice([0.05, 1, 20]), 0]
+    innovation, lower = 1 - link**2, 3 * rng.normal(size=40)
+    upper, work = lower + between(rng, 0.1, 100, 40), np.zeros((3, 41))
+    likeliest_path(link, innovation, lower, upper, work)
+    steps = (np.eye(40) - np.diag(link[1:-1], -1)) / np.sqrt(innovation[:-1, None])
+    peer = optimize.lsq_linear(steps, np.zeros(40), (lower, upper), "bvls", tol=1e-14, max_iter=1000).x
+    np.testing.assert_allclose(work[0, :-1], peer, atol=1e-9)

@@ -79,7 +79,7 @@ def _with_misfit(chain: Chain, integral: Callable[[Chain], tuple[float, float]])
 
 def _log_inside(chain: Chain, lower: Array, upper: Array, width: Array) -> tuple[float, float]:
     """Moving the likeliest path to 0 takes out its density, and leaves a tilt wherever it touches a limit."""
-    link, innovation, work = np.r_[chain.link, 0], np.r_[chain.innovation, 1], np.zeros((4, len(chain) + 1))
+    link, innovation, work = np.r_[chain.link, 0], np.r_[chain.innovation, 1], np.zeros((3, len(chain) + 1))
     if lower.max() > 0 or upper.min() < 0:
         likeliest_path(link, innovation, lower, upper, work)
     path, pull = work[0, :-1], work[1, :-1]
