@@ -14,7 +14,6 @@ from gpexp.cli.messages import say, saying_warnings
 from gpexp.progress import showing
 
 _COMMANDS = {"curve": curve, "orthant": orthant, "classify": classify}
-_WITH_PROGRESS = ("curve", "orthant")  # a classifier makes thousands of short calls
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command not in _COMMANDS:
             return pipeline.run(options)
-        with saying_warnings(), showing(options.command in _WITH_PROGRESS and sys.stderr.isatty()):
+        with saying_warnings(), showing(sys.stderr.isatty()):
             return _COMMANDS[options.command].run(options)
     except (OSError, ValueError) as error:
         print(f"gpexp: {error}", file=sys.stderr)

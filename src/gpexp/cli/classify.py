@@ -1,33 +1,60 @@
-"""`gpexp classify`: fit a table, and write the probability of each class for each row."""
+"""`gpexp classify`: its flags, and which of them go together."""
 
-import csv
-import io
-import math
-import sys
 from argparse import ArgumentParser, Namespace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from gpexp.cli.files import Files, add_file_options, check_output
-from gpexp.cli.messages import say
-from gpexp.io.cells import is_number
+from gpexp.cli.files import add_file_options, check_output
 
-_MOST_CLASSES = 50
+_OF_A_FIT = {
+    "method": "auto",
+    "seed": 0,
+    "ignore": [],
+    "categorical": [],
+    "case": None,
+    "cv": None,
+    "save": None,
+}
 
 
 def add_parser(commands: Any) -> ArgumentParser:
     parser = commands.add_parser(
         "classify",
         help="fit a Gaussian-process classifier to a table",
+        usage="%(prog)s TRAIN.csv --target COLUMN [--predict TEST.csv] [--cv K] [--save MODEL] [options]\n"
+        "       %(prog)s --model MODEL --predict TEST.csv [options]",
         description="Write class probabilities, their Monte Carlo errors and 95% credible intervals.",
         allow_abbrev=False,
     )
-    parser.add_argument("train", type=Path, metavar="TRAIN.csv")
-    parser.add_argument("--target", required=True, metavar="COLUMN", help="the column of labels")
+    train = parser.add_argument("train", type=Path, metavar="TRAIN.csv", help="the labelled rows")
+    train.required = False
+    parser.add_argument("--target", metavar="COLUMN", help="the column of labels")
     parser.add_argument("--predict", type=Path, metavar="TEST.csv", help="default: the training rows")
-    parser.add_argument("--output", type=Path, metavar="F", help="default: standard output")
+    parser.add_argument(
+        "--output", type=Path, metavar="F", help="of the predictions; default: standard output"
+    )
     parser.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out")
     parser.add_argument("--method", default="auto", help="auto, smc, integ, mcmc, ep, laplace or joe")
+    parser.add_argument("--cv", type=int, metavar="K", help="score K folds, beside logistic regression")
+    parser.add_argument(
+        "--plot", type=Path, metavar="F", help="with --cv, a reliability plot: .png, .pdf or .svg"
+    )
+    parser.add_argument("--save", type=Path, metavar="MODEL", help="keep the fitted model in a file")
+    parser.add_argument("--model", type=Path, metavar="MODEL", help="predict with a model that was saved")
+
+    gaps = parser.add_argument_group(
+        "gaps", "An empty cell, NA, ? and the like are an error without --missing."
+    )
+    gaps.add_argument(
+        "--missing",
+        choices=["impute", "drop"],
+        help="fill in the median or the commonest category, or leave the row out",
+    )
+    texts: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
+    gaps.add_argument("--missing-value", **texts, help="this is a gap too, as -999 may be")
+    gaps.add_argument("--not-missing", **texts, help="this is a category, as NA may be")
+
     files = add_file_options(parser, ("train", "predict"))
     files.add_argument(
         "--categorical", action="append", default=[], metavar="COLUMN", help="its values are categories"
@@ -37,51 +64,42 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 
 def run(options: Namespace) -> int:
-    from gpexp.io.atomic import replacing
-    from gpexp.io.examples import read_examples
-    from gpexp.orthant.box import MOST_VARIABLES
+    (_check_use if options.model else _check_fit)(options)
+    _check_outputs(options)
 
-    check_output("--output", options.output, (options.train, options.predict))
-    files = Files(options, several=bool(options.predict))
-    examples = files.read(
-        "train",
-        read_examples,
-        options.train,
-        options.target,
-        options.ignore,
-        most=MOST_VARIABLES,
-        categorical=options.categorical,
-        keep_case=options.case and options.case == "keep",
-    )
-    test = files.read("predict", examples.encoding.read, options.predict) if options.predict else examples
-    if not 2 <= (classes := len(set(examples.labels))) <= _MOST_CLASSES:
-        raise ValueError(f"column {options.target!r} must hold 2 to {_MOST_CLASSES} classes, not {classes}")
-    say(f"fitting {len(examples.X)} rows of {', '.join(examples.encoding.columns)}; {classes} classes")
+    from gpexp.cli import classify_steps
 
-    from gpexp import GPClassifier  # scikit-learn takes seconds to load, and a faulty file should not wait
-
-    model = GPClassifier(method=options.method, random_state=options.seed).fit(examples.X, examples.labels)
-    text = _table(list(model.classes_), model.predict_uncertainty(test.X))
-    if options.output:
-        with replacing(options.output) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-    else:
-        sys.stdout.write(text)
+    (classify_steps.use_model if options.model else classify_steps.fit_table)(options)
     return 0
 
 
-def _as_text(label: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a label as a formula."""
-    return f"'{label}" if label.startswith(("=", "+", "-", "@")) and not is_number(label) else label
+def _check_fit(options: Namespace) -> None:
+    if not options.train or options.target is None:
+        raise ValueError("classify needs a table and --target COLUMN, or else --model and --predict")
+    if options.cv is not None and options.cv < 2:
+        raise ValueError(f"--cv must be 2 or more, not {options.cv}")
+    if options.seed < 0:
+        raise ValueError(f"--seed must be 0 or more, not {options.seed}")
 
 
-def _table(classes: list[str], prediction: Any) -> str:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(
-        ["row", "prediction", *(f"{field}({name})" for field in prediction._fields for name in classes)]
-    )
-    for row, probabilities in enumerate(prediction.probability):
-        values = ("" if math.isnan(v) else f"{v:.6g}" for field in prediction for v in field[row])
-        writer.writerow([row + 1, _as_text(classes[probabilities.argmax()]), *values])
-    return buffer.getvalue()
+def _check_use(options: Namespace) -> None:
+    if given := [name for name, default in _OF_A_FIT.items() if getattr(options, name) != default]:
+        raise ValueError(f"--{given[0]} concerns a new fit, and so does not go with --model")
+    if bool(options.train) == bool(options.predict):
+        raise ValueError("--model needs one table, of the rows to predict: give --predict FILE and no other")
+
+
+def _check_outputs(options: Namespace) -> None:
+    outputs = {f"--{name}": path for name in ("output", "save", "plot") if (path := getattr(options, name))}
+    for flag, path in outputs.items():
+        check_output(flag, path, (options.train, options.predict, options.model))
+    for first, second in combinations(outputs, 2):
+        if outputs[first].resolve() == outputs[second].resolve():
+            raise ValueError(f"{first} and {second} are the same file")
+    if options.plot:
+        from gpexp.plots.files import FORMATS
+
+        if not options.cv:
+            raise ValueError("--plot draws held-out probabilities, and so needs --cv")
+        if options.plot.suffix.lower() not in FORMATS:
+            raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {options.plot.name!r}")

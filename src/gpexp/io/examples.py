@@ -1,95 +1,98 @@
 """Labelled examples from a user's table: a header, a column of labels, and numeric or text features."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from gpexp.checks import Array
 from gpexp.io.categories import Categories, categories_of, holds_numbers
-from gpexp.io.cells import BETWEEN, is_missing, name_key
-from gpexp.io.summaries import counter_note, listed, summary
-from gpexp.io.tables import MOST_ROWS, MOST_TITLES, Hints, Row, Table, naming, read_table, too_many
+from gpexp.io.cells import name_key
+from gpexp.io.encoding import Encoding
+from gpexp.io.gaps import Gaps, at_lines
+from gpexp.io.sheets import Sheet, read_sheet
+from gpexp.io.summaries import counter_note, listed
+from gpexp.io.tables import MOST_ROWS, Hints, Row, naming
+from gpexp.words import counted
 
 _MOST_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
-class _Sheet:
-    table: Table
-    header: Row
-    rows: list[Row]
-    cells: dict[str, tuple[str, ...]]  # by the key of the column's name
-
-    def column(self, name: str) -> list[Row]:
-        cells = [Row(row.line, cell) for row, cell in zip(self.rows, self.cells[name_key(name)], strict=True)]
-        if gap := next((cell for cell in cells if is_missing(cell.text)), None):
-            raise ValueError(
-                f"line {gap.line}: column {name!r} has no value ({gap.text!r}); fill it in or drop the row"
-            )
-        return cells
-
-    def summary(self, names: Sequence[str], *more: str) -> str:
-        return summary(self.table, self.header, self.rows, len(names), names, *more)
-
-
-class Features(NamedTuple):
-    X: Array
-    summary: str
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """The feature columns, with the categories of each that holds text."""
-
-    columns: dict[str, Categories | None]
-
-    def read(self, path: Path, decimal: str | None = None, **hints: Any) -> Features:
-        """Another file's features, found by name. Its other columns are ignored."""
-        with naming(path):
-            sheet = _sheet(path, list(self.columns), Hints(decimal, **hints), MOST_ROWS)
-            keys = set(map(name_key, self.columns))
-            others = [name for name in sheet.header.cells if name_key(name) not in keys]
-            text = sheet.summary(
-                list(self.columns), "matched by name", f"ignored {listed(others)}" * bool(others)
-            )
-            return Features(self.apply(sheet), text, sheet.table.notes)
-
-    def apply(self, sheet: _Sheet) -> Array:
-        features = {}
-        if numeric := [name for name, categories in self.columns.items() if categories is None]:
-            by_row = zip(*map(sheet.column, numeric), strict=True)
-            values = sheet.table.numbers([cells[0].holding(cell.text for cell in cells) for cells in by_row])
-            if not (finite := np.isfinite(values).all(axis=1)).all():
-                raise ValueError(f"line {sheet.rows[finite.argmin()].line}: a feature is infinite")
-            features = dict(zip(numeric, values.T, strict=True))
-        for name, categories in self.columns.items():
-            if categories is not None:
-                features[name] = _indicators(name, sheet.column(name), categories)
-        return np.column_stack([features[name] for name in self.columns])
-
-
-def _indicators(name: str, cells: list[Row], categories: Categories) -> Array:
-    """Two categories need only one."""
-    places = {key: place for place, key in enumerate(categories.spellings)}
-    codes = [places.get(categories.key(cell.text), -1) for cell in cells]
-    if -1 in codes:
-        line, text = cells[codes.index(-1)]
-        raise ValueError(f"line {line}: {text!r} in column {name!r} is not in the training data")
-    return np.eye(len(places))[codes, len(places) <= 2 :]
-
-
-@dataclass(frozen=True)
 class Examples:
-    X: Array
+    values: Array  # of the rows to learn from, as `Encoding.values` gives them
     labels: list[str]
     encoding: Encoding
+    gaps: Gaps
+    all_values: Array  # with the rows that were dropped
     summary: str
     notes: list[str]  # what was decided on the user's behalf
+
+    @property
+    def X(self) -> Array:
+        return self.encoding.features(self.values)
+
+
+class _Features:
+    """Sorts the columns into numbers, categories and row names, and finds the gaps in each."""
+
+    def __init__(self, sheet: Sheet, gaps: Gaps, keep_case: bool | None) -> None:
+        self.sheet, self.gaps, self.keep_case = sheet, gaps, keep_case
+        self.blanks: dict[str, set[str]] = {}  # of each feature
+        self.numeric: set[str] = set()
+        self.row_names: list[str] = []
+        self.notes: list[str] = []
+
+    def add(self, place: int, name: str, is_categorical: bool) -> None:
+        stated = self.sheet.table.hints.row_names if place == 0 else None
+        if stated or (stated is None and (not name or name.startswith("Unnamed: "))):
+            self.row_names.append(str(place + 1))
+            return
+        blank = self.gaps.among_categories(set(self.sheet.texts(name)))
+        if not (cells := _filled(self.sheet, name, blank)) and self.gaps.policy:
+            self.notes.append(f"column {name!r} has no values, and is left out")
+        elif not is_categorical and self._holds_numbers(name, cells):
+            self.numeric.add(name)
+            self.blanks[name] = self.gaps.among_numbers(set(self.sheet.texts(name)))
+        elif not is_categorical and stated is None and self._are_names(name, cells):
+            self.row_names.append(repr(name))
+        else:
+            self.blanks[name] = blank
+
+    def _holds_numbers(self, name: str, cells: list[Row]) -> bool:
+        """A word such as unknown is a gap where it cannot be a category."""
+        try:
+            return holds_numbers(name, cells)
+        except ValueError:
+            blank = self.gaps.among_numbers(set(self.sheet.texts(name)))
+            if holds_numbers(name, _filled(self.sheet, name, blank)):
+                return True
+            raise
+
+    def _are_names(self, name: str, cells: list[Row]) -> bool:
+        return len(categories_of(name, cells, self.keep_case).spellings) == len(cells) > 2
+
+    def encoding(self, kept: Sheet) -> Encoding:
+        """Only the rows to learn from give categories."""
+        columns: dict[str, Categories | None] = {}
+        for name, blank in self.blanks.items():
+            if not (cells := _filled(kept, name, blank)):
+                self.notes.append(f"column {name!r} has no values in rows with a label, and is left out")
+            elif name in self.numeric:
+                columns[name] = None
+            else:
+                columns[name] = categories = categories_of(name, cells, self.keep_case)
+                if (count := len(categories.spellings)) > _MOST_CATEGORIES:
+                    raise ValueError(
+                        f"column {name!r} has over {_MOST_CATEGORIES} different texts; leave it out"
+                    )
+                self.notes += [f"column {name!r} is text, with {count} categories", *categories.notes]
+                self.notes += self.gaps.doubts(name, categories.spellings.values())
+        return Encoding(columns)
+
+
+def _filled(sheet: Sheet, name: str, blank: set[str]) -> list[Row]:
+    return sheet.column(name, set(sheet.texts(name)) - blank)
 
 
 def read_examples(
@@ -101,87 +104,66 @@ def read_examples(
     most: int = MOST_ROWS,
     categorical: Sequence[str] = (),
     keep_case: bool | None = None,
+    missing: str | None = None,
+    missing_value: Sequence[str | float] = (),
+    not_missing: Sequence[str] = (),
     **hints: Any,
 ) -> Examples:
     """Of at most `most` rows. The `categorical` columns hold categories, whatever they look like."""
+    gaps = Gaps(missing, tuple(map(str, missing_value)), tuple(not_missing))
     with naming(path):
-        sheet = _sheet(path, [target, *ignore, *categorical], Hints(decimal, **hints), most)
-        columns: dict[str, Categories | None] = {}
-        notes, labels = list(sheet.table.notes), []
-        for k, name in enumerate(sheet.header.cells):
-            if name_key(name) in map(name_key, (target, *ignore)):
-                continue
-            stated = sheet.table.hints.row_names if k == 0 else None
-            if stated or (stated is None and (not name or name.startswith("Unnamed: "))):
-                labels.append(str(k + 1))
-                continue
-            is_categorical = name_key(name) in map(name_key, categorical)
-            if not is_categorical and holds_numbers(name, sheet.column(name)):
-                columns[name] = None
-                continue
-            categories = categories_of(name, sheet.column(name), keep_case)
-            count = len(categories.spellings)
-            if count == len(sheet.rows) > 2 and not is_categorical and stated is None:
-                labels.append(repr(name))
-            elif count > _MOST_CATEGORIES:
-                raise ValueError(f"column {name!r} has over {_MOST_CATEGORIES} different texts; leave it out")
-            else:
-                columns[name] = categories
-                notes += [f"column {name!r} is text, with {count} categories", *categories.notes]
-        if not columns:
+        sheet = read_sheet(path, [target, *ignore, *categorical], Hints(decimal, **hints), most)
+        sheet.refuse_twins(sheet.header.cells)
+        features = _Features(sheet, gaps, keep_case)
+        for place, name in enumerate(sheet.header.cells):
+            if name_key(name) not in map(name_key, (target, *ignore)):
+                features.add(place, name, name_key(name) in map(name_key, categorical))
+        kept, about_gaps = _to_learn_from(sheet, target, features.blanks, gaps)
+        if not (encoding := features.encoding(kept)).columns:
             raise ValueError(f"it has no feature column beside {target!r}")
-        if sheet.header.first in columns:
+        notes = sheet.table.notes + features.notes
+        if sheet.header.first in encoding.columns:
             notes += counter_note(sheet.table, sheet.rows)
-        encoding, cells = Encoding(columns), sheet.column(target)
-        classes = categories_of(target, cells, keep_case)
+        classes = categories_of(target, _filled(kept, target, set()), keep_case)
         more = (
-            f"row names in column {listed(labels)}" * bool(labels),
+            f"row names in column {listed(features.row_names)}" * bool(features.row_names),
             f"ignored {listed(ignore)}" * bool(ignore),
         )
+        about_gaps += _lost(sheet, Encoding(encoding.columns | {target: classes}), gaps)
+        values, lines = encoding.values(sheet, features.blanks), {row.line for row in kept.rows}
         return Examples(
-            encoding.apply(sheet),
-            [classes.spellings[classes.key(cell.text)] for cell in cells],
+            values[[row.line in lines for row in sheet.rows]],
+            [classes.spellings[classes.key(text)] for text in kept.texts(target)],
             encoding,
-            sheet.summary([*columns, target], *more),
-            notes + classes.notes,
+            gaps,
+            values,
+            sheet.summary([*encoding.columns, target], *more),
+            notes + classes.notes + gaps.doubts(target, classes.spellings.values()) + about_gaps,
         )
 
 
-def _sheet(path: Path, names: Sequence[str], hints: Hints, most: int) -> _Sheet:
-    table = read_table(path, hints, most, "rows", comments=False)
-    if hints.header == 0:
-        raise ValueError("a table of examples needs a header")
-    if len(names) == 1 and table.may_be_one_column(table.rows) and table.rows[-1:]:
-        single = table.as_one_column()
-        if any(name_key(row.text) == name_key(names[0]) for row in single.rows[:MOST_TITLES]):
-            table = single
-    index = _header(table, names)
-    header = table.rows[index]
-    rows = [row for row in table.rows[index + 1 :] if row.text != header.text]  # as in files that were joined
-    if not rows:
-        raise ValueError("it has a header but no rows")
-    if len(rows) > most:
-        raise too_many(most, "rows")
-    if all(row.width == header.width + 1 for row in rows):  # R leaves its row names without a title
-        header = Row(header.line, BETWEEN + header.text)
-    if odd := next((row for row in rows if row.width != header.width), None):
-        raise ValueError(f"line {odd.line} has {odd.width} cells but the header has {header.width}")
-    keys = [name_key(name) for name in header.cells]
-    key, count = Counter(keys).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} columns are named {key!r}")
-    columns = zip(*(row.cells for row in rows), strict=True)
-    return _Sheet(table, header, rows, dict(zip(keys, columns, strict=True)))
+def _lost(sheet: Sheet, encoding: Encoding, gaps: Gaps) -> list[str]:
+    """Notes on the categories and classes that went with the dropped rows."""
+    return [
+        f"only dropped rows have {listed(sorted(map(repr, lost)))} in column {name!r}"
+        for name in encoding.columns
+        if (lost := encoding.unseen(sheet, name) - gaps.among_categories(set(sheet.texts(name))))
+    ]
 
 
-def _header(table: Table, names: Sequence[str]) -> int:
-    """The row that has all the names. A title may have them too, but not in as many cells as the rows."""
-    stated, wanted = table.stated_header(), set(map(name_key, names))
-    top = range(min(len(table.rows), MOST_TITLES)) if stated is None else [stated]
-    found = {k: wanted & set(map(name_key, table.rows[k].cells)) for k in top}
-    if not (complete := [k for k in top if found[k] == wanted]):
-        closest = max(found.values(), key=len, default=set())
-        missing = [name for name in names if name_key(name) not in closest]
-        raise ValueError(f"no header row has a column named {', '.join(map(repr, missing))}")
-    width = table.rows[-1].width
-    return next((k for k in complete if 0 <= width - sum(map(bool, table.rows[k].cells)) <= 1), complete[0])
+def _to_learn_from(
+    sheet: Sheet, target: str, blanks: dict[str, set[str]], gaps: Gaps
+) -> tuple[Sheet, list[str]]:
+    """The rows that stay, and the notes. A label is never imputed."""
+    blanks = blanks | {target: gaps.among_categories(set(sheet.texts(target)))}
+    gaps.require_policy(found := {name: sheet.column(name, blank) for name, blank in blanks.items()})
+    if gaps.policy == "drop":
+        notes = gaps.report(found, len(sheet.rows))
+        kept = sheet.without({cell.line for cells in found.values() for cell in cells})
+    else:
+        kept = sheet.without(lines := {cell.line for cell in found[target]})
+        notes = [f"dropped {counted(len(lines), 'row')} without a label ({at_lines(lines)})"] * bool(lines)
+        notes += gaps.report({name: kept.column(name, blanks[name]) for name in blanks}, len(kept.rows))
+    if not kept.rows:
+        raise ValueError(f"no row is left to learn from: {notes[0]}")
+    return kept, notes

@@ -1,0 +1,47 @@
+"""A fitted classifier, with all that it takes to read and prepare new rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpexp.checks import Array
+from gpexp.classification.estimator import GPClassifier
+from gpexp.classification.model import Prediction
+from gpexp.io.examples import Examples
+from gpexp.io.gaps import Gaps
+from gpexp.progress import steps
+from gpexp.tabular.preparation import Preparation
+
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class TableModel:
+    target: str
+    gaps: Gaps
+    preparation: Preparation
+    classifier: GPClassifier
+
+    @classmethod
+    def fit(cls, examples: Examples, target: str, classifier: GPClassifier) -> Self:
+        preparation = Preparation.learn(examples.encoding, examples.values)
+        return cls(
+            target,
+            examples.gaps,
+            preparation,
+            classifier.fit(preparation.apply(examples.values), examples.labels),
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return self.classifier.classes_.tolist()
+
+    def predict(self, values: Array) -> Prediction:
+        """A row for each of theirs. One that is dropped for a gap keeps its place, as NaN."""
+        rows = np.flatnonzero(~np.isnan(values).any(axis=1) | (self.gaps.policy == "impute"))
+        fields = np.full((len(Prediction._fields), len(values), len(self.classes)), np.nan)
+        for start in steps("predicting", range(0, len(rows), _ROWS_AT_ONCE)):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            fields[:, part] = self.classifier.predict_uncertainty(self.preparation.apply(values[part]))
+        return Prediction(*fields)

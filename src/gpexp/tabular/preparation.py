@@ -1,0 +1,56 @@
+"""What is learnt from the training rows before any classifier sees them: fills for gaps, and categories."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from gpexp.checks import Array
+from gpexp.io.encoding import Encoding, indicated, indicators
+
+
+@dataclass(frozen=True)
+class Preparation:
+    encoding: Encoding
+    fills: Array  # for each column, its median or its commonest category
+    seen: list[np.ndarray | None]  # the categories of each; None for numbers
+
+    @classmethod
+    def learn(cls, encoding: Encoding, values: Array) -> Self:
+        """In a fold, a column may have no values. It then has one category, and so no feature."""
+        fills, seen = [], []
+        for column, categories in zip(values.T, encoding.columns.values(), strict=True):
+            known = column[~np.isnan(column)]
+            is_numeric = categories is None and len(known)
+            codes, counts = np.unique(known if len(known) else [0], return_counts=True)
+            fills.append(np.median(known) if is_numeric else codes[counts.argmax()])
+            seen.append(None if is_numeric else codes.astype(int))
+        return cls(encoding, np.array(fills, dtype=float), seen)
+
+    def is_usable(self, values: Array) -> np.ndarray:
+        """For each cell, whether it is a number or a category that the training rows had."""
+        pairs = zip(values.T, self.seen, strict=True)
+        return np.column_stack([~np.isnan(v) if seen is None else np.isin(v, seen) for v, seen in pairs])
+
+    def apply(self, values: Array) -> pd.DataFrame:
+        """The features have names, for the classifier's warnings."""
+        filled, features = np.where(self.is_usable(values), values, self.fills), {}
+        columns = self.encoding.columns.items()
+        for column, seen, (name, categories) in zip(filled.T, self.seen, columns, strict=True):
+            if seen is None:
+                features[name] = column
+            elif categories:
+                spellings = list(categories.spellings.values())
+                names = (f"{name} is {spellings[code]!r}" for code in indicated(seen))
+                features |= dict(zip(names, indicators(column, seen).T, strict=True))
+        return pd.DataFrame(features or {"constant": np.zeros(len(values))})
+
+    def fills_for(self, values: Array) -> list[str]:
+        """In words, of the columns in which these rows have gaps."""
+        columns = zip(self.encoding.columns.items(), self.fills, np.isnan(values).any(axis=0), strict=True)
+        return [
+            f"{name} {list(categories.spellings.values())[int(fill)]!r}" if categories else f"{name} {fill:g}"
+            for (name, categories), fill, has_gaps in columns
+            if has_gaps
+        ]
