@@ -120,3 +120,25 @@ def test_new_rows_are_read_as_the_training_rows_were(read, tmp_path):
     np.testing.assert_array_equal(
         encoding.read(new, Gaps("drop", ("8", "d"))).values[:, 0], [2, NAN, NAN, NAN]
     )
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("1,2\n,\n\n3,4\n", [1, NAN, 3]),
+        ("1,2\n,\n", [1, NAN]),
+        ("1,2\n,\n,\n", [1]),
+        ("1,2\n,\n" * 3, [1, 1, 1]),
+    ],
+)
+def test_which_empty_lines_are_rows(read, tmp_path, rows, expected):
+    encoding = read("x,z,kind\n1,2,a\n3,4,b\n").encoding
+    (tmp_path / "new.csv").write_text("x,z\n" + rows)
+    values = encoding.read(tmp_path / "new.csv", Gaps("drop")).values
+    np.testing.assert_array_equal(values[:, 0], expected)
+
+
+def test_a_word_among_new_numbers_is_named_with_its_column(read, tmp_path):
+    (tmp_path / "new.csv").write_text("x,z\n1,\n2,high\n")
+    with pytest.raises(ValueError, match="line 3: 'high' in column 'z' is not a number"):
+        read("x,z,kind\n1,2,a\n3,4,b\n").encoding.read(tmp_path / "new.csv", Gaps("drop"))

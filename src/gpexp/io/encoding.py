@@ -10,7 +10,7 @@ import numpy as np
 
 from gpexp.checks import Array
 from gpexp.io.categories import Categories
-from gpexp.io.cells import name_key
+from gpexp.io.cells import is_number, name_key
 from gpexp.io.gaps import Gaps
 from gpexp.io.sheets import Sheet, read_sheet
 from gpexp.io.summaries import listed
@@ -81,7 +81,11 @@ class Encoding:
                 ["0" if text in blanks[name] else text for text in sheet.texts(name)] for name in numeric
             )
             rows = [row.holding(cells) for row, *cells in zip(sheet.rows, *texts, strict=True)]
-            numbers = sheet.table.numbers(rows)
+            try:
+                numbers = sheet.table.numbers(rows)
+            except ValueError:
+                _name_the_column(sheet, numeric, blanks)
+                raise
             if not (finite := np.isfinite(numbers).all(axis=1)).all():
                 raise ValueError(f"line {sheet.rows[finite.argmin()].line}: a feature is infinite")
             found = dict(zip(numeric, numbers.T, strict=True))
@@ -100,6 +104,15 @@ class Encoding:
         return np.column_stack(
             [column if c is None else indicators(column, np.arange(len(c.spellings))) for column, c in pairs]
         )
+
+
+def _name_the_column(sheet: Sheet, numeric: list[str], blanks: Blanks) -> None:
+    for name in numeric:
+        if cells := sheet.column(
+            name, {t for t in set(sheet.texts(name)) - blanks[name] if not is_number(t)}
+        ):
+            line, text = cells[0]
+            raise ValueError(f"line {line}: {text[:60]!r} in column {name!r} is not a number") from None
 
 
 def indicated(categories: Any) -> Any:

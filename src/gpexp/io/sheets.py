@@ -69,17 +69,18 @@ def read_sheet(path: Path, names: Sequence[str], hints: Hints, most: int, empty_
 
 
 def _empty_rows(table: Table, header: Row, rows: Sequence[Row]) -> set[int]:
-    """Lines such as ,, among the rows; in a workbook or one column, any blank line. Not double spacing."""
+    """Lines such as ,, and, in a workbook or a single column, any blank one between rows.
+
+    Not double spacing, nor the run of them that a spreadsheet leaves below its table.
+    """
     if len(rows) > 2 and all(below.line > above.line + 1 for above, below in pairwise(rows)):
         return set()
-    return {
-        line
-        for line in table.blank_lines
-        if header.line < line < rows[-1].line
-        and (
-            table.sheet or header.width == 1 or (table.separator.strip(" ") or "\n") in table.lines[line - 1]
-        )
-    }
+    lines, last = [line for line in table.blank_lines if line > header.line], rows[-1].line
+    if table.sheet or header.width == 1:
+        return {line for line in lines if line < last}
+    lines = [line for line in lines if table.separator != " " and table.separator in table.lines[line - 1]]
+    is_run = sum(line > last for line in lines) > 1
+    return {line for line in lines if line < last or not is_run}
 
 
 def _header(table: Table, names: Sequence[str]) -> int:
