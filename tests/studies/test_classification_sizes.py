@@ -69,6 +69,27 @@ def test_subsets_are_nested_and_keep_the_shares_of_the_classes():
             earlier = set(rows)
 
 
+def test_the_folds_of_a_large_table_are_stratified_and_keep_duplicates_together():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(6000, size=9000)
+    splits = subsets.splits(rows[:, None] / 7, y := (rows % 10 == 0).astype(int), 4, 0)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(9000))
+    for train, test in splits:
+        assert (len(train) + len(test), set(rows[train]) & set(rows[test])) == (9000, set())
+        assert len(set(rows[test][y[test] == 1])) == pytest.approx(len(set(rows[y == 1])) / 4, abs=1)
+
+
+def test_a_study_takes_a_table_with_gaps():
+    pd.read_csv("t.csv").assign(v=np.where(np.arange(60) < 6, -999, X[:, 1])).to_csv("t.csv", index=False)
+    text = (CONFIG % "classifier: lda, sizes: 20").replace("y}}", "y, missing_value: -999, missing: %s}}")
+    with pytest.raises(ValueError, match="give missing: impute or missing: drop"):
+        loading.check(yaml.safe_load(text % "null"))
+    for policy, rows in (("impute", 60), ("drop", 54)):
+        cell = KIND.with_data(loading.check(yaml.safe_load(text % policy)).studies[0].cells[0].values)
+        assert (tasks.once(cell)["rows"], np.isnan(cell["data"][0]).sum()) == (rows, rows - 54)
+        assert tasks.repeat(cell, 0)["log_loss"] < 1
+
+
 def test_a_curve_from_the_config_to_the_figure():
     made("classifier: plain, sizes: [40, 8]")
     study, computed = made("classifier: [plain, gp_laplace], sizes: [8, 20, 40]")

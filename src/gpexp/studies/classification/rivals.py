@@ -22,9 +22,14 @@ LEAST_PROBABILITY = 1e-4  # in the log loss, for every classifier alike; votes a
 INNER_FOLDS = 3
 
 
+def duplicates(X: Array) -> Indices:
+    """A number for each row, which equal rows share."""
+    return np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+
+
 def folds(X: Array, y: Indices, count: int, seed: int) -> list[tuple[Indices, Indices]]:
     """Stratified, with duplicate rows in one fold."""
-    groups = np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+    groups = duplicates(X)
     return list(StratifiedGroupKFold(count, shuffle=True, random_state=seed % 2**32).split(X, y, groups))
 
 

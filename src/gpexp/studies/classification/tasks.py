@@ -21,7 +21,7 @@ from gpexp.studies.common import datasets
 
 def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
     X, y = datasets.of_cell(cell)
-    train, test = folds(X, y, cell["folds"], cell["seed"])[fold]
+    train, test = (subsets.splits if "n" in cell else folds)(X, y, cell["folds"], cell["seed"])[fold]
     if not len(test):
         raise ValueError(f"{cell['dataset']} has too few distinct rows for {cell['folds']} folds")
     if "n" in cell:
