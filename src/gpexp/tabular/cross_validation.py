@@ -54,10 +54,9 @@ def cross_validate(examples: Examples, classifiers: Mapping[str, Any], count: in
         columns = np.nonzero(~preparation.is_usable(test) & ~np.isnan(test))[1]
         unseen.update(list(examples.encoding.columns)[column] for column in columns)
         for name, classifier in classifiers.items():
-            model = clone(classifier).fit(preparation.apply(train), y[~is_test])
-            probabilities[name][np.ix_(is_test, model.classes_)] = model.predict_proba(
-                preparation.apply(test)
-            )
+            model = clone(classifier).fit(preparation.apply(train), names[y[~is_test]])
+            places = np.ix_(is_test, np.isin(names, model.classes_))
+            probabilities[name][places] = model.predict_proba(preparation.apply(test))
     if unseen:
         notes.append(
             f"imputed {counted(unseen.total(), 'held-out cell')} in {listed(list(unseen))}, "
