@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from gpexp.checks import Array, Indices
 from gpexp.plots import style
-from gpexp.plots.looks import MARKERS, colour, ink
+from gpexp.plots.looks import MARKERS, Look, colour, ink
 
 _MOST_BINS, _ROWS_A_BIN = 10, 15
 
@@ -37,7 +37,7 @@ def reliability(classes: Sequence[str], y: Indices, probabilities: Mapping[str, 
     total = [1] if len(classes) == 2 else list(np.argsort(-np.bincount(y), kind="stable"))
     shown = total[: style.MOST_PANELS]
     figure, grid = style.new_grid(len(shown), min(len(shown), 4), (3.0, 3.0 if len(shown) > 1 else 4.6), True)
-    looks = [{"color": colour(place), "marker": MARKERS[place]} for place in range(len(probabilities))]
+    looks: list[Look] = [{"color": colour(k), "marker": MARKERS[k]} for k in range(len(probabilities))]
     for ax, k in zip(grid, shown, strict=True):
         ax.plot([0, 1], [0, 1], color=ink(), linestyle=":", linewidth=style.width(0.7))
         for p, look in zip(probabilities.values(), looks, strict=True):

@@ -48,9 +48,9 @@ class Preparation:
 
     def fills_for(self, values: Array) -> list[str]:
         """In words, of the columns in which these rows have gaps."""
-        columns = zip(self.encoding.columns.items(), self.fills, np.isnan(values).any(axis=0), strict=True)
+        columns = zip(self.encoding.columns.items(), self.fills, np.isnan(values).sum(axis=0), strict=True)
         return [
             f"{name} {list(categories.spellings.values())[int(fill)]!r}" if categories else f"{name} {fill:g}"
-            for (name, categories), fill, has_gaps in columns
-            if has_gaps
+            for (name, categories), fill, gaps in columns
+            if gaps
         ]
