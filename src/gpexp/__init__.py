@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.critical import CriticalValue, critical_value
     from gpexp.orthant.estimate import Estimate
     from gpexp.orthant.factors.api import Factors
+    from gpexp.orthant.fields.precision import Precision
     from gpexp.orthant.gradients.gradient import Gradient
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.plots.api import plot
@@ -60,6 +61,7 @@ __all__ = [
     "Normal",
     "Periodic",
     "Polynomial",
+    "Precision",
     "Prediction",
     "RationalQuadratic",
     "SampleSize",
@@ -103,6 +105,7 @@ _HOMES = {
     "orthant.gradients.gradient": ["Gradient"],
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.estimate": ["Estimate"],
+    "orthant.fields.precision": ["Precision"],
     "plots.api": ["plot"],
     "regression.api": [
         "bayes_errors",

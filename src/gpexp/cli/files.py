@@ -9,7 +9,7 @@ from typing import Any
 
 from gpexp.cli.messages import say
 
-_REMEDY = re.compile(r"(--header|--row-names) (?=\d|none|yes|no)")
+_REMEDY = re.compile(r"(--header|--row-names|--sheet) (?=\d|none|yes|no|NAME)")
 
 
 def _header(text: str) -> int:
@@ -35,7 +35,7 @@ _HINTS: dict[str, tuple[Callable[[str], Any], str, str]] = {
     "separator": (_separator, "MARK", "between columns: one character, tab or space"),
     "header": (_header, "LINE", "the line that names the columns, or none"),
     "row_names": (_yes_or_no, "yes|no", "whether the first column names the rows"),
-    "sheet": (str, "NAME", "of a workbook; default: the first"),
+    "sheet": (str, "NAME", "of a workbook (default: the first), or an array of an .npz file"),
     "encoding": (str, "NAME", "such as cp1251; needless for UTF-8, UTF-16 and Windows-1252"),
 }
 

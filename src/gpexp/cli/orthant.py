@@ -27,7 +27,15 @@ def add_parser(commands: Any) -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument(
-        "cov_file", type=Path, metavar="COV_FILE", help="the covariance or one triangle: text, .xlsx or .npy"
+        "cov_file",
+        type=Path,
+        metavar="COV_FILE",
+        help="the covariance or one triangle: text, .xlsx, .npy, .npz, .mtx or .mtx.gz",
+    )
+    parser.add_argument(
+        "--precision",
+        action="store_true",
+        help="COV_FILE holds the inverse of the covariance",
     )
     for option, default in VECTOR_OPTIONS.items():
         parser.add_argument(option, metavar="V", help=default)
@@ -54,6 +62,9 @@ def add_parser(commands: Any) -> ArgumentParser:
         "--samples", type=float, metavar="M", help="how many to spend; with --rtol, the budget"
     )
     parser.add_argument("--rtol", type=float, metavar="E", help="the relative standard error to reach")
+    parser.add_argument(
+        "--workers", type=int, default=1, metavar="K", help="threads, or -1 for all; the result is the same"
+    )
     parser.add_argument("--json", action="store_true", help="print the result's fields as JSON")
     add_file_options(parser, ("cov", "lower", "upper", "constraints", "mean")).add_argument(
         "--triangle", action="store_true", help="zeros on one side of the diagonal are padding"
@@ -62,15 +73,18 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 
 def run(options: Namespace) -> int:
-    from gpexp import box_probability, critical_value
+    from gpexp import Precision, box_probability, critical_value
+    from gpexp.orthant.threads import using
 
     _check_flags(options)
-    cov, given = _problem(options)
+    matrix, given = _problem(options)
+    cov = Precision(matrix) if options.precision else matrix
     given |= {"df": options.df, "seed": options.seed}
     result: Any
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, using(options.workers):
         if options.critical is None:
-            settings = {name: getattr(options, name) for name in ("complement", "method", "samples", "rtol")}
+            names = ("complement", "method", "samples", "rtol", "workers")
+            settings = {name: getattr(options, name) for name in names}
             result = box_probability(cov, **given, **settings)
             text = (orthant_text.as_json if options.json else orthant_text.as_text)(
                 result, options.complement
@@ -107,7 +121,7 @@ def _check_flags(options: Namespace) -> None:
 
 
 def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
-    """The covariance, and the other arguments in the order of the first file that has names."""
+    """The matrix, and the other arguments in the order of the first file that has names."""
     from gpexp.io.matrices import read_matrix
     from gpexp.io.points import read_points
     from gpexp.io.vectors import read_vector
@@ -124,21 +138,22 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
             raise ValueError(f"--{name}: {text!r} is neither a number, a list of numbers nor a file")
 
     files = Files(options, several=bool(paths or options.constraints))
-    cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, triangle=options.triangle)
-    names, constraints = cov.names, None
+    kind = {"triangle": options.triangle, "precision": options.precision}
+    cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, **kind)
+    names, size, constraints = cov.names, cov.values.shape[0], None
     if options.constraints:
         table = files.read(
-            "constraints", read_points, options.constraints, names=names or (), most=MOST_VARIABLES
+            "constraints", read_points, options.constraints, names=names or (), most=max(MOST_VARIABLES, size)
         )
-        if table.values.shape[1] != len(cov.values):
-            counts = f"{table.values.shape[1]} columns, but there are {len(cov.values)} variables"
+        if table.values.shape[1] != size:
+            counts = f"{table.values.shape[1]} columns, but there are {size} variables"
             raise ValueError(f"--constraints {options.constraints} has {counts}")
         constraints, names = table.ordered_as(names), names or table.names
     for name, text in texts.items():
         if name in paths and constraints is not None and name != "mean":
             vectors[name] = files.read(name, read_vector, Path(text), len(constraints)).values
         elif name in paths:
-            vector = files.read(name, read_vector, Path(text), len(cov.values), names=names)
+            vector = files.read(name, read_vector, Path(text), size, names=names)
             vectors[name], names = vector.values, names or vector.names
         elif cov.decimal == "," and (other := with_decimal_commas(text)) not in (None, vectors[name]):
             say(f"--{name} {text} is read as {vectors[name]}; for {other}, give --decimal ,")

@@ -1,14 +1,15 @@
-"""A covariance from a user's file: whole or as a triangle, with or without names."""
+"""A covariance or a precision from a user's file: whole or as a triangle, with or without names."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gpexp.checks import Array
+from gpexp.io.arrays import Stored, as_dense, is_array, read_stored
 from gpexp.io.cells import counts_up, is_missing, is_number
-from gpexp.io.npy import is_npy, read_npy
 from gpexp.io.summaries import summary
 from gpexp.io.tables import Hints, Row, Table, naming, read_table, too_many
 from gpexp.io.variables import Variables, are_names, find_numbers
@@ -24,27 +25,64 @@ def read_matrix(
     *,
     names: Sequence[str] | None = None,
     triangle: bool = False,
+    precision: bool | None = None,
     **hints: Any,
 ) -> Variables:
     """Of at most `most` variables; in the order of `names`, if the file has names too.
 
-    With `triangle`, zeros on one side of the diagonal are padding.
+    With `triangle`, zeros on one side of the diagonal are padding. `precision` is None where the caller takes
+    none. Only a precision stays sparse, and may then have any size.
     """
     with naming(path):
-        if is_npy(path):
-            values, text = read_npy(path, most, "variables")
-            matrix = Variables(np.atleast_2d(values), None, text, [])
+        given = Hints(decimal, **hints)
+        if not is_array(path):
+            matrix = _from_table(read_table(path, given, most, "variables"), most)
+        elif sparse.issparse((stored := read_stored(path, given)).values) and precision:
+            return _sparse_precision(stored, triangle)
         else:
-            matrix = _from_table(read_table(path, Hints(decimal, **hints), most, "variables"), most)
+            if sparse.issparse(stored.values) and precision is not None:
+                stored = _sparse_covariance(stored, most)
+            values, text, notes = as_dense(stored, most, "variables")
+            matrix = Variables(np.atleast_2d(values), None, text, notes)
         if side := _side_opposite_zeros(matrix.values):
-            if not triangle:
-                raise ValueError(
-                    f"it is zero outside its {side} triangle, so it may be half of a covariance or a "
-                    "Cholesky factor; give --triangle for the first, and multiply out the second"
-                )
+            _require_triangle(triangle, side, "precision" if precision else "covariance")
             _mirror(matrix.values, side)
             matrix = matrix._replace(summary=f"{matrix.summary}; the {side} triangle is mirrored")
         return matrix.ordered_as(names)
+
+
+def _require_triangle(triangle: bool, side: str, what: str) -> None:
+    if not triangle:
+        raise ValueError(
+            f"it is zero outside its {side} triangle, so it may be half of a {what} or a "
+            "Cholesky factor; give --triangle for the first, and multiply out the second"
+        )
+
+
+def _sparse_covariance(stored: Stored, most: int) -> Stored:
+    """Most sparse files hold a precision, but that is for the user to say."""
+    remedy = "if it is the inverse of the covariance, give --precision"
+    if max(shape := stored.values.shape) > most:
+        raise ValueError(
+            f"it has shape {shape}, and the limit for a covariance is {most:,} variables; {remedy}"
+        )
+    return stored._replace(notes=[*stored.notes, f"it is taken for the covariance; {remedy}"])
+
+
+def _sparse_precision(stored: Stored, triangle: bool) -> Variables:
+    values, text, notes = stored
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise ValueError(f"the matrix must be square, but has shape {values.shape}")
+    if values.nnz < values.shape[0]:
+        raise ValueError(
+            f"its {values.nnz:,} entries cannot fill the diagonal of {values.shape[0]:,} variables"
+        )
+    below, above = sparse.tril(values, -1), sparse.triu(values, 1)
+    if below.data.any() != above.data.any():
+        side, half = ("lower", below) if below.data.any() else ("upper", above)
+        _require_triangle(triangle, side, "precision")
+        values, text = values + half.T, f"{text}; the {side} triangle is mirrored"
+    return Variables(values, None, text, notes)
 
 
 def _from_table(table: Table, most: int) -> Variables:

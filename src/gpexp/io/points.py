@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpexp.checks import Array, points
+from gpexp.io.arrays import is_array, read_array
 from gpexp.io.cells import is_missing, is_number, name_key
 from gpexp.io.layouts import Layout, find_layout
-from gpexp.io.npy import is_npy, read_npy
 from gpexp.io.summaries import counter_note, listed, summary
 from gpexp.io.tables import MOST_ROWS, Hints, Row, naming, read_table, too_many
 
@@ -44,9 +44,9 @@ def read_points(
 ) -> Columns:
     """`names` that the file is expected to have tell its header from a title."""
     with naming(path):
-        if is_npy(path):
-            values, text = read_npy(path, most, "points")
-            return Columns(None, points("the array", values), text, [], tuple(ignore))
+        if is_array(path):
+            values, text, notes = read_array(path, Hints(decimal, **hints), most, "points")
+            return Columns(None, points("the array", values), text, notes, tuple(ignore))
         table = read_table(path, Hints(decimal, **hints), most, "rows")
         layout = find_layout(table, [*names, *ignore])
         if len(layout.body) > most:

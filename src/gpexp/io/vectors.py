@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gpexp.io.arrays import is_array, read_array
 from gpexp.io.cells import counts_up, is_number
-from gpexp.io.npy import is_npy, read_npy
 from gpexp.io.summaries import summary
 from gpexp.io.tables import Hints, Row, Table, naming, read_table
 from gpexp.io.variables import Variables, are_names, find_numbers
@@ -19,9 +19,9 @@ def read_vector(
 ) -> Variables:
     """Of `size` numbers; in the order of `names`, if the file has names too."""
     with naming(path):
-        if is_npy(path):
-            values, text = read_npy(path, size, "variables")
-            return Variables(values.squeeze(), None, text, [])
+        if is_array(path):
+            values, text, notes = read_array(path, Hints(decimal, **hints), size, "variables")
+            return Variables(values.squeeze(), None, text, notes)
         table = read_table(path, Hints(decimal, **hints), size, "variables")
         if _has_decimal_commas(table, size):
             table = table.as_one_column()

@@ -39,7 +39,7 @@ class FormMoments(NamedTuple):
 
 class Structured(Covariance):
     title: ClassVar[str]  # the public class, for messages
-    few: ClassVar[int] = 3  # limited variables, up to which their marginal goes to the dense engine
+    few: int = 3  # limited variables, up to which their marginal goes to the dense engine
 
     @abstractmethod
     def inside(self, limits: Limits, effort: Effort, rng: np.random.Generator) -> Estimate | None:

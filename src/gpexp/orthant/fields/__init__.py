@@ -1,0 +1,1 @@
+"""Gaussians that are given by a sparse precision matrix."""
