@@ -1,7 +1,9 @@
 """What the pipeline uses of Snakemake's internals. After an upgrade, a failure here names what has moved."""
 
+import inspect
 import re
 
+import pytest
 from support import ROOT, command
 
 ENGINE = ROOT / "src/gpexp/pipeline/engine.py"
@@ -30,7 +32,7 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
     source = ENGINE.read_text()
     names = set(re.findall(r"\b_?workflow\.([\w.]*\w)", source))
     names |= set(re.findall(r"(?<![\w.])((?:dag|scheduler)\.[\w.]*\w)", source))
-    assert {"scheduler.job_rate_limiter", "dag.needrun_jobs", "scheduler._executor.run_job"} <= names
+    assert {"scheduler.job_rate_limiter", "dag.needrun_jobs", "scheduler._executor"} <= names
     (tmp_path / "Snakefile").write_text(SNAKEFILE.format(names=sorted(names)))
     options = ("--cores", 1, "--scheduler", "greedy", "--set-resources", "one:runtime=5")
     status, output = command(*options, module="snakemake", cwd=tmp_path)
@@ -40,6 +42,19 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
         "SEEN [Job(rule='one', outputs=['made'], log='log', is_due=True, is_finished=False)] True True"
         in output
     )
+
+
+def test_and_so_is_every_internal_of_the_slurm_plugin():
+    plugin = pytest.importorskip("snakemake_executor_plugin_slurm")
+    source = ENGINE.read_text()
+    classes = "".join(
+        inspect.getsource(cls) for cls in plugin.Executor.__mro__ if "snakemake" in cls.__module__
+    )
+    names = set(re.findall(r"executor\.(\w+)", source))
+    assert {"run_uuid", "_failed_nodes", "cancel"} <= names
+    assert not [name for name in names if not re.search(rf"(def |self\.){name}\b", classes)]
+    assert not [name for name in re.findall(r"\bplugin\.(\w+)", source) if not hasattr(plugin, name)]
+    assert {"requeue", "no_requeue"} <= plugin.ExecutorSettings.__dataclass_fields__.keys()
 
 
 def test_no_other_module_uses_them():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gpexp.pipeline.engine import Job
 from gpexp.pipeline.execution.actions import is_cell
-from gpexp.pipeline.execution.job import CAUSE
+from gpexp.pipeline.execution.job import CAUSE, causes_in
 from gpexp.pipeline.planning.cells import Study
 from gpexp.words import counted, duration
 
@@ -106,8 +106,8 @@ class Console:
         """With the causes that the jobs give; or, failing those, Snakemake's first error."""
         causes: dict[str, list[str]] = {}
         for job in started:
-            if found := re.findall(rf"^{CAUSE}.*", _text(job.log), re.MULTILINE | re.DOTALL):
-                causes.setdefault(found[0].strip(), []).append(os.path.abspath(job.log))
+            for cause in causes_in(job.log):
+                causes.setdefault(cause, []).append(os.path.abspath(job.log))
         lines = []
         for cause, (log, *others) in list(causes.items())[:_MOST_CAUSES]:
             more = f" (and {counted(len(others), 'more job')})" * bool(others)

@@ -1,9 +1,18 @@
 """Snakemake, as the pipeline uses it. Whatever touches its internals is here."""
 
 import logging
+import re
+import shutil
+import threading
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from gpexp.pipeline.execution import slurm
+from gpexp.pipeline.execution.attempts import Attempts
+from gpexp.pipeline.execution.job import CAUSE
+from gpexp.pipeline.planning import resources
 
 
 class Job(NamedTuple):
@@ -24,6 +33,7 @@ class Engine:
         self.is_main_process: bool = workflow.is_main_process
         self.is_dry_run: bool = workflow.output_settings.dryrun
         self.is_quiet = bool(workflow.output_settings.quiet)
+        self._slurm: _SlurmExecutor | None = None
 
     # The rest is known only once the Snakefile has been parsed.
 
@@ -66,30 +76,13 @@ class Engine:
             if job.output
         ]
 
-    def report_slurms_failures(self) -> None:
-        """For a group, Snakemake drops what Slurm said of it.
+    def oversee_slurm(self, attempts: Attempts) -> None:
+        self._slurm = _SlurmExecutor(self._workflow.scheduler, self._workflow.executor_settings, attempts)
 
-        And if a group cannot be submitted, the plugin's report raises in an unwatched thread; the run hangs.
-        """
-        from snakemake.logging import logger
-
-        scheduler = self._workflow.scheduler
-        submit, report = scheduler._executor.run_job, scheduler._executor.report_job_error
-
-        def report_job_error(job: Any, msg: str | None = None, **details: Any) -> None:
-            if msg:
-                logger.error(msg.partition("sbatch call:")[0].strip())
-            report(job, msg=msg, **details)
-
-        def run_job(job: Any) -> None:
-            try:
-                submit(job)
-            except Exception as error:
-                cause = error.__context__ or error
-                logger.error(f"could not submit a job to Slurm: {cause}")
-                scheduler.executor_error_callback(cause)
-
-        scheduler._executor.run_job, scheduler._executor.report_job_error = run_job, report_job_error
+    def cancel_batch_jobs(self) -> None:
+        """After an error of its own, Snakemake leaves them."""
+        if self._slurm:
+            self._slurm.cancel()
 
     def lift_rate_limit(self) -> None:
         """It is meant for batch queues.
@@ -98,6 +91,110 @@ class Engine:
         for the rest of the run.
         """
         self._workflow.scheduler.job_rate_limiter = None
+
+    def keep_one_timer(self) -> None:
+        """Of those that `lift_rate_limit` describes, where the limit must stay."""
+        scheduler, is_set = self._workflow.scheduler, threading.Lock()
+
+        def ring() -> None:
+            is_set.release()
+            scheduler._open_jobs.release()
+
+        def set_timer(delay: float) -> None:
+            if is_set.acquire(blocking=False):
+                threading.Timer(delay, ring).start()
+
+        scheduler._schedule_reevalutation = set_timer
+
+    def narrow_choice(self) -> None:
+        """Whenever a job ends, Snakemake weighs all that wait. As many as could start are enough."""
+        scheduler = self._workflow.scheduler
+        scheduler.subsample = scheduler.subsample or max(
+            self.cores, self._workflow.resource_settings.nodes or 1
+        )
+
+
+class _SlurmExecutor:
+    """Each public method takes the place of the plugin's own, and says why."""
+
+    def __init__(self, scheduler: Any, settings: Any, attempts: Attempts) -> None:
+        plugin: Any = import_module("snakemake_executor_plugin_slurm")
+        self._scheduler, self._attempts, self._has_submitted = scheduler, attempts, False
+        self._stuck: dict[str, str] = {}
+        self._executor = executor = scheduler._executor
+        self._run_job, executor.run_job = executor.run_job, self.run_job
+        self._submitted, executor.report_job_submission = executor.report_job_submission, self.submitted
+        self._failed, executor.report_job_error = executor.report_job_error, self.failed
+        self._query, plugin.query_job_status = plugin.query_job_status, self.query
+        self._by_squeue = plugin.query_job_status_squeue(executor.run_uuid)
+        executor.cancel = self.cancel
+        executor.wait_thread.join = lambda: None  # it only sleeps by then, for up to three minutes
+        # Slurm would run a lost node's job again, beside Snakemake's own next attempt.
+        settings.no_requeue = not settings.requeue
+        if scheduler.keepgoing:  # also with the other cells of a group
+            arguments = executor.additional_general_args
+            executor.additional_general_args = lambda: f"{arguments()} --keep-going"
+
+    def run_job(self, job: Any) -> None:
+        """If a group cannot be submitted, the plugin raises in an unwatched thread, and the run hangs."""
+        self._has_submitted = True
+        self._executor._failed_nodes.discard("None assigned")  # what `sacct` says of a requeued job
+        try:
+            if job.is_group():
+                self._set_runtime(job)
+            self._run_job(job)
+        except Exception as error:
+            cause = error.__context__ or error
+            self._executor.logger.error(f"could not submit a job to Slurm: {' '.join(str(cause).split())}")
+            self._scheduler.executor_error_callback(cause)
+
+    def _set_runtime(self, group: Any) -> None:
+        """Snakemake adds up whole minutes, in which each cell has the start of a job to itself."""
+        cells = [Path(str(path)) for job in group for path in job.output]
+        minutes = self._attempts.grown(str(cells[0]), "runtime", resources.runtime(cells), group.attempt)
+        group._resources = dict(group.resources.items()) | {"runtime": minutes}
+
+    def submitted(self, info: Any, **options: Any) -> None:
+        """A job that is too long for its partition would wait for ever."""
+        slurm.fit_to_partition(info.external_jobid)
+        self._submitted(info, **options)
+
+    async def query(self, command: str, logger: Any) -> tuple[dict[str, str] | None, float | None]:
+        """The plugin waits for ever on "CANCELLED by 1000", a stuck job, or a `sacct` without accounts."""
+        states, seconds = await self._query(command, logger)
+        if states is None:
+            states, seconds = await self._query(self._by_squeue, logger)
+        if states and "PENDING" in states.values():
+            self._stuck |= slurm.cancel_stuck(self._executor.run_uuid)
+        return states and {job: state.partition(" ")[0] for job, state in states.items()}, seconds
+
+    def failed(self, info: Any, msg: str | None = None, **details: Any) -> None:
+        """Snakemake does not ask why, and for a group it drops what Slurm said."""
+        job, said = info.job, " ".join((msg or "").partition("sbatch call:")[0].split())
+        state = found[1] if (found := re.search(r"SLURM status is: '(\w+)'", said)) else None
+        lacked, is_worth_trying = self._attempts.note(state, [*map(str, job.output)], [*map(str, job.log)])
+        if state:
+            self._executor.next_seconds_between_status_checks = 0  # it backs off until a job succeeds
+            fate = f"ended as {state}" + f", most likely for lack of {lacked}" * bool(lacked)
+            logs = "".join(f"; see {log}" for log in details.get("aux_logs", ()))
+            if reason := self._stuck.get(info.external_jobid):
+                fate, logs, is_worth_trying = f"would never start ({reason})", "", False
+            asked = f"{job.resources.get('mem_mb')} MB and {job.resources.get('runtime')} min"
+            said = f"Slurm job {info.external_jobid} {fate}; attempt {job.attempt} asked for {asked}{logs}"
+        if not is_worth_trying:
+            job.attempt = job.restart_times + 1
+        self._executor.logger.error(CAUSE * (job.attempt > job.restart_times) + said)
+        self._failed(info, msg=msg, **details)
+
+    def cancel(self) -> None:
+        """The plugin misses the jobs that it is submitting, or asking about."""
+        executor = self._executor
+        executor.wait = False
+        executor._job_submission_executor.shutdown(cancel_futures=True)
+        if self._has_submitted:
+            self._has_submitted = False
+            slurm.cancel(executor.run_uuid, executor._submitted_job_clusters)
+            shutil.rmtree(executor.tmpdir, ignore_errors=True)
 
 
 def forget_dead_runs() -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import signal
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from gpexp.pipeline.bundle import DEFAULT_CONFIG, EXAMPLE, PROFILES, SNAKEFILE
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.console import Console
 from gpexp.pipeline.execution.orders import ONE_THREAD
+from gpexp.pipeline.interrupts import Interrupts
 from gpexp.pipeline.prune import left_over
 from gpexp.pipeline.run import Run
 from gpexp.studies.common import readings
@@ -45,14 +45,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
     with contextlib.chdir(directory), readings.collected() as read:  # users' paths are relative to it
         files = [configfile or loading.default_file()]
         Run.checked = files, loading.load(files)
-    interrupts: list[int] = []
-
-    def interrupt(number: int, frame: object) -> None:
-        interrupts.append(number)
-        raise KeyboardInterrupt
-
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, interrupt)  # Snakemake ends as it does after a failure
+    interrupts = Interrupts()
     errors: list[str] = []
     with contextlib.closing(Console(read, verbose=options.verbose)) as console:
         Run.console = console
@@ -60,7 +53,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
         with contextlib.chdir(directory):
             if Run.current:
                 Run.current.stop()  # an error of Snakemake's own passes the workflow's hooks by
-            if interrupts:
+            if interrupts.have_come:
                 console.complain(
                     "Interrupted. What was finished is kept; the same command goes on from there."
                 )
@@ -71,7 +64,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
             else:
                 _conclude(console, Run.current, report)
     gc.freeze()  # or the interpreter's last collection walks through all of Snakemake
-    return 130 if interrupts else status if isinstance(status, int) else 1
+    return 130 if interrupts.have_come else status if isinstance(status, int) else 1
 
 
 def _arguments(options: Namespace, configfile: Path | None, directory: Path) -> list[str]:

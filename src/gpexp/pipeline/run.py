@@ -15,6 +15,7 @@ from gpexp.pipeline.console import Console
 from gpexp.pipeline.engine import Engine, Job, forget_dead_runs
 from gpexp.pipeline.execution import orders, stamps, workspace
 from gpexp.pipeline.execution.actions import is_cell
+from gpexp.pipeline.execution.attempts import Attempts
 from gpexp.pipeline.execution.job import DISPATCHER
 from gpexp.pipeline.planning.cells import CELLS, pattern
 from gpexp.pipeline.planning.plan import Plan
@@ -35,6 +36,7 @@ class Run:
         self.plan = Plan(settings.studies, settings.style)
         self.started: list[Job] = []
         self._origins: dict[str, str] = {}
+        self._attempts = Attempts()
         self._lock: int | None = None
         self._dispatcher: subprocess.Popen[bytes] | None = None
 
@@ -82,7 +84,9 @@ class Run:
             if name == "group" and self.engine.has_own_runtime(f"{kind.name}_cell"):
                 return None  # a group would ask for that time once for each of its cells
             path = CELLS / f"{pattern(kind).format(**wildcards)}.nc"
-            return getattr(import_module("gpexp.pipeline.planning.resources").demands(path, attempt), name)
+            first = getattr(import_module("gpexp.pipeline.planning.resources").demands(path), name)
+            # Within a batch job, Snakemake only checks that the cell needs no more than the job has.
+            return self._attempts.grown(str(path), name, first, attempt if self.engine.is_main_process else 1)
 
         return demand
 
@@ -112,8 +116,11 @@ class Run:
             )
         if engine.runs_cells_here:
             engine.lift_rate_limit()
+        else:
+            engine.keep_one_timer()
+        engine.narrow_choice()
         if engine.submits_to_slurm:
-            engine.report_slurms_failures()
+            engine.oversee_slurm(self._attempts)
         jobs = engine.jobs()
         has_cells = any(job.is_due and is_cell(job.rule) for job in jobs)
         if has_cells and engine.submits_to_slurm and not shutil.which("sbatch"):
@@ -141,6 +148,7 @@ class Run:
         if not (dispatcher := self._dispatcher):
             return
         self._dispatcher = None
+        self.engine.cancel_batch_jobs()
         assert dispatcher.stdin
         with suppress(BrokenPipeError):
             dispatcher.stdin.close()

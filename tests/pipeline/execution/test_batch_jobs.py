@@ -39,7 +39,6 @@ def test_demands_follow_the_size_of_a_cell(cells_of):
     assert (demands(large).threads, demands(large).group) == (16, None)
     assert 1 < demands(large).mem_mb / (16 * 8e-6 * 15000**2) < 3
     assert demands(large).runtime > 5 * demands(small).runtime
-    assert demands(large, attempt=2).mem_mb == 2 * demands(large).mem_mb
     assert demands(long).mem_mb < demands(small).mem_mb + 400  # weight space
 
 

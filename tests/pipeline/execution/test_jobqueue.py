@@ -6,17 +6,19 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 import xarray as xr
-from distributed import Worker
+from distributed import Client, Worker
 from support import have_ended, started, wait_for, write_config
 
 import gpexp
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution import batch
+from gpexp.pipeline.execution.growth import Request
 from gpexp.pipeline.execution.jobqueue import queued_cluster
 
 LOOPBACK = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
@@ -39,6 +41,7 @@ def queue(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
     folder, cancel = tmp_path / "queue", '#!/bin/sh\ntouch "$QUEUE/$1.cancelled"\n'
     commands = dict.fromkeys(SUBMIT.values(), QUEUE) | dict.fromkeys(("scancel", "qdel", "bkill"), cancel)
+    commands["squeue"] = '#!/bin/sh\ncat "$QUEUE/reason"\n'
     for name, text in commands.items():
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
@@ -53,16 +56,20 @@ def queue(tmp_path, monkeypatch):
 
 def settings(system, **changes):
     asked = {"interface": LOOPBACK, "jobs": 1, "cores": 8, "memory": "16GiB", "walltime": "1-02:30:10"}
-    return DaskSettings("local", 1, jobqueue={"system": system} | asked | changes)
+    return DaskSettings(
+        "local", 1, jobqueue={"system": system, "doublings": 3, "wait": 3600} | asked | changes
+    )
 
 
 def script(system, **changes):
-    return batch.new_job(settings(system, **changes), "tls://127.0.0.1:1", "job", "secret").job_script()
+    asked = settings(system, **changes)
+    return batch.new_job(asked, "tls://127.0.0.1:1", "job", "secret", Request.of(asked.jobqueue)).job_script()
 
 
 def with_cluster(queue, system, action=None, **changes):
     async def use():
-        async with queued_cluster(settings(system, **changes), queue.parent / "gpexp-scratch") as fleet:
+        scratch = queue.parent / "gpexp-scratch"
+        async with queued_cluster(settings(system, **changes), scratch, asyncio.Event()) as fleet:
             return action and await action(fleet)
 
     return asyncio.run(use())
@@ -74,7 +81,8 @@ def with_cluster(queue, system, action=None, **changes):
         ("slurm", ["#SBATCH --cpus-per-task=8", "#SBATCH --mem=16G", "#SBATCH -t 1-02:30:10"]),
         ("pbs", ["#PBS -l select=1:ncpus=8:mem=16GB", "#PBS -l walltime=26:30:10"]),
         ("sge", ["#$ -pe smp 8", "#$ -l mem_free=2048M", "#$ -l h_rt=26:30:10", "#$ -S /bin/bash"]),
-        ("lsf", ["#BSUB -n 8", '#BSUB -R "span[hosts=1]"', "#BSUB -M 17179870", "#BSUB -W 26:31"]),
+        ("lsf", ["#BSUB -n 8", '#BSUB -R "span[hosts=1]"', "#BSUB -W 26:31"]),
+        ("lsf", ["#BSUB -M 16384MB", '#BSUB -R "rusage[mem=16384MB]"']),
     ],
 )
 def test_each_scheduler_is_asked_in_its_own_words(queue, system, lines):
@@ -83,6 +91,8 @@ def test_each_scheduler_is_asked_in_its_own_words(queue, system, lines):
 
 def test_a_users_own_forms_are_kept(queue):
     assert "#BSUB -W 2:30\n" in script("lsf", walltime="2:30")
+    text = script("lsf", directives=["-M 2GB", "-R rusage[mem=2GB]"])
+    assert re.findall(r"-M .*|rusage.*", text) == ["-M 2GB", "rusage[mem=2GB]"]
     text = script("sge", directives=["-pe threads 8", "-l h_vmem=4G"])
     assert re.findall(r"-pe .*|-l \w*mem.*", text) == ["-pe threads 8", "-l h_vmem=4G"]
     with_cluster(queue, "slurm", directives=["--export=NONE"])
@@ -134,6 +144,59 @@ def test_jobs_that_keep_ending_with_nothing_done_are_not_replaced_for_ever(queue
     assert len(list(queue.glob("*.sh"))) == len(list(queue.glob("*.cancelled"))) == 3
 
 
+def test_a_task_that_kills_its_workers_gets_larger_jobs_until_the_queue_refuses_them(queue):
+    limited = QUEUE.replace("n=$((", 'if grep -q mem=64G "${@: -1}"; then exit 1; fi\nn=$((', 1)
+    (queue / "sbatch").write_text(limited)
+
+    def scripts():
+        return sorted(queue.glob("*.sh"), key=lambda file: int(file.stem))
+
+    async def die_on_it(fleet):
+        address, security = fleet.scheduler.address, fleet.scheduler.security
+        async with Client(address, security=security, asynchronous=True, set_as_default=False) as client:
+            future = client.submit(asyncio.sleep, 600)
+            while not fleet.growth.hopeless:
+                await asyncio.sleep(0.3)  # for a job to be replaced
+                job = re.search(r"--name (\S+)", scripts()[-1].read_text())[1]
+                async with Worker(
+                    address, name=job, security=security, dashboard_address="127.0.0.1:0"
+                ) as worker:
+                    while not worker.state.executing:
+                        await asyncio.sleep(0.01)
+                    await fleet.scheduler.remove_worker(worker.address, stimulus_id="killed")
+            return fleet.growth.hopeless[future.key]
+
+    cause = with_cluster(queue, "slurm", lambda fleet: asyncio.wait_for(die_on_it(fleet), 60))
+    assert "for lack of memory; their jobs had 32.00 GiB" in cause
+    asked = [re.search(r"--mem=(\w+)", file.read_text())[1] for file in scripts()]
+    assert asked == sorted(asked)
+    assert set(asked) == {"16G", "32G"}
+    assert len(list(queue.glob("*.cancelled"))) == len(asked)
+
+
+def test_a_larger_job_that_never_starts_gives_way_to_one_of_the_first_size(queue):
+    async def grow(fleet):
+        first = fleet.growth.request
+        options = {"security": fleet.scheduler.security, "dashboard_address": "127.0.0.1:0"}
+        async with Worker(fleet.scheduler.address, name="gpexp-scratch-0", **options):
+            fleet.growth.cut_off(["task"], first, age=3600, busy=3600)
+        while not (queue / "3.sh").exists():
+            await asyncio.sleep(0.05)
+
+    with_cluster(queue, "sge", lambda fleet: asyncio.wait_for(grow(fleet), 60), walltime="1:00:00", wait=2)
+    assert [re.search(r"h_rt=(\d+)", (queue / f"{n}.sh").read_text())[1] for n in "123"] == ["01", "02", "01"]
+
+
+def test_a_job_that_is_too_long_for_its_partition_gets_the_partitions_limit(queue):
+    (queue / "reason").write_text("PartitionTimeLimit|short")
+    for name, text in {"sinfo": "echo 30:00", "scontrol": 'echo "$@" >> "$QUEUE/updates"'}.items():
+        (queue / name).write_text(f"#!/bin/sh\n{text}\n")
+        (queue / name).chmod(0o755)
+    with_cluster(queue, "slurm", jobs=2)
+    assert (queue / "updates").read_text().startswith("update JobId=1 TimeLimit=00:30:00\n")
+    assert "#SBATCH -t 00:30:00\n" in (queue / "2.sh").read_text()
+
+
 @pytest.mark.slow
 def test_a_run_outlives_its_first_job_while_the_others_wait_and_replaces_it(queue):
     work, jobs = Path.cwd(), []
@@ -173,6 +236,7 @@ def test_a_run_outlives_its_first_job_while_the_others_wait_and_replaces_it(queu
         try:
             start(1)
             wait_for(lambda: len(tasks()) == 2)
+            time.sleep(2)  # for its first result to be fetched
             os.killpg(jobs[0].pid, signal.SIGKILL)
             wait_for((queue / "13.sh").exists)
             with pytest.raises(psutil.TimeoutExpired):
@@ -186,6 +250,7 @@ def test_a_run_outlives_its_first_job_while_the_others_wait_and_replaces_it(queu
                     os.killpg(job.pid, signal.SIGKILL)
                 job.wait()
     assert set(tasks()) == {0, 2}  # 24 draws for the 12 workers asked for
+    assert len(tasks()) == 13 + 1  # what the first job had finished was not lost with it
     assert len(list(queue.glob("*.sh"))) == len(list(queue.glob("*.cancelled"))) == 13
     direct = gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=1, draws=24)
     xr.testing.assert_equal(gpexp.open_results(study).squeeze(drop=True), direct)

@@ -56,7 +56,10 @@ def check(raw: Mapping[str, Any]) -> Config:
     grids = [
         (kind, name, study) for kind in KINDS.values() for name, study in settings.get(kind.name, {}).items()
     ]
-    cells = sum(math.prod(len({*study.get(axis, [1])}) for axis in kind.grid) for kind, _, study in grids)
+    cells = sum(
+        math.prod(len({*study.get(key, [1])}) for key in (*kind.grid, *kind.optional_axes))
+        for kind, _, study in grids
+    )
     if cells > MOST_CELLS:
         raise ValueError(f"the studies have {cells:,} cells; the limit is {MOST_CELLS:,}")
     if not (studies := [_study(*grid, records) for grid in grids]):

@@ -14,9 +14,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from dask.utils import parse_bytes
-
+from gpexp.pipeline.config import walltime
 from gpexp.pipeline.config.dask_settings import LOOPBACK, DaskSettings
+from gpexp.pipeline.execution.growth import Request
 
 SECRET = "DASK_INTERNAL_INHERIT_CONFIG"
 # Their `qstat` shows a job's variables to every user, so the key goes through a private file instead.
@@ -24,7 +24,7 @@ SHOW_VARIABLES = ("pbs", "sge")
 _LOGS = Path("results/logs/dask")
 
 
-def new_job(settings: DaskSettings, address: str, name: str, secret: str | Path) -> Any:
+def new_job(settings: DaskSettings, address: str, name: str, secret: str | Path, request: Request) -> Any:
     """The secret is the workers' dask config, or for SHOW_VARIABLES the file that holds it."""
     assert settings.jobqueue
     queue, system = settings.jobqueue, settings.jobqueue["system"]
@@ -42,12 +42,15 @@ def new_job(settings: DaskSettings, address: str, name: str, secret: str | Path)
         name=name,
         cores=queue["cores"],
         processes=queue["cores"],
-        walltime=_walltime(system, queue["walltime"]),
-        **{key: queue.get(key) for key in ("memory", "queue", "interface")},
+        walltime=walltime.text(system, request.walltime),
+        memory=request.memory,
+        **{key: queue.get(key) for key in ("queue", "interface")},
         **{"project" if system in ("sge", "lsf") else "account": queue.get("account")},
+        **({"lsf_units": "mb"} if system == "lsf" else {}),
         job_name="gpexp",
-        job_extra_directives=_directives(queue),
-        job_directives_skip=["-cwd"],  # Grid Engine holds a job whose node lacks that folder
+        job_extra_directives=_directives(queue, request.memory),
+        # Grid Engine holds a job whose node lacks that folder. LSF's limit is given with its unit instead.
+        job_directives_skip=["-cwd", "#BSUB -M"],
         job_script_prologue=prologue,
         python=shlex.quote(queue.get("python", sys.executable)),
         protocol="tls://",
@@ -76,20 +79,7 @@ def words_of(refusal: Exception) -> str:
     return " ".join(str(refusal).rpartition("stdout:")[2].replace("stderr:", "").split())
 
 
-def _walltime(system: str, text: str) -> str:
-    """Times with days, or with three parts, are converted. Shorter ones are in the scheduler's own form."""
-    days, _, clock = text.rpartition("-")
-    parts = clock.split(":")
-    if system == "slurm" or not (len(parts) == 3 or (days and len(parts) < 3)):
-        return text
-    hours, minutes, seconds = (int(part or 0) for part in [*parts, "", ""][:3])
-    hours += 24 * int(days or 0)
-    if system == "lsf":
-        return "{}:{:02}".format(*divmod(60 * hours + minutes + math.ceil(seconds / 60), 60))
-    return f"{hours:02}:{minutes:02}:{seconds:02}"
-
-
-def _directives(queue: dict[str, Any]) -> list[str]:
+def _directives(queue: dict[str, Any], memory: int) -> list[str]:
     """The user's come last, and take the place of ours."""
     theirs = list(queue.get("directives", ()))
     ours = {"-o ": "-o /dev/null"}  # a job fails if its node lacks the folder of its log
@@ -98,9 +88,12 @@ def _directives(queue: dict[str, Any]) -> list[str]:
     if queue["system"] == "pbs":
         ours["-j "] = "-j oe"
     if queue["system"] == "sge":
-        ours["mem"] = f"-l mem_free={math.ceil(parse_bytes(queue['memory']) / queue['cores'] / 2**20)}M"
+        ours["mem"] = f"-l mem_free={math.ceil(memory / queue['cores'] / 2**20)}M"
         if queue["cores"] > 1:
             ours["-pe "] = f"-pe smp {queue['cores']}"
+    if queue["system"] == "lsf":  # the first is only a limit; the second reserves the memory
+        megabytes = math.ceil(memory / 2**20)
+        ours |= {"-M ": f"-M {megabytes}MB", "rusage[": f'-R "rusage[mem={megabytes}MB]"'}
     return [line for sign, line in ours.items() if not any(sign in other for other in theirs)] + theirs
 
 

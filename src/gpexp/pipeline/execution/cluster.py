@@ -19,7 +19,7 @@ from gpexp.pipeline.execution.submit import Submitter
 
 @asynccontextmanager
 async def connect(
-    settings: DaskSettings, workers: LocalWorkers | None, scratch: Path
+    settings: DaskSettings, workers: LocalWorkers | None, scratch: Path, ended: asyncio.Event
 ) -> AsyncIterator[Submitter]:
     logging.disable(logging.CRITICAL)  # failures are reported through the cells, without tracebacks
     async with AsyncExitStack() as resources:
@@ -27,7 +27,7 @@ async def connect(
         options: dict[str, Any]
         fleet = None
         if settings.jobqueue:
-            fleet = await resources.enter_async_context(queued_cluster(settings, scratch))
+            fleet = await resources.enter_async_context(queued_cluster(settings, scratch, ended))
             options = {"address": fleet.scheduler.address, "security": fleet.scheduler.security}
         elif workers:
             resources.enter_context(dask.config.set(SETTINGS))

@@ -52,14 +52,16 @@ class _Dispatcher:
         pooled = max(min(cores, len(others), _MOST_POOLED), 1)
         self.pool = ProcessPoolExecutor(pooled, multiprocessing.get_context("fork"), actions.end_with_parent)
         self.pool.submit(int)  # the first task forks them all
-        self.resources = AsyncExitStack()
+        self.resources, self.ended = AsyncExitStack(), asyncio.Event()
         self.connecting: asyncio.Task[Submitter] | None = None
         self.tasks: set[asyncio.Task[None]] = set()
 
     async def _connect(self) -> "Submitter":
         from gpexp.pipeline.execution.cluster import connect
 
-        return await self.resources.enter_async_context(connect(self.orders.dask, self.workers, self.scratch))
+        return await self.resources.enter_async_context(
+            connect(self.orders.dask, self.workers, self.scratch, self.ended)
+        )
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def say(*event: str) -> None:
@@ -96,7 +98,7 @@ class _Dispatcher:
             await self.meter.show(screen, by_files=not self.orders.has_cells)
 
     async def run(self, listener: socket.socket) -> None:
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        loop, ended = asyncio.get_running_loop(), self.ended
         loop.add_reader(sys.stdin, ended.set)  # nothing more is written to it, so it has closed
         loop.add_signal_handler(signal.SIGTERM, ended.set)
         async with self.resources:

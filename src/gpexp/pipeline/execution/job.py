@@ -25,6 +25,14 @@ def explain(error: BaseException) -> list[str]:
     return [cause, "".join(import_module("traceback").format_exception(error))]
 
 
+def causes_in(log: str) -> list[str]:
+    """That with which the log ends, if its job failed."""
+    with suppress(OSError), open(log, encoding="utf-8", errors="replace") as file:
+        _, found, cause = f"\n{file.read()}".partition(f"\n{CAUSE}")
+        return [CAUSE + cause.strip()] if found else []
+    return []
+
+
 def _delegate(command: tuple[str, ...], report: Callable[[str], None]) -> list[str]:
     """Nothing; or, as from `explain`, why it failed."""
     with socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionError, FileNotFoundError):

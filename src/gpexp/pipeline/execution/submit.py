@@ -2,15 +2,15 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, as_completed
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
 
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution.compute import Report, save, tasks_of
-from gpexp.pipeline.execution.jobqueue import Fleet
+from gpexp.pipeline.execution.fleet import Fleet
 from gpexp.pipeline.execution.worker import Share, running_workers
 from gpexp.pipeline.planning.cells import Cell
 
@@ -28,14 +28,16 @@ class Submitter:
 
     def __init__(self, client: Client, settings: DaskSettings, fleet: Fleet | None) -> None:
         self.client, self.timeout, self._fleet = client, settings.timeout, fleet
-        queue = settings.jobqueue
+        queue, self._is_local = settings.jobqueue, settings.is_local
         self._patience = queue["wait"] if queue else settings.timeout
         self._threads_asked = queue["jobs"] * queue["cores"] if queue else 0
 
     async def compute(self, cell: Cell, report: Report, advance: Advance) -> float:
         """The processor time that its tasks took."""
-        watchdog = asyncio.create_task(self._watch())
-        work = asyncio.create_task(_run_tasks(self.client, cell, self._threads_asked, report, advance))
+        parts: dict[Future, range | None] = {}
+        watchdog = asyncio.create_task(self._watch(parts))
+        work = asyncio.create_task(self._run_tasks(cell, parts))
+        progress = asyncio.create_task(_show_progress(cell, parts, report, advance))
         try:
             await asyncio.wait([watchdog, work], return_when=asyncio.FIRST_COMPLETED)
             if not work.done():
@@ -44,17 +46,32 @@ class Submitter:
                 raise OSError(_SILENT)
             shares = work.result()
         except KilledWorker:
-            lack = "memory or walltime" if self._fleet else "memory"
-            raise OSError(f"dask workers kept dying on this cell; they may be out of {lack}") from None
+            raise OSError("dask workers kept dying on this cell; they may be out of memory") from None
         except (CommClosedError, FutureCancelledError):
             raise OSError(_SILENT) from None
         finally:
-            watchdog.cancel()
-            work.cancel()
+            for task in (watchdog, work, progress):
+                task.cancel()
         save(cell, shares, report)
         return sum(share.cpu_seconds for share in shares)
 
-    async def _watch(self) -> None:
+    async def _run_tasks(self, cell: Cell, futures: dict[Future, range | None]) -> list[Share]:
+        task, parts = tasks_of(cell, self._threads_asked or sum((await self.client.nthreads()).values()))
+        futures.update((self.client.submit(task, part, pure=False), part) for part in parts)
+        try:
+            if self._is_local:
+                return await self.client.gather(list(futures))
+            # A result is lost with the worker that holds it, and the cell may outlast any one worker.
+            shares = {}
+            async for future in as_completed(futures, loop=self.client.loop):
+                shares[future.key] = await future
+                future.release()
+            return [shares[future.key] for future in futures]
+        finally:
+            for future in futures:
+                future.release()
+
+    async def _watch(self, futures: Iterable[Future]) -> None:
         """Never returns."""
         clock = asyncio.get_running_loop().time
         staffed_at = clock()
@@ -68,24 +85,11 @@ class Submitter:
                 raise OSError(_SILENT) from None
             if self._fleet and self._fleet.failure:
                 raise OSError(self._fleet.failure)
+            hopeless = self._fleet.growth.hopeless if self._fleet else {}
+            if causes := hopeless and [hopeless[future.key] for future in futures if future.key in hopeless]:
+                raise OSError(causes[0])
             await asyncio.sleep(min(2, self.timeout / 4))
         raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s")
-
-
-async def _run_tasks(
-    client: Client, cell: Cell, threads: int, report: Report, advance: Advance
-) -> list[Share]:
-    task, parts = tasks_of(cell, threads or sum((await client.nthreads()).values()))
-    futures = [client.submit(task, part, pure=False) for part in parts]
-    progress = asyncio.create_task(
-        _show_progress(cell, dict(zip(futures, parts, strict=True)), report, advance)
-    )
-    try:
-        return await client.gather(futures)
-    finally:
-        progress.cancel()
-        for future in futures:
-            future.release()
 
 
 async def _show_progress(
