@@ -1,172 +1,95 @@
-"""Both Slurm routes on a real single-node Slurm, against a local run.
+"""Both Slurm routes on a real Slurm of a controller and three nodes, against a local run.
 
-    apt-get install slurmctld slurmd slurm-client munge iproute2
-    .venv/bin/python scripts/try_slurm.py     # as root
+    apt-get install slurmctld slurmd slurmdbd slurm-client munge mariadb-server iproute2
+    .venv/bin/python scripts/try_slurm.py [SCENARIO ...]     # as root
 
-It starts daemons of its own, with their files in a temporary directory. Slurm listens on every
-interface and reads /etc/slurm, so the script first moves to namespaces of its own: one has no network
-but loopback, and in the other that directory is replaced.
+The script moves to namespaces of its own, which have no way to any other network, and keeps its files in
+memory. It is the first process there, so however it ends, the kernel removes all that it has made.
 """
 
-import contextlib
+import argparse
+import fnmatch
 import os
-import re
-import socket
+import shutil
+import signal
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import psutil
-import xarray as xr
+from slurm_trial import executor, jobqueue
+from slurm_trial.hosts import TOP, TrialError, call
+from slurm_trial.runs import Run
+from slurm_trial.slurm import Cluster
 
-STUDIES = """
-learning_curves:
-  small: {kernel: [rbf, bessel2], noise_variance: [0.1, 1], n: 50, draws: 12}
-  large: {kernel: bessel1, dimension: 2, noise_variance: 1, n: 1000, sizes: [10, 1000], draws: 200}
-orthant:
-  trials: {problem: random_walk, dimension: 10, estimator: [integ, ep], samples: 1000, trials: 12}
-"""
-FILES = ["results/learning_curves/small.nc", "results/learning_curves/large.nc", "results/orthant/trials.nc"]
-QUEUE = "dask: {jobqueue: {interface: lo, jobs: 1, cores: 2, memory: 3GB, walltime: '00:20:00'%s}}"
-
-
-def output_of(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True).stdout
+SCENARIOS = {
+    f"{route}.{scenario.__name__}": scenario
+    for route, module in (("executor", executor), ("jobqueue", jobqueue))
+    for scenario in module.SCENARIOS
+}
+PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sbatch", "munged", "mariadbd", "ip", "unshare", "setpriv")
 
 
-def wait_for(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 180
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SystemExit("Slurm did not get there in three minutes")
-        time.sleep(0.5)
-
-
-@contextlib.contextmanager
-def slurm(home: Path) -> Iterator[None]:
-    host, munge = socket.gethostname().partition(".")[0], home / "munge.socket"
-    settings = {
-        "ClusterName": "trial",
-        "SlurmctldHost": f"{host}(127.0.0.1)",
-        "AuthInfo": f"socket={munge}",
-        "ProctrackType": "proctrack/linuxproc",
-        "SelectType": "select/cons_tres",
-        "SelectTypeParameters": "CR_CPU_Memory",
-        "SlurmdParameters": "config_overrides",
-        "MinJobAge": 86400,
-        "JobCompType": "jobcomp/filetxt",
-        **{key: home / key for key in ("StateSaveLocation", "SlurmdSpoolDir", "JobCompLoc")},
-        **{
-            f"{daemon}{file}": home / f"{daemon}{file}"
-            for daemon in ("Slurmctld", "Slurmd")
-            for file in ("PidFile", "LogFile")
-        },
-        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000",
-        "PartitionName": f"all Nodes={host} Default=YES State=UP",
-    }
-    (home / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-    (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # version 2 wants systemd; neither is used
-    (home / "munge.key").write_bytes(os.urandom(128))
-    subprocess.run(["mount", "--bind", home, "/etc/slurm"], check=True)
-    files = [f"--{name}-file={home}/munge.{name}" for name in ("key", "pid", "log", "seed")]
-    daemons = []
+def isolated() -> int:
+    """This command again, in the namespaces. It dies with this process."""
+    spaces = ["--net", "--mount", "--uts", "--ipc", "--pid", "--mount-proc", "--kill-child"]
+    command = ["setpriv", "--pdeathsig=KILL", "unshare", *spaces, sys.executable, *sys.argv, "--isolated"]
     try:
-        for command in (
-            ["munged", "-F", "-f", f"--socket={munge}", *files],
-            ["slurmctld", "-D"],
-            ["slurmd", "-D"],
-        ):
-            with (home / f"{command[0]}.log").open("w") as log:
-                daemons.append(subprocess.Popen(command, stdout=log, stderr=log))
-            wait_for(munge.exists)
-        wait_for(lambda: any(daemon.poll() for daemon in daemons) or "idle" in output_of("sinfo"))
-        if stopped := [daemon.args[0] for daemon in daemons if daemon.poll()]:
-            raise SystemExit((home / f"{stopped[0]}.log").read_text())
-        yield
+        return subprocess.run(command, start_new_session=True).returncode
+    except KeyboardInterrupt:
+        return 130
+
+
+def try_all(names: list[str], logs: Path | None) -> int:
+    failed = []
+    try:
+        cluster = Cluster()
+        print(call("sinfo", "--version").strip())
+        for name in names:
+            print(f"{name}: {SCENARIOS[name].__doc__}", flush=True)
+            start, folder = time.monotonic(), TOP / name.replace(".", " ")  # with a space, as users' have
+            cluster.restore()
+            try:
+                SCENARIOS[name](cluster, folder)
+            except TrialError as error:
+                failed.append(name)
+                screens = "".join(log.read_text() for log in TOP.glob(f"**/{folder.name}/screen.log"))
+                print(f"  FAILED: {error}\n{screens}")
+            finally:
+                Run.stop_all()
+            print(f"  {time.monotonic() - start:.0f} s", flush=True)
+    except TrialError as error:
+        raise SystemExit(f"The cluster failed: {error}") from None
     finally:
-        output_of("scancel", "--partition=all")
-        for daemon in reversed(daemons):
-            daemon.terminate()
-            daemon.wait()
+        for log in TOP.rglob("*.log") if logs else ():
+            (copy := logs / log.relative_to(TOP)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(log, copy)
+    print(f"Failed: {', '.join(failed)}" if failed else f"All {len(names)} passed.")
+    return int(bool(failed))
 
 
-def start(directory: Path, config: str, *arguments: str) -> psutil.Popen:
-    (directory / "config").mkdir(parents=True, exist_ok=True)
-    (directory / "config" / "config.yaml").write_text(config)
-    with (directory / "log").open("w") as log:
-        command = [sys.executable, "-m", "gpexp", "run", *arguments]
-        return psutil.Popen(command, cwd=directory, stdout=log, stderr=log)
-
-
-def require(condition: object, text: str, directory: Path) -> None:
-    print(f"{'ok' if condition else 'FAILED'}: {text}", flush=True)
-    if not condition:
-        logs = [
-            directory / "log",
-            *directory.glob(".snakemake/slurm_logs/**/*.log"),
-            *directory.glob("results/logs/dask/*"),
-        ]
-        raise SystemExit("\n".join(f"--- {log}\n{log.read_text()[-3000:]}" for log in logs))
-
-
-def compare(run: psutil.Popen, directory: Path, local: Path) -> None:
-    require(run.wait() == 0, f"the run in {directory.name!r} finishes", directory)
-    pairs = [
-        [xr.load_dataset(d / file).drop_vars("cpu_seconds", errors="ignore") for d in (directory, local)]
-        for file in FILES
-    ]
-    require(all(ours.equals(theirs) for ours, theirs in pairs), "with the local run's numbers", directory)
-
-
-def try_executor(directory: Path, local: Path) -> None:
-    options = ["--profile", "slurm", "--cores", "2", "--slurm-no-account", "--slurm-status-command", "squeue"]
-    compare(start(directory, STUDIES, *options), directory, local)
-    jobs = output_of("squeue", "--states=all", "--noheader", "--format=%C CPUs, %m, %l").splitlines()
-    require(len(jobs) == 2, f"seven cells took two jobs: {'; '.join(jobs)}", directory)
-
-
-def try_jobqueue(directory: Path, local: Path) -> None:
-    run = start(directory, STUDIES + QUEUE % ", queue: none", "--profile", "dask")
-    refused = run.wait() and re.search(
-        "gpexp: could not start workers.*partition", (directory / "log").read_text()
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:20}{scenario.__doc__}" for name, scenario in SCENARIOS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    require(refused, "a partition that does not exist is a clear error", directory)
-
-    run = start(directory, STUDIES + QUEUE % "", "--profile", "dask")
-    logs = directory / "results" / "logs" / "dask"
-    wait_for(
-        lambda: (
-            run.poll() is not None or sum(f.read_text().count("Registered to") for f in logs.glob("*")) == 2
-        )
-    )
-    addresses = re.findall(r"(\w+)://", "".join(file.read_text() for file in logs.glob("*")))
-    require(set(addresses) == {"tls"}, "workers speak only TLS", directory)
-    dask = [
-        c
-        for c in psutil.net_connections()
-        if c.status == "LISTEN" and "slurm" not in psutil.Process(c.pid).name()
-    ]
-    require({c.laddr.ip for c in dask} == {"127.0.0.1"}, "and listen only on the named interface", directory)
-    run.kill()
-    wait_for(lambda: not output_of("squeue", "--noheader"))
-    print("ok: killing the run cancels its jobs")
-    compare(start(directory, STUDIES + QUEUE % "", "--profile", "dask"), directory, local)
-    wait_for(lambda: not output_of("squeue", "--noheader"))
-    print("ok: and leaves no job behind")
+    parser.add_argument("scenarios", nargs="*", default=["*"], help="names or patterns; by default, all")
+    parser.add_argument("--logs", type=Path, help="a folder to copy the daemons' and the runs' logs to")
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := [pattern for pattern in options.scenarios if not fnmatch.filter(SCENARIOS, pattern)]:
+        parser.error(f"there is no scenario {unknown[0]}; --help lists them")
+    if missing := [program for program in PROGRAMS if not shutil.which(program)]:
+        parser.error(f"not on the PATH: {', '.join(missing)}")
+    if not options.isolated:
+        return isolated()
+    if os.getpid() != 1:
+        parser.error("--isolated is for the script's own use")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # runs would inherit a shell's "ignore"
+    names = [name for pattern in options.scenarios for name in fnmatch.filter(SCENARIOS, pattern)]
+    return try_all(list(dict.fromkeys(names)), options.logs)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] != ["--isolated"]:
-        os.execvp("unshare", ["unshare", "--net", "--mount", sys.executable, __file__, "--isolated"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    # With 127.0.0.1 alone, the C library takes IPv4 for unconfigured, and Slurm cannot bind.
-    subprocess.run(["ip", "address", "replace", "127.0.0.2/8", "dev", "lo"], check=True)
-    with tempfile.TemporaryDirectory() as scratch, slurm(Path(scratch)):
-        print(output_of("sinfo", "--version").strip())
-        local = Path(scratch) / "local"
-        require(start(local, STUDIES, *FILES).wait() == 0, "the local run finishes", local)
-        try_executor(Path(scratch) / "by executor", local)
-        try_jobqueue(Path(scratch) / "by jobqueue", local)
+    sys.exit(main())
