@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -49,20 +50,23 @@ def rarer_side(chain: Chain, lower: Array, upper: Array, width: Array | None) ->
     if log_tails.max() == -math.inf:
         return Estimate(-math.inf, 0.0, method="chain"), True
     if np.exp(log_tails).sum() > _RARE:
-        estimate = _with_misfit(chain, lambda each: _log_inside(each, lower, upper, width))
-        if estimate is None or estimate.probability < 1 - _RARE:
+        integral = partial(_log_inside, lower=lower, upper=upper, width=width)
+        if not (found := integral(chain))[0] > math.log1p(-_RARE):
+            estimate = _with_misfit(chain, integral, *found)
             return None if estimate is None else (estimate, False)
-    estimate = _with_misfit(chain, lambda each: _log_outside(each, lower, upper, log_tails))
+    integral = partial(_log_outside, lower=lower, upper=upper, log_tails=log_tails)
+    estimate = _with_misfit(chain, integral, *integral(chain))
     return None if estimate is None else (estimate, True)
 
 
-def _with_misfit(chain: Chain, integral: Callable[[Chain], tuple[float, float]]) -> Estimate | None:
+def _with_misfit(
+    chain: Chain, integral: Callable[[Chain], tuple[float, float]], log_p: float, error: float
+) -> Estimate | None:
     """Adds what the matrix's distance from the chain is worth.
 
     Given any event of probability exp(−L), the mean of εᵀEε − tr E is at most 2‖E‖(L + √L) in size, by the
     χ² bound of Laurent & Massart (2000), and half of that mean is the change in log P.
     """
-    log_p, error = integral(chain)
     if not math.isfinite(log_p + error):
         return None
     moved = 1.01 * chain.misfit * (math.sqrt(-log_p) - log_p)
