@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr, logsumexp, softmax
 
 import gpexp
 from box_hunt import truths
@@ -208,3 +208,22 @@ def attempt(seed, index, most):
         start = time.process_time()
         estimate = gpexp.box_probability(**arguments, **options, seed=rng)
     return Outcome(index, family, len(case.noise), options, truth, estimate, time.process_time() - start)
+
+
+def mean_score(seed, index, most):
+    """The z-score of one variable's mean inside the box, under one factor; NaN after a warning."""
+    rng = np.random.default_rng([seed, index])
+    own = kinds(rng, most, 1, 0.02, farthest=9)
+    z = np.linspace(-own.reach(), own.reach(), 20_001)[:, None]
+    centre, sd, width = z[:, 0] * own.loadings[0, 0], own.noise[0], own.upper[0] - own.lower[0]
+    low, high = (own.lower[0] - centre) / sd, (own.upper[0] - centre) / sd
+    with np.errstate(all="ignore"):
+        weights = softmax(own.log_inside(z) + _log_normal(z))
+        log_mass = truths.log_interval(low, high, width / sd) + truths.LOG_ROOT_2PI
+        truth = weights @ (
+            centre + sd * (np.exp(-(low**2) / 2 - log_mass) - np.exp(-(high**2) / 2 - log_mass))
+        )
+    loadings, noise, lower, upper = own.repeated()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = gpexp.truncated_moments(gpexp.Factors(loadings, noise**2), lower, upper, seed=rng)
+    return math.nan if caught else (found.mean[0] - truth) / math.hypot(found.mean_error[0], 1e-7)

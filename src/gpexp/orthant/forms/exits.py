@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.forms.structured import Structured
 
 _RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
+_GOOD_ENOUGH, _MOST_RTOL = 1e-4, 1e-2  # by default, for P near 1: its own error, and that of 1 − P
 _PILOT = 1024
 _MOST_HELD = 2**22  # variables × draws in one group
 _MOST_USES = 32  # of one draw, and of one row
@@ -75,7 +76,9 @@ def by_rarer_side(
         if pilot >= GROUPS:
             is_rare, spent = exits.estimate(pilot, rng).log_probability < rare, pilot
     if is_rare:
-        aim = replace(effort, flipped=not complement) if effort.rtol else effort.or_until(DEFAULT_RTOL)
+        enough = min(max(_GOOD_ENOUGH / math.exp(max(exits.faces.log_sum, -50)), 2e-3), _MOST_RTOL)
+        default = effort.or_until(DEFAULT_RTOL if complement else enough)
+        aim = replace(effort, flipped=not complement) if effort.rtol else default
         found = aim.spend(lambda samples: exits.estimate(samples, rng), exits.total(aim), spent)
         return found if complement else flip(found)
     rest = replace(effort, samples=effort.samples and effort.samples - spent, flipped=complement)
