@@ -71,11 +71,11 @@ class FactorProposal:
         return self.axes * self.spreads
 
     def sample(self, uniform: Array) -> Sample:
-        tails = np.maximum(self.tails * np.sqrt(1 - self.spreads**2), _LIGHTEST_TAILS)
-        normal, shrink = ndtri(uniform), 1 + tails**2 / 4
-        white = np.sinh(tails * normal) / (tails * shrink)
+        tails = np.maximum(self.tails * (1 - self.spreads**2) ** 0.25, _LIGHTEST_TAILS)
+        normal, stretch = ndtri(uniform), 1 + 0.8 * tails**2  # the integrand's long tail may lie between axes
+        white = np.sinh(tails * normal) * (stretch / tails)
         points = self.centre + white @ self.root.T
-        logs = normal**2 / 2 + np.log(np.cosh(tails * normal) * (self.spreads / shrink))
+        logs = normal**2 / 2 + np.log(np.cosh(tails * normal) * (self.spreads * stretch))
         log_integrand = self.model.log_masses(points) - (points**2).sum(axis=1) / 2
         return Sample(points, white, log_integrand, log_integrand + logs.sum(axis=1))
 
