@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from box_hunt import factor_models, truths
-from box_hunt.judging import tally
+from box_hunt.judging import tally, tally_scores
 from scipy import sparse, stats
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
 
 import gpexp
 from gpexp import Factors
+from gpexp.orthant.effort import Effort
 from gpexp.orthant.factors.exact_draws import envelope
 from gpexp.orthant.factors.fit import fit
 from gpexp.orthant.factors.model import NO_NOISE, Model
 from gpexp.orthant.forms.limits import Limits
+from gpexp.orthant.forms.structured import Structured
+from gpexp.orthant.question import check_question
 
 INF = np.inf
 
@@ -42,6 +45,14 @@ def assert_near(estimate, truth, most_error, error=0.0):
 
 def test_an_orthant_of_thousands():
     assert_near(gpexp.orthant_probability(halves(3000), samples=4096, seed=0), -math.log(3001), 1e-3)
+
+
+@pytest.mark.slow
+def test_truncated_means_of_random_models():
+    whole = tally_scores([factor_models.mean_score(1, index, most=100) for index in range(30)])
+    assert whole.largest < 5
+    assert whole.within_2 > 0.8
+    assert not whole.warned
 
 
 def test_random_models_against_their_truths():
@@ -85,12 +96,30 @@ def test_a_band_around_a_curve_without_noise():
     assert_near(gpexp.box_probability(cov, -1, 1, samples=8192, seed=0), math.log(-math.expm1(-0.5)), 0.01)
 
 
+@pytest.mark.parametrize(("size", "limit"), [(20, 3.0), (300, 4.0), (300, 7.0)])
+def test_both_kinds_of_forced_exit_against_quadrature(size, limit):
+    """The factors' own, and the one that any form gets from its root."""
+    loadings, upper = np.linspace(0.5, 0.95, size)[:, None], np.full(size, limit)
+    with np.errstate(all="ignore"):
+        truth = truths.factors(loadings, -upper, upper)[1]
+    question = check_question(Factors(loadings, 1 - loadings[:, 0] ** 2), -upper, upper, None)
+    for kind in (type(question.covariance), Structured):
+        arguments = question.limits(), Effort(8192), np.random.default_rng(0)
+        assert_near(kind.probability(question.covariance, *arguments, complement=True), truth, 0.06)
+
+
 def test_variables_without_noise_may_leave_no_room():
     cov = Factors(np.random.default_rng(0).normal(size=(300, 3)), 0)
     assert gpexp.orthant_probability(cov).log_probability == -INF
     assert gpexp.orthant_probability(cov, complement=True).log_probability == 0
     with pytest.raises(ValueError, match="empty"):
         gpexp.truncated_normal(cov, 0, INF, size=1)
+
+
+def test_a_box_too_far_out_fails_in_words():
+    with pytest.warns(gpexp.AccuracyWarning, match="too far out"):
+        assert gpexp.box_probability(halves(10), 1e200, INF).status == "failed"
+    assert gpexp.box_probability(halves(10), 1e200, INF, complement=True).probability == 1
 
 
 def test_constants_are_checked_against_their_limits():

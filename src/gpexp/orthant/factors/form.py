@@ -30,6 +30,8 @@ _TINY = 100  # variables; the dense engine is then the better at steps, and ofte
 _STEP_LIKE = 1e-3  # a variable's noise
 _MOST_UNEVENNESS = 4.0  # for a small model
 _CANCELLED = 1e-12
+_FARTHEST = 1e30  # standard deviations
+_OUT_OF_RANGE = "the box lies too far out for double precision"
 _MOST_EXACT_WORK = 1e10  # proposals × variables: a minute or so
 
 
@@ -64,13 +66,17 @@ class FactorForm(Structured):
         )
 
     def marginal(self, places: Indices) -> Dense:
-        loadings, noise = self._in_units
-        return from_root(np.c_[loadings[places], np.diag(noise[places])], self.scale[places])
+        rows, noise, scale = self.loadings[places], self.noise[places], self.scale[places]
+        if noise.min() < _STEP_LIKE:
+            return from_root(np.c_[rows, np.diag(noise)] * scale[:, None], scale)
+        correlation = rows @ rows.T
+        np.fill_diagonal(correlation, 1)
+        return Dense(correlation, scale, is_singular=False)
 
     def pinned(self, places: Indices, values: Array) -> tuple[Array, "FactorForm"]:
         """The pins without noise confine the factors to a plane, and the others then weigh in on it."""
         rows, noise = self.loadings[places], self.noise[places]
-        values, is_rigid = values / np.where(self.scale > 0, self.scale, 1e-300)[places], noise < _CANCELLED
+        values, is_rigid = values / np.where(self.scale > 0, self.scale, 1)[places], noise < _CANCELLED
         mean: Array = np.zeros(rows.shape[1])
         root: Array = np.eye(rows.shape[1])
         if is_rigid.any():
@@ -95,6 +101,8 @@ class FactorForm(Structured):
     def probability(
         self, limits: Limits, effort: Effort, rng: np.random.Generator, *, complement: bool
     ) -> Estimate | None:
+        if _is_out_of_range(limits):
+            return Estimate(0.0, 0.0) if complement else Estimate.failed(_OUT_OF_RANGE, samples=0)
         model = self._essential_model(limits)
         if not model.rank:
             return _independent(model, complement)
@@ -174,6 +182,10 @@ def _independent(model: Model, complement: bool) -> Estimate:
     return flip(inside)
 
 
+def _is_out_of_range(limits: Limits) -> bool:
+    return bool(np.maximum(limits.lower, -limits.upper).max() > _FARTHEST)
+
+
 def _is_better_dense(model: Model) -> bool:
     has_many_factors = model.rank > max(8, len(model) / 4)
     return len(model) <= (_SMALL if has_many_factors else _TINY if model.noise.min() < _STEP_LIKE else 0)
@@ -190,6 +202,8 @@ def _inside(model: Model, effort: Effort, rng: np.random.Generator) -> Estimate 
 
 def _prepared(model: Model, total: int, rng: np.random.Generator) -> tuple[Fit, FactorProposal, int] | None:
     """For moments and draws; None where the dense engine is the better way."""
+    if _is_out_of_range(model.limits):
+        raise ValueError(_OUT_OF_RANGE)
     if _is_better_dense(model):
         return None
     if (limited := model.limited()).is_empty():
