@@ -123,7 +123,6 @@ class _SlurmExecutor:
         self._stuck: dict[str, str] = {}
         self._executor = executor = scheduler._executor
         self._run_job, executor.run_job = executor.run_job, self.run_job
-        self._submitted, executor.report_job_submission = executor.report_job_submission, self.submitted
         self._failed, executor.report_job_error = executor.report_job_error, self.failed
         self._query, plugin.query_job_status = plugin.query_job_status, self.query
         self._by_squeue = plugin.query_job_status_squeue(executor.run_uuid)
@@ -154,18 +153,13 @@ class _SlurmExecutor:
         minutes = self._attempts.grown(str(cells[0]), "runtime", resources.runtime(cells), group.attempt)
         group._resources = dict(group.resources.items()) | {"runtime": minutes}
 
-    def submitted(self, info: Any, **options: Any) -> None:
-        """A job that is too long for its partition would wait for ever."""
-        slurm.fit_to_partition(info.external_jobid)
-        self._submitted(info, **options)
-
     async def query(self, command: str, logger: Any) -> tuple[dict[str, str] | None, float | None]:
         """The plugin waits for ever on "CANCELLED by 1000", a stuck job, or a `sacct` without accounts."""
         states, seconds = await self._query(command, logger)
         if states is None:
             states, seconds = await self._query(self._by_squeue, logger)
         if states and "PENDING" in states.values():
-            self._stuck |= slurm.cancel_stuck(self._executor.run_uuid)
+            self._stuck |= slurm.free_or_cancel(self._executor.run_uuid)
         return states and {job: state.partition(" ")[0] for job, state in states.items()}, seconds
 
     def failed(self, info: Any, msg: str | None = None, **details: Any) -> None:

@@ -17,7 +17,7 @@ from support import have_ended, started, wait_for, write_config
 
 import gpexp
 from gpexp.pipeline.config.dask_settings import DaskSettings
-from gpexp.pipeline.execution import batch
+from gpexp.pipeline.execution import batch, slurm
 from gpexp.pipeline.execution.growth import Request
 from gpexp.pipeline.execution.jobqueue import queued_cluster
 
@@ -188,13 +188,24 @@ def test_a_larger_job_that_never_starts_gives_way_to_one_of_the_first_size(queue
 
 
 def test_a_job_that_is_too_long_for_its_partition_gets_the_partitions_limit(queue):
-    (queue / "reason").write_text("PartitionTimeLimit|short")
+    (queue / "reason").write_text("1|PartitionTimeLimit|short\n2|Priority|short")
     for name, text in {"sinfo": "echo 30:00", "scontrol": 'echo "$@" >> "$QUEUE/updates"'}.items():
         (queue / name).write_text(f"#!/bin/sh\n{text}\n")
         (queue / name).chmod(0o755)
-    with_cluster(queue, "slurm", jobs=2)
-    assert (queue / "updates").read_text().startswith("update JobId=1 TimeLimit=00:30:00\n")
-    assert "#SBATCH -t 00:30:00\n" in (queue / "2.sh").read_text()
+
+    async def wait(fleet):
+        while fleet.growth.request.walltime != 1800:
+            await asyncio.sleep(0.05)
+
+    with_cluster(queue, "slurm", lambda fleet: asyncio.wait_for(wait(fleet), 60), jobs=2)
+    assert set((queue / "updates").read_text().splitlines()) == {"update JobId=1 TimeLimit=00:30:00"}
+
+
+def test_only_jobs_that_would_wait_for_ever_are_cancelled(queue):
+    reasons = ["QOSMaxWallDurationPerJobLimit", "QOSMaxJobsPerUserLimit", "AssocGrpCpuLimit", "Resources"]
+    (queue / "reason").write_text("".join(f"{job}|{reason}|all\n" for job, reason in enumerate(reasons, 1)))
+    assert slurm.free_or_cancel("run") == {"1": reasons[0]}
+    assert [file.name for file in queue.glob("*.cancelled")] == ["1.cancelled"]
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from gpexp.pipeline.execution import batch, slurm
 from gpexp.pipeline.execution.growth import Growth, Request
 
 _FRUITLESS_ROUNDS = 3
+_ROUNDS_A_QUERY = 4  # so Slurm is asked about waiting jobs twice a minute, at the default timeout
 
 
 @dataclass
@@ -94,25 +95,31 @@ class Fleet(SchedulerPlugin):
         name = next(self._names)
         try:
             handle = batch.new_job(self.settings, self.scheduler.address, name, self._secret, request)
-            job = self._jobs[name] = _Job(handle, request)
+            self._jobs[name] = _Job(handle, request)
             await handle.start()
         except (OSError, RuntimeError, ValueError) as error:
             self._jobs.pop(name, None)
             raise OSError(f"could not start workers with {self._system}: {batch.words_of(error)}") from None
-        if self._system == "slurm" and (
-            most := await asyncio.to_thread(slurm.fit_to_partition, handle.job_id)
-        ):
-            self.growth.limit(walltime=most)
-            job.request = request._replace(walltime=most)
-        self._granted = job.request
+        self._granted = request
+
+    async def _fit_to_partition(self) -> None:
+        waiting = {job.handle.job_id: job for job in self._jobs.values() if not job.seen}
+        if self._system == "slurm" and waiting:
+            for number, most in (await asyncio.to_thread(slurm.fit_to_partition, waiting)).items():
+                self.growth.limit(walltime=most)
+                waiting[number].request = waiting[number].request._replace(walltime=most)
+                self._granted = self._granted._replace(walltime=min(self._granted.walltime, most))
 
     async def tend(self, ended: asyncio.Event) -> None:
         """It is told to end, and not cancelled, which could lose a job that is being submitted."""
         grace = self.settings.timeout / 2  # for a nanny to restart a worker
+        rounds = itertools.count()
         while not self.failure:
             with suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), grace / 4)
                 return
+            if next(rounds) % _ROUNDS_A_QUERY == 0:
+                await self._fit_to_partition()
             for worker in self.scheduler.workers:
                 self.add_worker(self.scheduler, worker)
             now = time.monotonic()
