@@ -1,7 +1,7 @@
 """All that the pipeline knows about a kind of study."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -10,15 +10,26 @@ from gpexp.studies.common.keys import SEED, Schema
 Values = Mapping[str, Any]
 
 SECOND = 1e10  # operations: about a fifth of what one core does in a matrix product
+MB = 1e6 / 8  # doubles
 
 
-class Cost(NamedTuple):
+@dataclass(frozen=True)
+class Cost:
     """What is expected, with no margin. It decides what a batch job asks for, and never a result."""
 
     operations: float  # of one draw, trial or fold
     doubles: float  # at a process's peak, beyond Python, numpy and scipy
     setup: float = 0  # operations that a process does only once for a cell, such as further imports
     compiling: float = 0  # operations that a node does only once, for all cells
+    results: float = 0  # doubles of one draw, trial or fold, which are held until the cell is saved
+
+    def __add__(self, other: "Cost") -> "Cost":
+        """Of a task that does both, and holds the arrays of both."""
+        return Cost(*(own + its for own, its in zip(astuple(self), astuple(other), strict=True)))
+
+    def times(self, count: float) -> "Cost":
+        """Of a task that does this so often, in turn."""
+        return replace(self, operations=count * self.operations)
 
 
 class Tried(NamedTuple):

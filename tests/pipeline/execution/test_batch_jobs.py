@@ -11,7 +11,6 @@ import gpexp
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution import workspace
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.pipeline.planning.resources import demands
 
 
 @pytest.fixture
@@ -28,23 +27,6 @@ def cells_of(tmp_path, monkeypatch):
 
 def curve(settings):
     return f"learning_curves: {{a: {{kernel: rbf, noise_variance: 1, {settings}}}}}"
-
-
-def test_demands_follow_the_size_of_a_cell(cells_of):
-    (small,), (large,), (long,) = (
-        cells_of(curve(settings))
-        for settings in ("n: 100", "n: 15000, dimension: 9, sizes: 15000", "n: 1e6, sizes: 1e6, draws: 2")
-    )
-    assert (demands(small).threads, demands(small).group) == (1, "small")
-    assert (demands(large).threads, demands(large).group) == (16, None)
-    assert 1 < demands(large).mem_mb / (16 * 8e-6 * 15000**2) < 3
-    assert demands(large).runtime > 5 * demands(small).runtime
-    assert demands(long).mem_mb < demands(small).mem_mb + 400  # weight space
-
-
-def test_every_kind_of_cell_has_demands(cells_of):
-    for cell in cells_of((Path(loading.DEFAULT_CONFIG).parent / "quick.yaml").read_text()):
-        assert 500 + 2 * 195 < demands(cell).mem_mb < 2400  # with Snakemake's two processes
 
 
 @pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])

@@ -1,7 +1,7 @@
 """How far a run is: a bar on a terminal, and otherwise a few lines.
 
-A cell's estimated cost is an upper bound, which some estimators and kernels undercut a hundredfold. So the
-estimates of the jobs to come are scaled by what the most similar finished jobs really took.
+A cell's estimated cost knows neither this machine nor a user's own code. So the estimates of the jobs to come
+are scaled by what the most similar finished jobs really took.
 """
 
 import asyncio
@@ -20,8 +20,7 @@ from gpexp.progress import bar
 from gpexp.words import duration
 
 _JOB_SECONDS = 0.2  # to start, schedule and save
-_FIRST_SCALE = 0.1  # until a job of the family has finished
-_DRAWING_SECONDS = 2 / _FIRST_SCALE
+_DRAWING_SECONDS = 2
 _LINES = 8  # at most, and one more if the first is long in coming
 _LEAST_GAP, _FIRST_LINE = 10, 60  # seconds
 
@@ -56,9 +55,7 @@ class Meter:
                 taken[name] += measured or 0
         done = total = 0.0
         for output, guess in guesses.items():
-            scale = next(
-                (taken[name] / guessed[name] for name in guess.families if guessed[name]), _FIRST_SCALE
-            )
+            scale = next((taken[name] / guessed[name] for name in guess.families if guessed[name]), 1)
             seconds = _JOB_SECONDS + (self._taken.get(output) or scale * guess.seconds)
             done, total = done + seconds * self._shares.get(output, 0), total + seconds
         return done / total

@@ -1,19 +1,21 @@
 """What a cell asks of a batch system, from its size. benchmarks/job_requests.py sets it beside real jobs."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from gpexp.pipeline.planning.cells import Cell
-from gpexp.studies.kind import SECOND, Cost
+from gpexp.studies.kind import MB, SECOND, Cost
 
-_MORE_TIME, _MORE_ARRAYS = 1.7, 1.5  # than is expected
-_JOB_SECONDS, _CELL_SECONDS = 8, 2  # to start Snakemake twice, and a process for each cell
+_MORE_TIME, _MORE_ARRAYS = 1.6, 1.5  # than is expected
+_JOB_SECONDS, _CELL_SECONDS = 4, 6  # to start Snakemake; and for each cell, Snakemake again and a process
+_TO_SAVE = 1000  # operations for a double
 _LEAST_MINUTES = 2  # Python may be slow to start from a network file system
-_PROCESS_MB = 600  # Python with its libraries and compiled code
-_SNAKEMAKE_MB = 2 * 200  # a batch job starts Snakemake, which starts it again for each step
+_PROCESS_MB = 400  # Python with numpy, scipy and netCDF, and room for more
+_SNAKEMAKE_MB = 2 * 225  # a batch job starts Snakemake, which starts it again for each step
 _SECONDS_A_THREAD, _MOST_THREADS = 300, 16
 _SMALL_SECONDS, _SMALL_MB = 30, 2000
 
@@ -31,15 +33,13 @@ def seconds(path: Path) -> float:
     return repeats * cost.operations / SECOND
 
 
-def demands(path: Path, attempt: int = 1) -> Demands:
-    """Each further attempt doubles the memory and the time."""
-    cost, threads = _size(path)[1], _threads(path)
-    memory = (threads + (threads > 1)) * _PROCESS_MB + threads * math.ceil(_MORE_ARRAYS * 8e-6 * cost.doubles)
+def demands(path: Path) -> Demands:
+    """Of a first attempt."""
+    (repeats, cost), threads = _size(path), _threads(path)
+    arrays = threads * cost.doubles + (1 + (threads > 1)) * repeats * cost.results
+    memory = (threads + (threads > 1)) * _PROCESS_MB + math.ceil(_MORE_ARRAYS * arrays / MB)
     is_small = seconds(path) + cost.setup / SECOND < _SMALL_SECONDS and memory < _SMALL_MB
-    more = 2 ** (attempt - 1)
-    return Demands(
-        threads, more * (memory + _SNAKEMAKE_MB), more * runtime([path]), "small" if is_small else None
-    )
+    return Demands(threads, memory + _SNAKEMAKE_MB, runtime([path]), "small" if is_small else None)
 
 
 def runtime(paths: Iterable[Path]) -> int:
@@ -49,15 +49,20 @@ def runtime(paths: Iterable[Path]) -> int:
         repeats, cost = _size(path)
         work += _CELL_SECONDS + (cost.setup + math.ceil(repeats / _threads(path)) * cost.operations) / SECOND
         compiling = max(compiling, cost.compiling / SECOND)
-    return max(math.ceil(_MORE_TIME * (_JOB_SECONDS + compiling + work) / 60), _LEAST_MINUTES)
+    return max(math.ceil((_MORE_TIME * (_JOB_SECONDS + work) + compiling) / 60), _LEAST_MINUTES)
 
 
 def _threads(path: Path) -> int:
     return max(min(math.ceil(seconds(path) / _SECONDS_A_THREAD), _size(path)[0], _MOST_THREADS), 1)
 
 
-@lru_cache(maxsize=2**15)
 def _size(path: Path) -> tuple[int, Cost]:
-    """With the number of repeats."""
-    cell = Cell.at(path)
-    return cell.repeats, cell.kind.cost(cell.kind.with_data(cell.values))
+    """With the number of repeats. All seeds cost the same."""
+    return _size_at(re.sub(r",seed=\d+,", ",seed=0,", str(path)))
+
+
+@lru_cache(maxsize=2**15)
+def _size_at(path: str) -> tuple[int, Cost]:
+    cell = Cell.at(Path(path))
+    cost = cell.kind.cost(cell.kind.with_data(cell.values))
+    return cell.repeats, cost + Cost(_TO_SAVE * cost.results, 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpexp.studies.common.keys import COLUMNS, TABLE_FILE, list_of, mapping, named, one_of, suggest, text
 from gpexp.studies.common.names import names_in
-from gpexp.studies.kind import Cost, Values, deferred
+from gpexp.studies.kind import Values, deferred
 
 DATASET = text("a name of up to 40 letters, digits and underscores", "[A-Za-z0-9_]{1,40}")
 FILES = named(
@@ -28,7 +28,6 @@ FILES = named(
 
 with_examples = deferred("gpexp.studies.common.user_files", "with_examples")
 _examples = deferred("gpexp.studies.common.user_files", "examples")
-_data_of = deferred("gpexp.studies.common.datasets", "of_cell")
 
 
 def check_datasets(settings: dict[str, Any]) -> None:
@@ -50,8 +49,3 @@ def with_own_file(cell: Values) -> dict[str, Any]:
     if file := values.pop("files", {}).get(values["dataset"]):
         values["file"] = file
     return values
-
-
-def cost_of_fits(cell: Values, fits: int) -> Cost:
-    n = len(_data_of(cell)[0])
-    return Cost(fits * (10 * n**3 + 2e4 * n**2 + 2e9), 10 * n**2 + 2e4 * n)

@@ -7,8 +7,6 @@ from gpexp.studies.kind import Kind, deferred
 from gpexp.studies.learning_curves.checks import complete
 from gpexp.studies.learning_curves.definition import KIND as CURVES
 
-_curve_cost = deferred("gpexp.studies.learning_curves.cost", "cost")
-
 KIND = Kind(
     name="designs",
     axes={**CURVES.axes, "design": one_of(names_in("gpexp.studies.designs.tasks", "DESIGNS"))},
@@ -20,7 +18,7 @@ KIND = Kind(
     variables=LONG_NAMES
     | {"design": "arrangement of the training inputs", "x": "first input; the others are 0"},
     caption="The errors of one design of each kind, with its bounds (eqs. 11 to 13).",
-    cost=lambda cell: _curve_cost(cell, 2e10, 400),
+    cost=deferred("gpexp.studies.designs.cost", "cost"),
     check=lambda settings: complete(settings, values_per_size=200),
     custom={"kernel": CURVES.custom["kernel"]},
     narrow=CURVES.narrow,

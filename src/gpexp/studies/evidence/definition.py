@@ -2,16 +2,9 @@
 
 from typing import Any
 
-from gpexp.studies.common.dataset_axis import (
-    DATASET,
-    FILES,
-    check_datasets,
-    cost_of_fits,
-    with_examples,
-    with_own_file,
-)
+from gpexp.studies.common.dataset_axis import DATASET, FILES, check_datasets, with_examples, with_own_file
 from gpexp.studies.common.keys import REPEATS, number, one_of, set_of, whole
-from gpexp.studies.kind import Kind, Values
+from gpexp.studies.kind import Kind, Values, deferred
 from gpexp.studies.orthant.roles import ESTIMATORS
 
 _PARAMETER = number(1e-9, 1e9)
@@ -50,7 +43,7 @@ KIND = Kind(
         "log_evidence_error": "reported standard error of the log marginal likelihood",
     },
     caption="The log marginal likelihood over the kernel's two parameters.",
-    cost=lambda cell: cost_of_fits(cell, len(cell["beta"])),
+    cost=deferred("gpexp.studies.evidence.cost", "cost"),
     check=_check,
     custom={"estimator": ESTIMATORS},
     narrow=_narrow,

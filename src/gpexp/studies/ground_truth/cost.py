@@ -1,13 +1,12 @@
 """What a trial of a ground-truth study costs."""
 
+from gpexp.studies.common.fit_cost import SCIKIT_LEARN, of_fit, of_predictions
 from gpexp.studies.kind import Cost, Values
-from gpexp.studies.orthant.cost import sampling_cost
-
-
-def _sweeps(cell: Values) -> int:
-    """A user's estimator runs once for each prediction."""
-    return cell["dimension"] if "custom" in cell else 20 if cell["estimator"] == "mcmc" else 1
+from gpexp.studies.orthant.cost import of_own_estimator
 
 
 def cost(cell: Values) -> Cost:
-    return sampling_cost(cell, keeps_samples=True, sweeps=_sweeps(cell))
+    method, n, samples = cell["estimator"], cell["dimension"], cell["samples"]
+    if "custom" in cell:  # it runs once for each prediction
+        return SCIKIT_LEARN + of_own_estimator(n, samples).times(n)
+    return SCIKIT_LEARN + of_fit(method, n, samples) + of_predictions(method, n, samples, n)

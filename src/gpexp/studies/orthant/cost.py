@@ -1,15 +1,54 @@
 """What a trial of an orthant estimator costs."""
 
-from gpexp.studies.kind import Cost, Values
+import math
 
+from gpexp.studies.kind import MB, SECOND, Cost, Values
 
-def sampling_cost(cell: Values, *, keeps_samples: bool, sweeps: int = 1) -> Cost:
-    n, samples = cell["dimension"], cell["samples"]
-    operations = 30 * n**3 + sweeps * samples * n * (2 * n + 1500) + 1e8
-    return Cost(operations, 10 * n**2 + keeps_samples * 2 * samples * (n + 20))
+# The memory of numba is that of compiling, which a node may have to do.
+NUMBA = Cost(0, 120 * MB, 1.5 * SECOND, compiling=5 * SECOND)
+SAMPLER = Cost(0, 0, compiling=35 * SECOND)
+_MOST_HELD = 2**24  # variables × samples in one group
+_BY_AUTO = {"near_one": 0.25, "singular": 1.8}  # times the usual work
 
 
 def cost(cell: Values) -> Cost:
-    return sampling_cost(
-        cell, keeps_samples=cell["estimator"] == "integ" or "estimator" in cell.get("custom", ())
-    )
+    n, method, problem, samples = (cell[axis] for axis in ("dimension", "estimator", "problem", "samples"))
+    custom = cell.get("custom", {})
+    if "estimator" in custom:
+        return of_own_estimator(n, samples)
+    is_orthant = custom["problem"]["is_orthant"] if custom else problem != "near_one"
+    if method == "monte_carlo":  # a draw is dropped once it has left
+        reached = min(4 + math.sqrt(n) * (problem == "random_walk"), n) if is_orthant else n
+        each = 0.25 * reached + (300 if is_orthant else 700)
+        trial = Cost(samples * reached * each, 3 * min(samples, 2**14) * reached)
+    elif method == "joe" and not is_orthant:  # each pair takes a quadrature
+        trial = SAMPLER + of_estimator(method, n, samples) + Cost(2e4 * n**2, 0)
+    elif method == "auto" and problem in ("identity", "random_walk"):  # they are solved exactly
+        trial = SAMPLER + Cost(5e5 * n, 0)
+    else:
+        trial = of_estimator(method, n, samples).times(_BY_AUTO.get(problem, 1) if method == "auto" else 1)
+    return NUMBA + Cost(1e7 + 0.2 * n**3 + 400 * n**2, 3 * n**2) + trial
+
+
+def of_own_estimator(n: int, samples: int) -> Cost:
+    """Nothing is known of it, so it is taken for a plain sampler in numpy that holds its samples."""
+    return Cost(1e7 + n**3 + samples * n * (0.5 * n + 800), 100 * MB + 10 * n**2 + 2 * samples * (n + 20))
+
+
+def of_estimator(method: str, n: int, samples: int) -> Cost:
+    """Once the covariance has been checked."""
+    sweep = SAMPLER + Cost(samples * n * (0.13 * n + 40), min(samples * n / 16, _MOST_HELD))
+    match method:
+        case "integ":
+            return Cost(samples * n * (0.25 * n + 500), samples * (n + 10))
+        case "scipy":
+            return Cost(3e4 * n**2 + samples * n * (n + 1400), 2 * n**2)
+        case "joe":
+            return Cost(0.2 * n**3 + 300 * n**2, 3 * n**2)
+        case "series":
+            return Cost(0.2 * n**3 + 2000 * n**2, 6 * n**2)
+        case "ep":
+            return Cost(1.2 * n**3 + 3000 * n**2, 3 * n**2)
+        case "genz" | "tilting":
+            return sweep + Cost(5e7 + n**3 + 2500 * n**2, 3 * n**2)
+    return sweep + Cost(1e8 + 1.2 * n**3 + 3700 * n**2, 6 * n**2)
