@@ -16,10 +16,17 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
 from gpexp.checks import Array
+from gpexp.orthant.compiled.notice import announce_compiling
+
+announce_compiling()
 
 # Fused multiply-adds are allowed; assuming that nothing is infinite, as full fastmath would, is not.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
-inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
+inlined: Any = numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
+# For what only compiled code calls and what allocates nothing: it compiles sooner, and counts no references.
+PLAIN: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+internal: Any = numba.njit(**PLAIN)
+internal_summing: Any = numba.njit(**PLAIN | {"fastmath": {"contract", "reassoc", "nsz"}})
 
 # Numba drops cached code when the function's own file changes, but not when one that it calls does. So the
 # cache is kept under a digest of all that it may call into: this folder, and its own.
@@ -32,8 +39,9 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-def compiled(function: Callable[..., Any], *, reordered: bool = False) -> Any:
+def compiled(function: Callable[..., Any], *, reordered: bool = False, allocates: bool = True) -> Any:
     options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}} if reordered else _OPTIONS
+    options = options | {"_nrt": allocates, "no_cfunc_wrapper": True}
     config: Any = numba.config
     chosen = config.CACHE_DIR
     digest = _digest(Path(function.__code__.co_filename).parent)
@@ -75,7 +83,7 @@ def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return even + x * odd
 
 
-def _reinterpret(source: Any, target: Any) -> Any:
+def reinterpret(source: Any, target: Any) -> Any:
     @intrinsic
     def cast(_context: Any, _value: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
@@ -86,8 +94,8 @@ def _reinterpret(source: Any, target: Any) -> Any:
     return cast
 
 
-_bits_of = _reinterpret(numba.float64, numba.int64)
-_float_of = _reinterpret(numba.int64, numba.float64)
+_bits_of = reinterpret(numba.float64, numba.int64)
+_float_of = reinterpret(numba.int64, numba.float64)
 
 _EXP = interpolant(np.exp, -_LOG_2 / 2, _LOG_2 / 2, 10)
 _ATANH = interpolant(lambda s: 2 * np.arctanh(np.sqrt(s)) / np.sqrt(s), 0, 0.0295, 6)

@@ -1,13 +1,15 @@
 """Sobol points with nested scrambling (Owen 1995), made one coordinate at a time."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from numba import uint32
+from numba import uint32, uint64
+from numba.extending import intrinsic
 from scipy.stats import qmc
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled, inlined
+from gpexp.orthant.compiled.jit import compiled, inlined, internal
 
 BITS = 15
 MOST_POINTS = 2**BITS
@@ -35,30 +37,58 @@ def _directions(dimension: int) -> np.ndarray:
     return numbers
 
 
+@intrinsic
+def _reversed(_context: Any, _word: Any) -> Any:
+    return uint32(uint32), lambda _context, builder, _signature, words: builder.bitreverse(words[0])
+
+
 @inlined
-def _swap(x: np.uint32, shift: int, mask: int) -> np.uint32:
-    return uint32((x >> shift) & mask | (x & mask) << shift)
+def _scrambled(word: np.uint32, keys: tuple[np.uint32, ...]) -> np.uint32:
+    """With the bits reversed, sums and products pass influence only from leading digits to later ones.
+
+    That is what nested scrambling asks for (Laine & Karras 2011). Each point is exactly uniform.
+    """
+    x = uint32(word + keys[0])
+    x = uint32(x ^ uint32(x * uint32(keys[1] << 1)))
+    x = uint32(uint32(x * uint32(keys[2] | 1)) + keys[3])
+    return _reversed(uint32(x ^ uint32(x * uint32(0x9E3779BA))))
+
+
+@internal
+def fill_words(numbers: np.ndarray, keys: np.ndarray, first: int, words: np.ndarray, count: int) -> None:
+    """One coordinate of `count` points, in units of 2⁻³². `first` is a multiple of a power of two ≥ count.
+
+    `numbers` are the coordinate's direction numbers, or else only its step in a lattice. A lattice is moved at
+    random and folded in two, since the integrand is not periodic (Hickernell 2002).
+    """
+    own = keys[0], keys[1], keys[2], keys[3]
+    if len(numbers) == 1:
+        step = numbers[0]
+        start = uint32(own[0] + uint32(first) * step)
+        for i in range(count):
+            x = np.int32(start + uint32(i) * step)
+            words[i] = (x << 1) ^ (x >> 31)
+        return
+    words[0] = 0
+    for k in range(BITS):
+        if first >> k & 1:
+            words[0] ^= numbers[k]
+    for k in range(BITS):
+        half, number = 1 << k, numbers[k]
+        for i in range(min(half, count - half)):
+            words[uint64(half + i)] = words[i] ^ number
+    for i in range(count):
+        words[i] = _scrambled(words[i], own)
 
 
 @compiled
 def fill_coordinate(numbers: np.ndarray, keys: np.ndarray, words: np.ndarray, out: Array) -> None:
-    """One coordinate of the first len(out) points, in (0, 1); `words` is scratch space.
+    """One coordinate of the first len(out) points, in (0, 1); `words` is scratch space."""
+    fill_words(numbers, keys, np.int64(0), words, len(out))
+    fill_uniform(words, out, len(out))
 
-    With the bits reversed, sums and products pass influence only from leading digits to later ones,
-    which is what nested scrambling asks for (Laine & Karras 2011). Each point is exactly uniform.
-    """
-    words[0] = 0
-    for k in range(BITS):
-        half = 1 << k
-        known, new, number = words[:half], words[half : 2 * half], numbers[k]
-        for i in range(len(new)):
-            new[i] = known[i] ^ number
-    first, even, odd, last = keys[0], uint32(keys[1] << 1), uint32(keys[2] | 1), keys[3]
-    for i in range(len(out)):
-        x = uint32(words[i] + first)
-        x = uint32(x ^ uint32(x * even))
-        x = uint32(uint32(x * odd) + last)
-        x = uint32(x ^ uint32(x * uint32(0x9E3779BA)))
-        x = _swap(_swap(_swap(x, 1, 0x55555555), 2, 0x33333333), 4, 0x0F0F0F0F)
-        x = _swap(_swap(x, 8, 0x00FF00FF), 16, 0x0000FFFF)
-        out[i] = (np.int32(x ^ uint32(0x80000000)) + (2.0**31 + 0.5)) * 2.0**-32
+
+@internal
+def fill_uniform(words: np.ndarray, out: Array, count: int) -> None:
+    for i in range(count):
+        out[i] = (np.int32(words[i] ^ uint32(0x80000000)) + (2.0**31 + 0.5)) * 2.0**-32

@@ -9,7 +9,7 @@ import math
 from gpexp.checks import Array
 from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import fast_tail, log_mass
-from gpexp.orthant.compiled.sweep import HIGH, LOW, SHIFT
+from gpexp.orthant.compiled.steps import HIGH, LOW, SHIFT
 
 _SHARP = 2.0  # a scatter of the outermost particles beside which the limit is a step
 _PARTICLES = 1.5  # the most that is added; where more are lost, some group meets one

@@ -23,6 +23,7 @@ from gpexp.orthant.estimators.tilting import tilted_proposal
 from gpexp.orthant.exact import parts
 from gpexp.orthant.gradients.gradient import taken
 from gpexp.orthant.gradients.independent import of_parts
+from gpexp.orthant.sampling.common_factors import one_factor, safe_strength, several_factors, with_factors
 from gpexp.orthant.sampling.folded import Folded, staircase
 from gpexp.orthant.sampling.forced_exit import ForcedExit, exit_total
 from gpexp.orthant.sampling.proposal import GROUPS, Ordered, Proposal, sample_total
@@ -30,7 +31,7 @@ from gpexp.orthant.sampling.sites import Sites
 
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
 _LEAST_WORK = 2**17  # samples × variables; less would save under a few milliseconds
-_MOST_UNEXPLAINED = 0.05  # of the squared correlations, for a common factor to be tried
+_NO_TILT_WINS = 0.4  # a variance above which tilting is not worth a large box's set-up
 _RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _MOST_FOLDED_UNEVENNESS = 2.0
 _EXIT_PILOT = 4096
@@ -98,17 +99,20 @@ def _sample(box: Box, effort: Effort, rng: np.random.Generator, spent: int) -> E
     total = sample_total(effort, len(box))
     pilot = Pilot(total, rng)
     pilot.spent = spent
-    best = best_proposal(box, pilot)
+    best = best_proposal(box, pilot, for_value=True)
     if pilot.is_affordable and (folded := _folded_if_better(box, best, pilot)):
         total += pilot.spent * (not (effort.samples or effort.rtol))
         return replace(effort.spend(lambda n: folded.estimate(n, rng), total, pilot.spent), method="folded")
     if not (effort.samples or effort.rtol):
         needed = max(_samples_needed(best, pilot), _LEAST_WORK / len(box), 16 * GROUPS)
-        effort = replace(effort, samples=pilot.spent + 2 ** math.ceil(math.log2(min(needed, total))))
+        needed = min(needed, best.proposal.total(effort))
+        effort = replace(effort, samples=pilot.spent + 2 ** math.ceil(math.log2(needed)))
     estimate = best.proposal.run(effort, rng, pilot.spent)
     gradient = estimate.gradient and taken(estimate.gradient, np.arange(len(box)))  # without an added factor
     return replace(
-        estimate, method="smc" if best.strength or best.is_factored else "tilting", gradient=gradient
+        estimate,
+        method="smc" if best.strength or len(best.proposal.order) > len(box) else "tilting",
+        gradient=gradient,
     )
 
 
@@ -132,7 +136,8 @@ def _samples_needed(best: Candidate, pilot: Pilot) -> float:
     return needed
 
 
-def best_proposal(box: Box, pilot: Pilot) -> Candidate:
+def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candidate:
+    """`for_value` admits proposals whose weights are uneven, in a way that only their mean forgives."""
     try:
         sites = fit_for_sampling(box)
         best = best_twist(box, sites, pilot)
@@ -140,41 +145,33 @@ def best_proposal(box: Box, pilot: Pilot) -> Candidate:
         return Candidate(tilted_proposal(box), 0, math.inf)
     if not pilot.is_affordable or best.variance < NEARLY_EXACT:
         return best
-    if (loadings := _common_factor(box.correlation)) is not None:
-        factored = _with_factor_first(box, loadings, sites, best.proposal.order, pilot)
-        if factored.variance < best.variance / 4:
-            return factored
-        del factored  # at thousands of variables, each proposal held counts
-    if best.variance < LIGHT_TAILED and sites.converged:
+    order = best.proposal.order
+    if (loadings := one_factor(box.correlation)) is not None:
+        # Without precisions, so that the unevenness is all in the factor: only replicates can judge it.
+        proposal = _with_factors_first(box, loadings, sites, order, 0)
+        if (variance := pilot.replicate(proposal)) < best.variance / 16:
+            return Candidate(proposal, 0, variance, is_factored=True)
+        if variance < best.variance / 4:
+            best = Candidate(proposal, 0, variance, is_factored=True)
+        del proposal  # at thousands of variables, each proposal held counts
+    if (
+        for_value
+        and not best.proposal.is_singular
+        and (loadings := several_factors(box.correlation)) is not None
+    ):
+        strength = safe_strength(box, sites)
+        proposal = _with_factors_first(box, loadings, sites, order, strength)
+        best = min(best, pilot.judge_given(proposal, strength, loadings.shape[1]), key=Candidate.risk)
+        del proposal
+    if sites.converged and (
+        best.variance < LIGHT_TAILED or (best.variance > _NO_TILT_WINS and len(box) > 300)
+    ):
         return best
     return min(best, pilot.judge(tilted_proposal(box), 0), key=Candidate.risk)
 
 
-def _common_factor(correlation: Array) -> Array | None:
-    """The correlations of the variables with one factor, if it explains nearly all of theirs.
-
-    Each iterate belongs to a noisy linear function of the variables, so it is valid whether or not the
-    one-factor model holds. Where it does, that model is the fixed point.
-    """
-    loadings = 0.7 * correlation[np.einsum("ij,ij->i", correlation, correlation).argmax()]
-    for _ in range(30):
-        weights = loadings / np.maximum(1 - loadings**2, 1e-12)
-        covariance = correlation @ weights
-        previous, loadings = loadings, covariance / math.sqrt(weights @ (covariance + loadings) + 1)
-        if np.abs(np.arctanh(loadings * (1 - 1e-12)) - np.arctanh(previous * (1 - 1e-12))).max() < 1e-4:
-            break
-    squares = np.vdot(correlation, correlation) - len(loadings)
-    explained = 2 * (loadings @ correlation @ loadings - loadings @ loadings)
-    explained -= (loadings @ loadings) ** 2 - np.sum(loadings**4)
-    return loadings if explained > (1 - _MOST_UNEXPLAINED) * squares else None
-
-
-def _with_factor_first(box: Box, loadings: Array, sites: Sites, order: np.ndarray, pilot: Pilot) -> Candidate:
-    """Add the factor as a variable without limits, and draw it first.
-
-    The weights then depend mostly on one coordinate of the Sobol points, which integrates them almost
-    exactly. Their unevenness says nothing about that, so this proposal is judged by replicates.
-    """
-    ordered = Ordered(box.with_free_variable(loadings), np.r_[len(box), order])
-    proposal = Proposal(ordered, np.r_[sites.slope, 0], np.r_[sites.weakened(0), 0], resample=False)
-    return Candidate(proposal, 0, pilot.replicate(proposal), is_factored=True)
+def _with_factors_first(box: Box, loadings: Array, sites: Sites, order: Indices, strength: float) -> Proposal:
+    none = np.zeros(loadings.shape[1])
+    ordered = Ordered(with_factors(box, loadings), np.r_[len(box) + np.arange(len(none)), order])
+    slope, precision = np.r_[sites.slope, none], np.r_[sites.weakened(strength), none]
+    return Proposal(ordered, slope, precision, resample=False, centred=sites.converged)

@@ -3,24 +3,34 @@
 Where many constraints push the same way, the truth has a heavier tail than EP's Gaussian, and full-strength
 sites give heavy-tailed weights. Weakening the precisions while keeping EP's mean cures that. The pilot's
 samples choose the strength and are then thrown away, so the estimate stays unbiased.
+
+EP also counts twice. Where the variables drawn earlier nearly fix a later one, their own limits already keep
+it inside, and its site is too strong. So a site fades with its variable's freedom: its variance given those
+before it, over its variance in EP's cavity.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logsumexp
 
+from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.sampling.ordering import by_site_strength
 from gpexp.orthant.sampling.proposal import Ordered, Proposal, sample_total
-from gpexp.orthant.sampling.sites import Sites, fit_sites
+from gpexp.orthant.sampling.sites import Sites, fit_sites, refit_means
+from gpexp.orthant.sampling.sweeps import Points
 
-STRENGTHS = (1.0, 0.6, 0.3)
+STRENGTHS = (1.0, 0.6, 0.33)
 NEARLY_EXACT = 1e-3  # a variance below which no other proposal is worth its set-up
 LIGHT_TAILED = 0.02  # above it, a pilot is too noisy to rule out a proposal that it has not tried
-_PILOT_PARTICLES = 512
+_FREE, _LEAST_FREEDOM = 0.5, 1e-3  # a site fades between these
+_PRECISION_FADING, _CAVITY_FADING = 0.6, 0.2  # powers of the freedom, measured on fields and classifiers
+_CLEAR_LOSS = 1.2  # after which weaker sites are not tried
+_PILOT_PARTICLES = 1024
 _LEAST_PILOT_PARTICLES = 32
 _REPLICATES = 8
 
@@ -42,8 +52,10 @@ class Pilot:
 
     def __init__(self, total: int, rng: np.random.Generator) -> None:
         self.rng, self.spent = rng, 0
-        self.particles = min(_PILOT_PARTICLES, 1 << max(total // 32, 1).bit_length() - 1)
-        self.replicate_size = self.particles // 4
+        self.particles = min(
+            _PILOT_PARTICLES, 1 << max(min(total // 32, max(total // 64, 512)), 1).bit_length() - 1
+        )
+        self.replicate_size = min(self.particles // 4, 128)
 
     @property
     def is_affordable(self) -> bool:
@@ -56,8 +68,19 @@ class Pilot:
         bounded, and none of it at full strength; the factor between follows measured variances.
         """
         self.spent += self.particles
-        unevenness = max(proposal.group(self.particles, self.rng).unevenness, 0)
-        return Candidate(proposal, strength, unevenness * (0.12 + 0.88 * strength))
+        proposal.unevenness = max(proposal.group(self.particles, self.rng).unevenness, 0)
+        return Candidate(proposal, strength, proposal.unevenness * (0.12 + 0.88 * strength))
+
+    def judge_given(self, proposal: Proposal, strength: float, leading: int) -> Candidate:
+        """By what is left of it given the leading coordinates, which are integrated almost exactly."""
+        self.spent += 2 * self.particles
+        pair = [Points.drawn(len(proposal.order), self.rng) for _ in range(2)]
+        pair[1].keys[:leading] = pair[0].keys[:leading]
+        logs = [proposal.group_at(self.particles, points).log_weights for points in pair]
+        first, second = (np.exp(each - logsumexp(each)) * self.particles for each in logs)
+        left = float(np.mean((first - second) ** 2)) / 2
+        whole = float(np.var([first, second]))  # of which more survives in more dimensions
+        return Candidate(proposal, strength, 0.5 * left + 4e-4 * leading**2 * whole * (1 + whole))
 
     def replicate(self, proposal: Proposal) -> float:
         """The variance of log P times the number of samples, measured on a few small groups."""
@@ -79,15 +102,36 @@ def fit_for_sampling(box: Box) -> Sites:
 def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
     """The best of the strengths."""
     ordered = Ordered(box, by_site_strength(box, sites.precision))
+    slope, fading = _faded(box, sites, ordered)
 
     def twisted(strength: float) -> Proposal:
-        return Proposal(ordered, sites.slope, sites.weakened(strength), resample=True)
+        precision = sites.weakened(strength) * fading
+        return Proposal(ordered, slope, precision, resample=True, centred=sites.converged)
 
     if not pilot.is_affordable:
         return Candidate(twisted(0.5), 0.5, math.inf)
-    best = pilot.judge(twisted(STRENGTHS[0]), STRENGTHS[0])
-    for strength in STRENGTHS[1:]:
-        if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED):
+    is_free = fading @ sites.precision > 0.9 * sites.precision.sum()  # or full strength never wins
+    first, *weaker = STRENGTHS if is_free else STRENGTHS[1:]
+    best = pilot.judge(twisted(first), first)
+    for strength in weaker:
+        if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED / 4):
             break
-        best = min(best, pilot.judge(twisted(strength), strength), key=Candidate.risk)
+        if (other := pilot.judge(twisted(strength), strength)).risk() < best.risk():
+            best = other
+        elif other.risk() > _CLEAR_LOSS * best.risk():
+            break
+        del other  # at thousands of variables, each proposal held counts
     return best
+
+
+def _faded(box: Box, sites: Sites, ordered: Ordered) -> tuple[Array, Array]:
+    """The slopes, fitted again with narrower cavities, and the share of each precision to keep.
+
+    A singular matrix keeps its sites whole: there a limit without freedom is a wall that only they announce.
+    """
+    given_earlier = ordered.factor.diagonal()[np.argsort(ordered.order)] ** 2
+    freedom = np.clip(given_earlier / sites.cavity_variance / _FREE, _LEAST_FREEDOM, 1)
+    if not sites.converged or given_earlier.min() < 1e-10 or freedom.min() > 0.8:
+        return sites.slope, np.ones(len(box))
+    again = refit_means(box, sites, sites.cavity_variance * freedom**_CAVITY_FADING, 1e-2)
+    return (again if again.converged else sites).slope, freedom**_PRECISION_FADING

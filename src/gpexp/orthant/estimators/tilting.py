@@ -20,4 +20,4 @@ def tilted_proposal(box: Box) -> Proposal:
     conditional_variance = np.empty(len(box))
     conditional_variance[ordered.order] = ordered.factor.diagonal() ** 2
     sites = fit_sites(box, 1e-2, fixed_variance=conditional_variance)
-    return Proposal(ordered, sites.slope, np.zeros(len(box)), resample=False)
+    return Proposal(ordered, sites.slope, np.zeros(len(box)), resample=False, centred=sites.converged)

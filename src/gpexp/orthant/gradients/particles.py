@@ -6,6 +6,7 @@ the noise, and gives the density at each limit too.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,42 +16,69 @@ from gpexp.checks import Array
 from gpexp.orthant.compiled.jit import compiled, summing
 from gpexp.orthant.compiled.normal import LOG_ROOT_2PI, NARROW, fast_density, fast_tail, log_mass
 from gpexp.orthant.gradients.gradient import Gradient
+from gpexp.orthant.sampling.sweeps import Group
 
 _LEAST_FAST_MASS = 1e-250
-_MOST_AT_FULL_COST = 2**22  # variables × samples; beyond it only every second group is used
+_MOST_AT_FULL_COST = 2**19  # variables × samples; beyond it only a share of the particles is used
+_LEAST_SHARE = 0.25
+
+
+class Sums(NamedTuple):
+    """Over some particles, with weights that total 1."""
+
+    log_weight: float  # their true total
+    rows: Array
+    products: Array
 
 
 class ParticleGradient:
     """In the order of sampling. A particle is centre + factor @ innovations."""
 
-    def __init__(self, factor: Array, centre: Array, sites: Array, limits: Array, samples: int) -> None:
+    def __init__(self, factor: Array, centre: Array, sites: Array, limits: Array, kind: np.dtype) -> None:
         """`sites` has the rows slope and precision, and `limits` the rows lower, upper and width."""
-        self.factor, self.centre, self.sites, self.limits = factor, centre, sites, limits
-        self.inverse = lapack.dtrtri(factor, lower=True)[0]
-        self.precision = self.inverse.T @ self.inverse - np.diag(sites[1])
-        self.stride, self.seen = 1 + (len(factor) > 200 and len(factor) * samples > _MOST_AT_FULL_COST), 0
+        self.centre, self.sites, self.limits = centre, sites, limits
+        inverse = lapack.dtrtri(factor, lower=True)[0]
+        self.precision = inverse.T @ inverse - np.diag(sites[1])
+        self.diagonal = self.precision.diagonal().copy()
+        self.factor, self.inverse = factor.astype(kind, copy=False), inverse.astype(kind, copy=False)
         self.reference, self.products = math.nan, np.zeros_like(self.precision)
         self.weights: list[float] = []
         self.sums: list[Array] = []
 
-    def add(self, log_probability: float, innovations: Array, log_weights: Array) -> None:
-        self.seen += 1
-        if (self.seen - 1) % self.stride or not math.isfinite(log_probability):
-            return
-        self.reference = self.reference if self.weights else log_probability
-        weight, weights = (
-            math.exp(min(log_probability - self.reference, 200)),
-            np.exp(log_weights - log_weights.max()),
+    def share(self, samples: int) -> float:
+        """Of each group's particles to use: a particle's gradient costs four times its weight."""
+        return 2.0 ** min(
+            max(round(math.log2(_MOST_AT_FULL_COST / (samples * len(self.centre)))), math.log2(_LEAST_SHARE)),
+            0,
         )
-        weights *= weight / weights.sum()
-        moves = blas.dtrmm(1.0, self.factor.T, innovations.T, side=True).T
-        scores = blas.dtrmm(1.0, self.inverse, innovations.T, side=True, lower=True).T
-        diagonal = self.precision.diagonal().copy()
-        self.sums.append(
-            _average_rows(moves, scores, self.centre, self.sites, self.limits, diagonal, weights)
-        )
-        self.weights.append(weight)
-        self.products += moves @ scores.T
+
+    def with_batch(self, sums: Sums | None, batch: Group, most: int) -> Sums | None:
+        """A group's sums, with those of the first particles of another batch."""
+        if not math.isfinite(batch.log_probability):
+            return sums
+        weights = np.exp(batch.log_weights - batch.log_weights.max(), dtype=float)
+        used, innovations = weights[:most], batch.innovations[:, :most]
+        if not (total := used.sum()):
+            return sums
+        log_weight = batch.log_probability + math.log(total / weights.mean())
+        log_total = float(np.logaddexp(log_weight, sums.log_weight)) if sums else log_weight
+        used *= math.exp(log_weight - log_total) / total
+        trmm = blas.get_blas_funcs("trmm", (self.factor,))
+        moves = trmm(1.0, self.factor.T, innovations.T, side=True).T
+        scores = trmm(1.0, self.inverse, innovations.T, side=True, lower=True).T
+        rows = _average_rows(moves, scores, self.centre, self.sites, self.limits, self.diagonal, used)
+        products = moves @ scores.T
+        if sums:
+            kept = math.exp(sums.log_weight - log_total)
+            rows += kept * sums.rows
+            products += kept * sums.products
+        return Sums(log_total, rows, products)
+
+    def add(self, sums: Sums) -> None:
+        self.reference = self.reference if self.weights else sums.log_weight
+        self.weights.append(math.exp(min(sums.log_weight - self.reference, 200)))
+        self.sums.append(self.weights[-1] * sums.rows)
+        self.products += np.float64(self.weights[-1]) * sums.products
 
     def result(self) -> Gradient:
         weights, sums = np.array(self.weights), np.array(self.sums)
@@ -75,10 +103,10 @@ def _average_rows(
 ) -> Array:
     """Complete `scores` to Qv, and overwrite `moves` with its weighted mean given the other variables."""
     size, count = moves.shape
-    sums, work = np.empty((5, size)), np.empty((5, count))
+    sums, work, move, score = np.empty((5, size)), np.empty((5, count)), np.empty(count), np.empty(count)
     at_low, at_high, mean, curvature, mass = work[0], work[1], work[2], work[3], work[4]
     for i in range(size):
-        root, move, score = math.sqrt(diagonal[i]), moves[i], scores[i]
+        root = math.sqrt(diagonal[i])
         low, high, width = (
             (limits[0, i] - centre[i]) * root,
             (limits[1, i] - centre[i]) * root,
@@ -86,8 +114,8 @@ def _average_rows(
         )
         low, high, slope, precision = max(low, -1e150), min(high, 1e150), sites[0, i], sites[1, i]
         for p in range(count):
-            score[p] += slope - precision * move[p]
-            move[p] = move[p] * root - score[p] / root  # the conditional mean, in its own deviations
+            scores[i, p] = score[p] = scores[i, p] + slope - precision * moves[i, p]
+            move[p] = moves[i, p] * root - score[p] / root  # the conditional mean, in its own deviations
         if width == math.inf:
             sign, limit = (1.0, low) if high == 1e150 else (-1.0, high)
             for p in range(count):
@@ -114,7 +142,7 @@ def _average_rows(
                 curvature[p] = mean[p] ** 2 - 1 if width < NARROW else a * at_low[p] - b * at_high[p]
         for p in range(count):
             curvature[p] -= mean[p] * score[p] / root
-            move[p] = mean[p] * root * weights[p]
+            moves[i, p] = mean[p] * root * weights[p] if abs(mean[p] * weights[p]) > 1e-25 else 0.0
         for row in range(4):
             sums[row, i] = _dot(work[row], weights) * (root if row < 3 else 1.0)
         sums[4, i] = _dot(score, weights)

@@ -26,15 +26,16 @@ def by_site_strength(box: Box, precision: Array) -> Indices:
 def by_least_mass(box: Box) -> Indices:
     """Next is the variable least likely to be within its limits, with those before at their means.
 
-    This is the order of Gibson, Glasbey & Elston (1994).
+    This is the order of Gibson, Glasbey & Elston (1994). A tie goes to the variable that tells most.
     """
-    return _by_least_mass(box.correlation, box.lower, box.upper, box.width)
+    telling = np.argsort(-np.einsum("ij,ij->i", box.correlation, box.correlation), kind="stable")
+    return _by_least_mass(box.correlation, box.lower, box.upper, box.width, telling)
 
 
 @compiled
-def _by_least_mass(correlation: Array, lower: Array, upper: Array, width: Array) -> Indices:
+def _by_least_mass(correlation: Array, lower: Array, upper: Array, width: Array, order: Indices) -> Indices:
     size = len(lower)
-    order, factor = np.arange(size), np.zeros((size, size))
+    factor = np.zeros((size, size))
     mean, variance = np.zeros(size), np.ones(size)
     for k in range(size):
         best, least = k, math.inf

@@ -8,7 +8,7 @@ unbiased for any sites and any order: they decide only the variance.
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -17,19 +17,24 @@ from scipy.special import stdtrit
 from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled import sobol, sweep
+from gpexp.orthant.compiled import sobol, steps
 from gpexp.orthant.compiled.unseen import unseen_exits
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.gradient import taken
-from gpexp.orthant.gradients.particles import ParticleGradient
+from gpexp.orthant.gradients.particles import ParticleGradient, Sums
+from gpexp.orthant.sampling import lattice
+from gpexp.orthant.sampling.sweeps import Group, Points, batches, single_error
+from gpexp.orthant.threads import in_threads, serial_blas
 
 GROUPS = 16
 _MOST_HELD = 2**24  # variables × particles in one group
+_BATCH, _LEAST_BATCH_WORK = 512, 2**15  # particles swept together, and the fewest variables × particles
+_BATCH_PER_UNEVENNESS = 64  # a batch resamples on its own, so very uneven weights need a larger one
+_FEWEST_FOR_LATTICE = 32  # variables
 _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
-_LEADING = 8  # coordinates, which matter most and are the best
 _HOPELESS = 100.0  # in log P
 _MOST_BLUR = 1e-2  # of log P, by the rounding of the correlations and any jitter on their diagonal
 
@@ -60,18 +65,16 @@ class Ordered:
         self.factor = box.factor()
 
 
-class Group(NamedTuple):
-    log_probability: float
-    unevenness: float  # the squared coefficient of variation of the weights
-    innovations: Array
-    log_weights: Array
-    extremes: Array  # each variable's least and greatest conditional mean
-
-
 class Proposal:
-    """`slope` and `precision` are those of `Sites`, in the box's own order."""
+    """`slope` and `precision` are those of `Sites`, in the box's own order.
 
-    def __init__(self, box: Ordered, slope: Array, precision: Array, *, resample: bool) -> None:
+    Sites that are `centred`, having converged, tell the size of a sweep's numbers beforehand. It then runs in
+    single precision where that is safe, until its error would show beside the sampling error.
+    """
+
+    def __init__(
+        self, box: Ordered, slope: Array, precision: Array, *, resample: bool, centred: bool = False
+    ) -> None:
         self.order, self.resample_below = box.order, 0.5 if resample else 0.0
         slope, precision = slope[box.order], precision[box.order]
         self.sites, self.limits = np.array([slope, precision]), np.array([box.lower, box.upper, box.width])
@@ -87,15 +90,15 @@ class Proposal:
         spread = 1 / np.sqrt(1 - precision * s**2)
         scale = s * spread  # the standard deviation of v without its site
         self.steps = np.empty((len(s), 9))
-        self.steps[:, sweep.LOW] = (box.lower - self.centre) / scale + slope * scale
-        self.steps[:, sweep.HIGH] = (box.upper - self.centre) / scale + slope * scale
-        self.steps[:, sweep.WIDTH] = box.width / scale
-        self.steps[:, sweep.SHIFT] = spread**2 / scale
-        self.steps[:, sweep.OFFSET] = -slope * scale * spread
-        self.steps[:, sweep.DRIFT] = precision * scale * spread
-        self.steps[:, sweep.SPREAD] = spread
-        self.steps[:, sweep.LINEAR] = -slope * spread**2
-        self.steps[:, sweep.SQUARE] = precision * spread**2 / 2
+        self.steps[:, steps.LOW] = (box.lower - self.centre) / scale + slope * scale
+        self.steps[:, steps.HIGH] = (box.upper - self.centre) / scale + slope * scale
+        self.steps[:, steps.WIDTH] = box.width / scale
+        self.steps[:, steps.SHIFT] = spread**2 / scale
+        self.steps[:, steps.OFFSET] = -slope * scale * spread
+        self.steps[:, steps.DRIFT] = precision * scale * spread
+        self.steps[:, steps.SPREAD] = spread
+        self.steps[:, steps.LINEAR] = -slope * spread**2
+        self.steps[:, steps.SQUARE] = precision * spread**2 / 2
         own_terms = np.sum((slope * scale) ** 2 / 2 + np.log(spread))
         self.log_constant = float(own_terms - (pull @ pull + log_determinant) / 2)
 
@@ -104,27 +107,35 @@ class Proposal:
         self.sensitivity = float(slope @ slope + np.maximum(precision / spread**2, narrowness).sum())
         self.blur = self.sensitivity * max((float(box.factor[0, 0]) ** 2 - 1) / 2, 1e-15)
         self.rounding = _ERROR_PER_VARIABLE * len(s) + self.blur + 1e-10 * float(pull @ pull)
+        self.single_error = single_error(self.factor, self.steps) if centred else math.inf
+        self.unevenness = 0.0  # as far as a pilot has seen
+
+    @property
+    def is_single(self) -> bool:
+        return self.single_error < math.inf
+
+    @cached_property
+    def _single_factor(self) -> Array:
+        # Entries too small to count would make subnormal products, which some processors are slow at.
+        factor = self.factor.astype(np.float32, order="C")
+        factor[np.abs(factor) < 1e-20] = 0
+        return factor
+
+    def _batches(self, points: Points, particles: int, batch: int) -> Iterator[Group]:
+        factor = self._single_factor if self.is_single else self.factor
+        return batches(factor, self.steps, self.resample_below, points, particles, batch)
 
     def group(self, particles: int, rng: np.random.Generator, shuffled: bool = False) -> Group:
-        """A few pairs of Sobol coordinates are correlated; `shuffled` moves them to other variables."""
-        size = len(self.order)
-        directions = sobol.directions(size)
-        if shuffled:
-            directions = np.r_[directions[:_LEADING], rng.permutation(directions[_LEADING:])]
-        keys = rng.integers(2**32, size=(size, sobol.KEYS + 1), dtype=np.uint32)
-        innovations, log_weights = np.empty((size, particles)), np.empty(particles)
-        extremes = np.empty((size, 2))
-        log_estimate, unevenness = sweep.sweep(
-            self.factor,
-            self.steps,
-            directions,
-            keys,
-            self.resample_below,
-            innovations,
-            log_weights,
-            extremes,
+        return self.group_at(particles, Points.drawn(len(self.order), rng, shuffled))
+
+    def group_at(self, particles: int, points: Points) -> Group:
+        """Swept all at once. The innovations may be in single precision."""
+        with serial_blas:
+            group = next(self._batches(points, particles, particles))
+        log_weights = group.log_weights.astype(float)
+        return group._replace(
+            log_probability=group.log_probability + self.log_constant, log_weights=log_weights
         )
-        return Group(log_estimate + self.log_constant, unevenness, innovations, log_weights, extremes)
 
     def groups(
         self, samples: int, rng: np.random.Generator, count: int = GROUPS, shuffled: bool = False
@@ -134,35 +145,82 @@ class Proposal:
         return (self.group(size, rng, shuffled) for size in sizes)
 
     def estimate(self, samples: int, rng: np.random.Generator, gradient: bool = False) -> Estimate:
+        size = len(self.order)
+        wanted = max(_BATCH, _LEAST_BATCH_WORK / size, _BATCH_PER_UNEVENNESS * min(self.unevenness, 1e9))
+        batch = min(2 ** math.ceil(math.log2(wanted)), most_points(_MOST_HELD, size))
+        factor = self._single_factor if self.is_single else self.factor
         slopes = (
-            ParticleGradient(self.factor, self.centre, self.sites, self.limits, samples) if gradient else None
+            ParticleGradient(self.factor, self.centre, self.sites, self.limits, factor.dtype)
+            if gradient
+            else None
         )
+        share = slopes.share(samples) if slopes else 0.0
+
+        def one_group(order: tuple[int, Points]) -> tuple[tuple[float, float], Array, Sums | None]:
+            (particles, points), rows, sums = order, [], None
+            for group in self._batches(points, particles, batch):
+                count = len(group.log_weights)
+                if slopes and (used := math.ceil(share * particles) - batch * len(rows)) > 0:
+                    sums = slopes.with_batch(sums, group, used)
+                rows.append((group.log_probability, group.unevenness, count / particles))
+            return _joined(rows), group.extremes, sums
+
+        def order_for(particles: int) -> tuple[int, Points]:
+            """A lattice must be used whole, which a gradient does not do. Without precisions it gains nothing."""
+            points, is_suited = Points.drawn(size, rng), size >= _FEWEST_FOR_LATTICE and self.sites[1].any()
+            own = lattice.steps(particles, size) if is_suited and not gradient else None
+            return particles, points if own is None else points._replace(directions=own)
+
         rows, extremes = [], []
-        for group in self.groups(samples, rng):
-            rows.append(group[:2])
-            extremes.append(group.extremes)
-            if slopes:
-                slopes.add(group.log_probability, group.innovations, group.log_weights)
-            del group  # or two would be held at once
-        estimate = self.summarise(
-            np.array(rows), samples, unseen_exits(self.steps, np.array(extremes)) / samples
+        orders = (
+            (particles, Points.drawn(size, rng)) for particles in group_sizes(samples, sobol.MOST_POINTS)
         )
+        with serial_blas:
+            for row, reach, sums in in_threads(one_group, orders):
+                rows.append(row)
+                extremes.append(reach)
+                if slopes and sums:
+                    slopes.add(sums)
+        groups = np.add(rows, [self.log_constant, 0])
+        if self.is_single and not pool(groups[:, 0])[1] > self.single_error:
+            self.single_error = math.inf
+            return self.estimate(samples, rng, gradient)
+        estimate = self.summarise(groups, samples, unseen_exits(self.steps, np.array(extremes)) / samples)
         if slopes is None or estimate.status == "failed":
             return estimate
         return replace(estimate, gradient=taken(slopes.result(), np.argsort(self.order)))
 
     def summarise(self, groups: Array, samples: int, unseen: float = 0.0) -> Estimate:
         """From each group's log probability and unevenness, a row each, and the error that none shows."""
-        estimate = summary(groups, samples, math.hypot(unseen, self.rounding))
+        estimate = summary(
+            groups, samples, math.hypot(unseen, self.rounding, self.single_error if self.is_single else 0)
+        )
         if self.blur > _MOST_BLUR and estimate.status != "failed":
             return replace(
                 estimate, message="cov is so nearly singular that the answer depends on its rounding"
             )
         return estimate
 
+    def total(self, effort: Effort) -> int:
+        """The samples to spend. Unless the user says, single precision buys more of them in the same time."""
+        size = len(self.order)
+        more = 1 if effort.samples or not self.is_single else 4 if size <= 1024 else 2
+        return more * sample_total(effort, size)
+
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
-        total = sample_total(effort, len(self.order))
-        return effort.spend(lambda samples: self.estimate(samples, rng, effort.gradient), total, spent)
+        return effort.spend(lambda n: self.estimate(n, rng, effort.gradient), self.total(effort), spent)
+
+
+def _joined(rows: list[tuple[float, float, float]]) -> tuple[float, float]:
+    """A group's log estimate and unevenness, from those of its batches and their shares of the particles."""
+    if len(rows) == 1:
+        return rows[0][:2]
+    logs, unevenness, shares = np.array(rows).T
+    if not math.isfinite(top := logs.max()):
+        return float(top), math.inf
+    ratios = np.exp(logs - top)
+    mean = shares @ ratios
+    return float(top + math.log(mean)), float((shares * ratios**2) @ (1 + unevenness) / mean**2 - 1)
 
 
 def summary(groups: Array, samples: int, hidden_error: float) -> Estimate:

@@ -110,6 +110,11 @@ def fit_sites(
     return replace(reached or sites, converged=False)
 
 
+def refit_means(box: Box, sites: Sites, variance: Array, tolerance: float) -> Sites:
+    """With the cavity variances fixed at these."""
+    return _iterate(box, tolerance, variance, sites)
+
+
 def _iterate(box: Box, tolerance: float, fixed_variance: Array | None, start: Sites | None) -> Sites:
     return propagate(
         _DensePrior(box, fixed_variance), box, tolerance, start, means_only=fixed_variance is not None

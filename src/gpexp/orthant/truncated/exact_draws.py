@@ -13,7 +13,7 @@ from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled.jit import compiled, summing
 from gpexp.orthant.compiled.normal import log_mass, moments, quantile
-from gpexp.orthant.compiled.sweep import HIGH, LOW, OFFSET, SHIFT, WIDTH
+from gpexp.orthant.compiled.steps import HIGH, LOW, OFFSET, SHIFT, WIDTH
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimators.auto import auto
 from gpexp.orthant.sampling.ordering import by_least_mass
