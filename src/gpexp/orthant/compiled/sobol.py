@@ -58,8 +58,8 @@ def _scrambled(word: np.uint32, keys: tuple[np.uint32, ...]) -> np.uint32:
 def fill_words(numbers: np.ndarray, keys: np.ndarray, first: int, words: np.ndarray, count: int) -> None:
     """One coordinate of `count` points, in units of 2⁻³². `first` is a multiple of a power of two ≥ count.
 
-    `numbers` are the coordinate's direction numbers, or else only its step in a lattice. A lattice is moved at
-    random and folded in two, since the integrand is not periodic (Hickernell 2002).
+    `numbers` are the coordinate's direction numbers, or else only its step in a lattice. A lattice is moved
+    at random and folded in two, since the integrand is not periodic (Hickernell 2002).
     """
     own = keys[0], keys[1], keys[2], keys[3]
     if len(numbers) == 1:

@@ -6,6 +6,8 @@ then agree closely, and all err the same way. How near the outermost particles c
 
 import math
 
+import numpy as np
+
 from gpexp.checks import Array
 from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import fast_tail, log_mass
@@ -23,9 +25,12 @@ def lost_at(past: Array) -> float:
     its weight. `past` holds each group's greatest a. Beyond the greatest of all, a is taken to fall off
     exponentially, on the scale of their scatter.
     """
-    outermost, scale = past.max(), max(past.std(), 1e-3)
+    outermost, total, squares = -math.inf, 0.0, 0.0
+    for a in past:
+        outermost, total, squares = max(outermost, a), total + (a - past[0]), squares + (a - past[0]) ** 2
     if not math.isfinite(outermost):
         return 0.0
+    scale = math.sqrt(max(squares / len(past) - (total / len(past)) ** 2, 1e-6))
     seen = fast_tail(-outermost)
     log_beyond = log_mass(outermost + 1 / scale, math.inf, math.inf) + (outermost + 0.5 / scale) / scale
     beyond = math.exp(min(log_beyond, 0.0))
@@ -42,8 +47,10 @@ def allowance(lost: float) -> float:
 @compiled
 def unseen_exits(steps: Array, extremes: Array) -> float:
     """The allowance for all limits. `extremes` are those of `sweep`, for each group."""
-    lost = 0.0
+    lost, past = 0.0, np.empty(len(extremes))
     for k in range(len(steps)):
-        lost += lost_at(steps[k, LOW] - steps[k, SHIFT] * extremes[:, k, 0])
-        lost += lost_at(steps[k, SHIFT] * extremes[:, k, 1] - steps[k, HIGH])
+        for side, limit, sign in ((0, steps[k, LOW], 1.0), (1, steps[k, HIGH], -1.0)):
+            for group in range(len(past)):
+                past[group] = sign * (limit - steps[k, SHIFT] * extremes[group, k, side])
+            lost += lost_at(past)
     return allowance(lost)

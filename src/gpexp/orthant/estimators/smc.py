@@ -24,7 +24,7 @@ from gpexp.orthant.sampling.proposal import Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites, fit_sites, refit_means
 from gpexp.orthant.sampling.sweeps import Points
 
-STRENGTHS = (1.0, 0.6, 0.33)
+STRENGTHS = (1.0, 0.6, 0.3)
 NEARLY_EXACT = 1e-3  # a variance below which no other proposal is worth its set-up
 LIGHT_TAILED = 0.02  # above it, a pilot is too noisy to rule out a proposal that it has not tried
 _FREE, _LEAST_FREEDOM = 0.5, 1e-3  # a site fades between these

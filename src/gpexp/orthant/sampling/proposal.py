@@ -166,7 +166,7 @@ class Proposal:
             return _joined(rows), group.extremes, sums
 
         def order_for(particles: int) -> tuple[int, Points]:
-            """A lattice must be used whole, which a gradient does not do. Without precisions it gains nothing."""
+            """A gradient would use only part of a lattice. Without precisions one gains nothing."""
             points, is_suited = Points.drawn(size, rng), size >= _FEWEST_FOR_LATTICE and self.sites[1].any()
             own = lattice.steps(particles, size) if is_suited and not gradient else None
             return particles, points if own is None else points._replace(directions=own)
