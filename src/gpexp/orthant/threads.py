@@ -20,7 +20,8 @@ from threadpoolctl import ThreadpoolController
 
 from gpexp import checks
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _WORKERS: ContextVar[int] = ContextVar("workers", default=1)
 
 

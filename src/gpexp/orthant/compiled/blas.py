@@ -25,7 +25,7 @@ def _routine(name: str) -> Any:
 _SINGLE, _DOUBLE = _routine("sgemm"), _routine("dgemm")
 
 
-def _gemm(like: Array, arguments: tuple[int, ...]) -> None:
+def _gemm(like: Array, arguments: tuple[Any, ...]) -> None:
     """Compiled code only."""
 
 

@@ -24,7 +24,7 @@ announce_compiling()
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 inlined: Any = numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
 # For what only compiled code calls and what allocates nothing: it compiles sooner, and counts no references.
-PLAIN: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+PLAIN: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 internal: Any = numba.njit(**PLAIN)
 internal_summing: Any = numba.njit(**PLAIN | {"fastmath": {"contract", "reassoc", "nsz"}})
 

@@ -5,6 +5,7 @@ range, since exp(−a²/2) goes straight to the log weight.
 """
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -75,7 +76,8 @@ bits_of, float_of = reinterpret(numba.float32, numba.int32), reinterpret(numba.i
 @inlined
 def exp(x: float) -> float:
     """For x ≤ 0. Below −40 it stays, which keeps its products clear of the slow subnormal numbers."""
-    power = max(x, float32(-40)) * float32(1 / math.log(2))
+    floor: Any = float32(-40)
+    power = max(x, floor) * float32(1 / math.log(2))
     shifted = power + float32(1.5 * 2**23)
     fraction = polynomial(_POWER, power - (shifted - float32(1.5 * 2**23)))
     return float_of(int32(bits_of(fraction) + int32(bits_of(shifted) << 23)))

@@ -78,10 +78,10 @@ def safe_strength(box: Box, sites: Sites) -> float:
     taken to be Gumbel's, with EP's slope and curvature, and the far side is compared with the proposal.
     """
     direction = box.correlation @ sites.slope
-    if (push := math.sqrt(max(sites.slope @ direction, 0))) < 1e-3:
+    if (push := math.sqrt(abs(float(sites.slope @ direction)))) < 1e-3:
         return _STRENGTHS[0]
     squares = (direction / push) ** 2
-    softness = push / max(sites.precision @ squares, 1e-9)
+    softness = push / max(float(sites.precision @ squares), 1e-9)
     z = np.linspace(-5, 5.2, 200)  # as far as a run's samples reach
     for strength in _STRENGTHS:
         t = z / math.sqrt(1 + strength * sites.precision @ squares)

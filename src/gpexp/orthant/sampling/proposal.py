@@ -157,7 +157,8 @@ class Proposal:
         share = slopes.share(samples) if slopes else 0.0
 
         def one_group(order: tuple[int, Points]) -> tuple[tuple[float, float], Array, Sums | None]:
-            (particles, points), rows, sums = order, [], None
+            (particles, points), sums = order, None
+            rows: list[tuple[float, float, float]] = []
             for group in self._batches(points, particles, batch):
                 count = len(group.log_weights)
                 if slopes and (used := math.ceil(share * particles) - batch * len(rows)) > 0:
