@@ -10,6 +10,7 @@ dependencies:
   - distributed >=2025.1
   - joblib >=1.4
   - jsonschema >=4.20
+  - llvmlite >=0.44
   - matplotlib-base >=3.10.7
   - netcdf4 >=1.7
   - numba >=0.61

@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from gpexp import checks
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _WORKERS: ContextVar[int] = ContextVar("workers", default=1)
+_LIMITING = threading.Lock()
 
 
 @contextmanager
@@ -61,16 +62,18 @@ def _cores() -> int:
 
 
 def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """The results, in order. `items` is read in the caller's thread, and only just ahead of the results."""
-    if (workers := _WORKERS.get()) == 1:
-        for item in items:
-            with serial_blas:
-                result = [work(item)]
-            yield result.pop()  # so that it is not held while the next is made
-        return
+    """The results, in order. `items` is read in the caller's thread, and only just ahead of the results.
 
+    BLAS has one thread until the last result has been taken.
+    """
+    with serial_blas():
+        workers = _WORKERS.get()
+        yield from map(work, items) if workers == 1 else _pooled(work, items, workers)
+
+
+def _pooled(work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int) -> Iterator[_Result]:
     def serially(item: _Item) -> _Result:
-        with _free_cores(), serial_blas:
+        with _free_cores(), serial_blas():  # some libraries keep a limit for each thread
             return work(item)
 
     pending: deque[Future[_Result]] = deque()
@@ -86,32 +89,13 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
         pool.shutdown(cancel_futures=True)
 
 
-class _SerialBlas:
-    """One BLAS thread while anyone is inside. That holds for the process, so the last one resets it."""
-
-    def __init__(self) -> None:
-        self.lock, self.inside = threading.Lock(), 0
-        self.before: list[int] = []
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.inside:
-                self.before = [library.get_num_threads() for library in _libraries()]
-                for library in _libraries():
-                    library.set_num_threads(1)
-            self.inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.inside -= 1
-            if not self.inside:
-                for library, count in zip(_libraries(), self.before, strict=True):
-                    library.set_num_threads(count)
+def serial_blas() -> AbstractContextManager[Any]:
+    """A caller who finds one thread already sets nothing, and so cannot restore another caller's limit."""
+    with _LIMITING:
+        is_serial = all(library.get_num_threads() == 1 for library in _blas().lib_controllers)
+        return nullcontext() if is_serial else _blas().limit(limits=1)
 
 
 @cache
-def _libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-serial_blas = _SerialBlas()
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")

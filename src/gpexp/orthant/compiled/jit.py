@@ -22,9 +22,10 @@ announce_compiling()
 
 # Fused multiply-adds are allowed; assuming that nothing is infinite, as full fastmath would, is not.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
-inlined: Any = numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
+_OPTIONS["no_cfunc_wrapper"] = True
+inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 # For what only compiled code calls and what allocates nothing: it compiles sooner, and counts no references.
-PLAIN: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+PLAIN: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 internal: Any = numba.njit(**PLAIN)
 internal_summing: Any = numba.njit(**PLAIN | {"fastmath": {"contract", "reassoc", "nsz"}})
 
@@ -41,7 +42,7 @@ def _digest(folder: Path) -> str:
 
 def compiled(function: Callable[..., Any], *, reordered: bool = False, allocates: bool = True) -> Any:
     options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}} if reordered else _OPTIONS
-    options = options | {"_nrt": allocates, "no_cfunc_wrapper": True}
+    options = options | {"_nrt": allocates}
     config: Any = numba.config
     chosen = config.CACHE_DIR
     digest = _digest(Path(function.__code__.co_filename).parent)

@@ -37,9 +37,11 @@ def _directions(dimension: int) -> np.ndarray:
     return numbers
 
 
-@intrinsic
-def _reversed(_context: Any, _word: Any) -> Any:
+def _reversal(_context: Any, _word: Any) -> Any:
     return uint32(uint32), lambda _context, builder, _signature, words: builder.bitreverse(words[0])
+
+
+_reversed: Any = intrinsic(_reversal)
 
 
 @inlined

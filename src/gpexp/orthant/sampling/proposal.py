@@ -130,7 +130,7 @@ class Proposal:
 
     def group_at(self, particles: int, points: Points) -> Group:
         """Swept all at once. The innovations may be in single precision."""
-        with serial_blas:
+        with serial_blas():
             group = next(self._batches(points, particles, particles))
         log_weights = group.log_weights.astype(float)
         return group._replace(
@@ -176,12 +176,11 @@ class Proposal:
         orders = (
             (particles, Points.drawn(size, rng)) for particles in group_sizes(samples, sobol.MOST_POINTS)
         )
-        with serial_blas:
-            for row, reach, sums in in_threads(one_group, orders):
-                rows.append(row)
-                extremes.append(reach)
-                if slopes and sums:
-                    slopes.add(sums)
+        for row, reach, sums in in_threads(one_group, orders):
+            rows.append(row)
+            extremes.append(reach)
+            if slopes and sums:
+                slopes.add(sums)
         groups = np.add(rows, [self.log_constant, 0])
         if self.is_single and not pool(groups[:, 0])[1] > self.single_error:
             self.single_error = math.inf
