@@ -15,10 +15,10 @@ from gpexp.classification import families, released
 from gpexp.classification.inference import Inference
 from gpexp.classification.intervals import DRAWS, LatentDraws, plausible_kernels
 from gpexp.classification.model import Fit, Model
-from gpexp.classification.search import best_parameters
+from gpexp.classification.search import Found, best_parameters
 from gpexp.classification.settings import Settings
 
-_POINTS_AT_ONCE = 256
+_MOST_ROWS_TO_START_AFRESH = 256  # so that the posterior does not depend on the path of the search
 
 
 @dataclass(eq=False, repr=False)
@@ -49,15 +49,16 @@ class BinaryClassifier:
     ) -> BinaryClassifier:
         """The seeds are the sampler's and the restarts'; `earlier` is a further start for the search."""
         X, given = source[rows], deepcopy(given)  # set_params changes scikit-learn's kernels in place
-        theta: Array = np.empty(0)
-        doubts: list[str] = []
+        found = Found(np.empty(0), [])
         if settings.optimizer is not None and families.can_be_searched(given):
             family = families.family_of(given, X)
-            theta, doubts = best_parameters(family, X, signs, settings, seeds[1], earlier)
-            kernel = family.kernel(theta)
+            found = best_parameters(family, X, signs, settings, seeds[1], earlier)
+            kernel = family.kernel(found.theta)
         else:
             kernel = families.default_kernel(X) if given is None else given
-        model = Model(families.covariance(kernel, X), signs, settings.fit_intercept)
+        theta, doubts, sites = found
+        sites = sites if len(X) > _MOST_ROWS_TO_START_AFRESH else None
+        model = Model(families.covariance(kernel, X), signs, settings.fit_intercept, sites)
         fit = settings.inference.fit(model, seeds[0])
         data = source, rows, signs, settings.fit_intercept, settings.inference, seeds[0]
         return cls(*data, given, theta, kernel, model.intercept, fit, doubts + [fit.doubt] * bool(fit.doubt))
@@ -105,5 +106,5 @@ class BinaryClassifier:
             self.rows, self.kernel = np.arange(len(self.source)), released.kernel_as_fitted(self.kernel)
 
 
-def blocks(points: int) -> Iterator[slice]:
-    return (slice(start, start + _POINTS_AT_ONCE) for start in range(0, points, _POINTS_AT_ONCE))
+def blocks(points: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, points, size))

@@ -7,6 +7,7 @@ is small where the latent value is well known or the class is beyond doubt. Each
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,17 +17,19 @@ from scipy.linalg import blas, get_blas_funcs, lapack, solve_triangular
 from scipy.special import logsumexp, ndtr, ndtri
 
 from gpexp.checks import Array, Indices
-from gpexp.classification.mixture import Mixture
-from gpexp.orthant.compiled.jit import compiled, summing
+from gpexp.classification.mixture import Mixture, evenly_chosen
+from gpexp.orthant.compiled.jit import compiled, inlined, summing
 from gpexp.orthant.compiled.normal import fast_tail
 
 _LEVELS = 16  # to a standard deviation, so that a byte reaches to 8
 # Directions are rounded to integers of this length. Every partial sum of a product with the particles is then
 # a whole number below 2²⁴, so single precision is exact, whatever other points share the product.
 _LENGTH = 2.0**16
-_ROUGHEST_ALONE = 0.01  # the roughness from which a point reads all particles; of 8192, that leaves 1e-4
+_ROUGHEST_ALONE = 0.012  # the roughness from which a point reads all particles; of 6144, that leaves 1.5e-4
 _LEAST_SHARE = 1 / 16
-_RIDGES = (1e-6, 1e-4, 1e-2)  # relative; with fewer particles than rows their covariance is singular
+_MOST_ROWS_TO_KEEP_ALL, _FEWEST_KEPT, _SHARE_KEPT = 256, 6144, 3 / 8
+_FAR, _SURE = -4.0, 0.05  # below this score, or this spread, a chance deserves double precision
+_RIDGES = (1e1, 1e3, 1e5, 1e7)  # in roundings; with fewer particles than rows their covariance is singular
 
 
 class _Scores(NamedTuple):
@@ -57,28 +60,19 @@ class CompactPosterior(Mixture):
     ) -> CompactPosterior:
         """A group is columns e and log weights. A particle is shift + mapping·e, for a lower triangle."""
         logs = np.concatenate([logs for _, logs in groups])
-        weights, starts = np.exp(logs - logsumexp(logs)), np.cumsum([0] + [len(g[1]) for g in groups[:-1]])
-        shares = [share.astype(groups[0][0].dtype) for share in np.split(weights, starts[1:])]
-        draws = [columns for columns, _ in groups]
-        mean: Any = sum(columns @ share for columns, share in zip(draws, shares, strict=True))
-        syrk, trmm = get_blas_funcs(("syrk", "trmm"), draws[:1])
-        covariance = np.zeros(mapping.shape, mean.dtype, order="F")
-        for columns, share in zip(draws, shares, strict=True):
-            columns -= mean[:, None]
-            weighted = (columns * np.sqrt(share)).T
-            covariance = syrk(1, weighted, 1, covariance, trans=True, lower=True, overwrite_c=True)
-        root = _root(covariance.astype(float))
-        inverse = lapack.dtrtri(root, lower=True)[0].astype(mean.dtype)
-        particles = np.empty((len(mean), len(weights)), np.int8)
-        for columns, start in zip(draws, starts, strict=True):
-            white = trmm(_LEVELS, inverse, columns.T, side=1, lower=True, trans_a=True, overwrite_b=True).T
-            particles[:, start : start + white.shape[1]] = np.rint(white, out=white).clip(
-                -127, 127, out=white
-            )
+        total = logsumexp(logs)
+        groups = [(columns, np.exp(logs - total)) for columns, logs in groups]
+        mean, root = _centre_and_factor(groups)
+        if len(mean) > _MOST_ROWS_TO_KEEP_ALL and len(logs) > _FEWEST_KEPT:
+            count = int(max(_FEWEST_KEPT, _SHARE_KEPT * len(logs)) / len(groups))
+            groups = [_thinned(*group, count) for group in groups]
+        particles, weights = _in_bytes([group[0] for group in groups], root), [group[1] for group in groups]
+        starts = np.cumsum([0, *map(len, weights[:-1])])
         root = blas.dtrmm(1.0, mapping, root, lower=True, overwrite_b=True)
         scales = root.diagonal().copy()
         triangles = np.ascontiguousarray(factor + np.triu(root.T / scales[:, None], 1))
-        return cls(intercept, order, triangles, shift + mapping @ mean, scales, particles, weights, starts)
+        mean = shift + mapping @ mean
+        return cls(intercept, order, triangles, mean, scales, particles, np.concatenate(weights), starts)
 
     @cached_property
     def _groups(self) -> list[tuple[Array, Array]]:
@@ -171,15 +165,42 @@ def from_any_draws(intercept: float, K: Array, groups: list[Any]) -> CompactPost
     return CompactPosterior.of(intercept, order, factor, np.eye(len(K)), np.zeros(len(K)), groups)
 
 
-def _root(covariance: Array) -> Array:
-    """The Cholesky factor, from the lower triangle."""
+def _centre_and_factor(groups: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The weighted mean, which is taken off the columns, and the Cholesky factor of their covariance."""
+    dtype, syrk = groups[0][0].dtype, get_blas_funcs("syrk", groups[0][:1])
+    mean = np.sum([columns @ weights.astype(dtype) for columns, weights in groups], axis=0)
+    covariance = np.zeros((len(mean), len(mean)), dtype, order="F")
+    for columns, weights in groups:
+        columns -= mean[:, None]
+        weighted = (columns * np.sqrt(weights).astype(dtype)).T
+        covariance = syrk(1, weighted, 1, covariance, trans=True, lower=True, overwrite_c=True)
+    covariance = covariance.astype(float, copy=False)
     variances = covariance.diagonal() + 1e-30
     for ridge in _RIDGES:
-        np.fill_diagonal(covariance, variances * (1 + ridge))
+        np.fill_diagonal(covariance, variances * (1 + ridge * float(np.finfo(dtype).eps)))
         root, failed_at = lapack.dpotrf(covariance, lower=True)
         if not failed_at:
-            return root
+            return mean, root
     raise ValueError("the sampler's draws are not finite; lower the kernel's variance or use method='ep'")
+
+
+def _thinned(columns: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """Fewer, of equal weight and with the same mean. They are shuffled, since Sobol points have strides."""
+    shuffled, mass = np.random.default_rng(0).permutation(len(weights)), weights.sum()
+    kept = columns.take(np.sort(shuffled[evenly_chosen(weights[shuffled], count)]), axis=1)
+    kept += (columns @ (weights / max(mass, 1e-300)).astype(columns.dtype) - kept.mean(axis=1))[:, None]
+    return kept, np.full(count, mass / count)
+
+
+def _in_bytes(groups: list[Array], root: Array) -> np.ndarray:
+    inverse, trmm = (
+        lapack.dtrtri(root, lower=True)[0].astype(groups[0].dtype),
+        get_blas_funcs("trmm", groups[:1]),
+    )
+    white = (
+        trmm(_LEVELS, inverse, g.T, side=1, lower=True, trans_a=True, overwrite_b=True).T for g in groups
+    )
+    return np.hstack([np.rint(part, out=part).clip(-127, 127, out=part).astype(np.int8) for part in white])
 
 
 def _roughness(offset: Array, spread: Array) -> Array:
@@ -189,7 +210,7 @@ def _roughness(offset: Array, spread: Array) -> Array:
     """
     share, t = spread**2 / (1 + spread**2), np.maximum(offset / np.sqrt(1 + spread**2), -40)
     third = 0.163 * share**1.5 * (1 + t**2) * np.exp(-(t**2) / 2)
-    return np.hypot(third, 0.2 * share**2 * np.exp(-(t**2) / 4)) + 0.2 * share**6 * np.exp(t * 0.75)
+    return np.hypot(third, 0.2 * share**2 * np.exp(-(t**2) / 4)) + 0.2 * share**6 * np.exp(t)
 
 
 def _corrected(scores: _Scores, sums: Array, shares: Array) -> Array:
@@ -200,6 +221,20 @@ def _corrected(scores: _Scores, sums: Array, shares: Array) -> Array:
     as_read = (offset + spread * mean) / np.sqrt(1 + spread**2 * np.maximum(square - mean**2, 0))
     score = ndtri(np.clip(chance, 0, 1)) + offset / np.sqrt(1 + spread**2) - as_read
     return ndtr(np.where(scores.is_positive, -score, score))
+
+
+@inlined
+def _quick_chance(x: Any) -> Any:
+    """Φ(x) to 1e-6, in single precision (Abramowitz & Stegun 1964, 26.2.19)."""
+    single = np.float32
+    size = min(abs(x), single(12))
+    base = single(4.88906e-5) + size * single(5.383e-6)
+    base = single(0.0032776263) + size * (single(3.80036e-5) + size * base)
+    base = single(1) + size * (single(0.049867347) + size * (single(0.0211410061) + size * base))
+    for _ in range(4):
+        base *= base
+    tail = single(0.5) / base
+    return tail if x < 0 else single(1) - tail
 
 
 @summing
@@ -219,7 +254,11 @@ def _weighted_sums(products: Array, offset: Array, spread: Array, weights: Array
     sums, chances = np.empty((len(products), 4)), np.empty(len(weights))
     for i in range(len(products)):
         row, start, step = products[i], offset[i], spread[i] / (_LEVELS * _LENGTH)
-        for j in range(len(weights)):
-            chances[j] = fast_tail(-max(start + step * row[j], -30.0))  # lower ones would be subnormal
+        if spread[i] > _SURE and start > _FAR * math.sqrt(1 + spread[i] ** 2):
+            for j in range(len(weights)):
+                chances[j] = _quick_chance(np.float32(start) + np.float32(step) * row[j])
+        else:
+            for j in range(len(weights)):
+                chances[j] = fast_tail(-max(start + step * row[j], -30.0))  # lower ones would be subnormal
         _reduce(chances, row, weights, sums[i])
     return sums

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpexp import checks, progress
 from gpexp.checks import Array, Indices
-from gpexp.classification import evidence, families, frames, intervals, precomputed, released
+from gpexp.classification import evidence, families, frames, intervals, leave_one_out, precomputed, released
 from gpexp.classification.binary import BinaryClassifier, blocks
 from gpexp.classification.classes import (
     KernelOfEachModel,
@@ -51,7 +51,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         Whether the latent mean is set so that, far from the data, the probability is the base rate.
         Otherwise it is 0.
     samples : int or None
-        For the samplers, at least 64. By default 16,384, and fewer above 256 rows.
+        For the samplers, at least 64. By default 16,384, and fewer above 512 rows.
     random_state : int, numpy Generator or RandomState, or None
         Seeds the samplers and the restarts.
     optimizer : "fmin_l_bfgs_b", function or None
@@ -276,7 +276,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
                 "multi_class='one_vs_rest'"
             )
 
-    def _inputs(self, X: ArrayLike, diagonal: ArrayLike | None) -> Iterator[Array]:
+    def _inputs(self, X: ArrayLike, diagonal: ArrayLike | None, size: int = 512) -> Iterator[Array]:
         """The checked points, in blocks."""
         check_is_fitted(self)
         fitted, model = (
@@ -288,10 +288,12 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         )
         if isinstance(model.kernel, precomputed.Precomputed):
             variances = precomputed.new_variances(inputs, diagonal, model.source)
-            return (precomputed.new_points(inputs[rows], variances[rows]) for rows in blocks(len(inputs)))
+            return (
+                precomputed.new_points(inputs[rows], variances[rows]) for rows in blocks(len(inputs), size)
+            )
         if diagonal is not None:
             raise ValueError("diagonal is only for kernel='precomputed'")
-        parts = (inputs[rows][..., self._kernel_order] for rows in blocks(len(inputs)))
+        parts = (inputs[rows][..., self._kernel_order] for rows in blocks(len(inputs), size))
         return parts if families.takes_objects(model.kernel) else (np.asarray(part, float) for part in parts)
 
     def _ask(self, question: str, points: Array, *arguments: float) -> Array:
@@ -417,7 +419,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self._require_probabilities()
         if not self._models[0].has_labels and (self.n_classes_ > 2 or self.optimize or self.fit_intercept):
             released.warn_of_narrow_intervals()
-        parts, answers = self._inputs(X, diagonal), []
+        parts, answers = self._inputs(X, diagonal, size=128), []
         for points in parts:
             p, error = self._ask("probability_and_error", points)
             answers.append([over_classes(p), error_over_classes(p, error), *self._interval(points, p, level)])
@@ -473,6 +475,28 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         mean, variance = np.hstack([self._models[0].ask("latent", points) for points in parts])
         return mean, variance
 
+    def loo_proba(self) -> Array:
+        """Each training row's probabilities, as a classifier fitted to all the other rows would give them.
+
+        They are within about 0.02 of such fits with the kernel held at `kernel_`. Most rows need no new fit.
+
+        Returns
+        -------
+        (rows, classes) array
+            Shaped like `predict_proba` of the training rows, and in their order.
+
+        Examples
+        --------
+        >>> X, y = [[0]] * 10 + [[1]] * 10, ["no"] * 9 + ["yes", "no"] + ["yes"] * 9
+        >>> model = gpexp.GPClassifier(random_state=0).fit(X, y)
+        >>> model.loo_proba()[[0, 9], 1].round(1)  # the lone "yes" at 0 cannot speak for itself
+        array([0.2, 0.1])
+        """
+        self._require_probabilities()
+        models = self._with_labels("calling loo_proba")
+        chances = np.column_stack([leave_one_out.probabilities(model) for model in models])
+        return over_classes(chances)[np.argsort(models[0].rows)]
+
     def log_marginal_likelihood(
         self, theta: ArrayLike | None = None, eval_gradient: bool = False, clone_kernel: bool = True
     ) -> Any:
@@ -500,7 +524,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         --------
         >>> X, y = [[0]] * 10 + [[1]] * 10, ["no"] * 9 + ["yes", "no"] + ["yes"] * 9
         >>> model = gpexp.GPClassifier(gpexp.RBF(), random_state=0).fit(X, y)
-        >>> round(model.log_marginal_likelihood(np.log([1e-6, 1])), 2)  # twenty tosses of a coin
+        >>> print(model.log_marginal_likelihood(np.log([1e-6, 1])).round(2))  # twenty tosses of a coin
         -13.86
         """
         check_is_fitted(self)

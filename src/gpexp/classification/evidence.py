@@ -19,7 +19,7 @@ _STEP = 1e-5
 
 def mean_log_evidence(
     models: list[BinaryClassifier], theta: ArrayLike, with_gradient: bool
-) -> tuple[float, Array, list[Any]]:
+) -> tuple[Any, Array, list[Any]]:
     """With its gradient, if that is asked for, and each model's kernel at theta."""
     each = [families.around(model.kernel, model.X) for model in models]
     theta, size, count = np.atleast_1d(real_array("theta", theta)), len(each[0].origin), len(models)
@@ -29,7 +29,7 @@ def mean_log_evidence(
     points = np.resize(theta, (count, size)) - [family.origin for family in each]
     values, slopes = zip(*map(_log_evidence, models, each, points, [with_gradient] * count), strict=True)
     gradient = np.mean(slopes, axis=0) if len(theta) == size else np.concatenate(slopes) / count
-    return float(np.mean(values)), gradient, [f.kernel(at) for f, at in zip(each, points, strict=True)]
+    return np.mean(values), gradient, [f.kernel(at) for f, at in zip(each, points, strict=True)]
 
 
 def _log_evidence(

@@ -4,6 +4,7 @@ Both follow Rasmussen & Williams (2006, ch. 3 and 5).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
@@ -12,7 +13,6 @@ from scipy.special import log_ndtr, ndtr
 from gpexp.checks import Array
 from gpexp.classification import propagation
 from gpexp.classification.model import Fit, Model, NormalPosterior
-from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
 from gpexp.orthant.sampling.sites import fit_sites
 
 _PATIENCE = 40  # iterations; a fit that needs more has gone astray
@@ -46,6 +46,7 @@ class _Iterative:
 
     def __init__(self, most_iterations: int = 100) -> None:
         self.most_iterations = most_iterations
+        self.start: Any = None  # EP's sites, or the weights at Laplace's mode
 
     @property
     def is_cut_short(self) -> bool:
@@ -59,17 +60,16 @@ class ExpectationPropagation(_Iterative):
     def __init__(self, tolerance: float = 1e-5, most_iterations: int = 100) -> None:
         super().__init__(most_iterations)
         self.tolerance = tolerance
-        self.sites: tuple[Array, Array] | None = None  # their precisions and shifts
         self.last: propagation.State | None = None
 
     def fit(self, model: Model) -> Fit:
         self.last, sweeps = None, min(self.most_iterations, _PATIENCE)
-        start = self.sites or propagation.first_sites(model)
+        start = self.start or model.sites or propagation.first_sites(model)
         found, converged = propagation.propagate(model, *start, self.tolerance, sweeps)
         if found is None or not (converged or self.is_cut_short):
             found, converged = self._by_annealing(model)
         if converged or self.is_cut_short:
-            self.sites = found.wanted_precision, found.wanted_shift(found.wanted_precision)
+            self.start = found.wanted_precision, found.wanted_shift(found.wanted_precision)
         self.last, parts = found, found.factored
         posterior = GaussianPosterior(model.intercept, found.weights, np.sqrt(parts.precision), parts.factor)
         return Fit(
@@ -102,30 +102,28 @@ class ExpectationPropagation(_Iterative):
 
 
 class Laplace(_Iterative):
-    slope: Array | None = None  # of the log likelihood at the last mode, where it equals the weights
-
     def fit(self, model: Model) -> Fit:
         """Newton's method for the mode, halving a step that would go downhill."""
         doubt = self._doubt("Laplace's method did not find the mode")
-        starts = [np.zeros(len(model.signs))] + ([] if self.slope is None else [self.slope])
+        starts = [np.zeros(len(model.signs))] + ([] if self.start is None else [self.start])
         weights = max(starts, key=lambda start: self._log_posterior(model, start))
         height = self._log_posterior(model, weights)
         for _ in range(self.most_iterations):
             centred = model.K @ weights
-            slope, curvature, _ = _derivatives(model.signs, model.intercept + centred)
+            slope, curvature, _ = derivatives(model.signs, model.intercept + centred)
             root = np.sqrt(curvature)
             matrix = model.K * root * root[:, None]
             matrix.flat[:: len(root) + 1] += 1
             factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
             target = curvature * centred + slope
             step = target - root * cho_solve((factor, True), root * (model.K @ target)) - weights
-            if np.abs(model.K @ step).max() < 1e-6:
+            if np.abs(model.K @ step).max() < 1e-6 + 1e-11 * model.K.diagonal().max():  # or within rounding
                 doubt = ""
                 break
             while (trial := self._log_posterior(model, weights + step)) < height - 1e-9 * (1 + abs(height)):
                 step /= 2
             weights, height = weights + step, trial
-        self.slope = weights
+        self.start = weights
         posterior = GaussianPosterior(model.intercept, weights, root, factor)
         return Fit(posterior, height - float(np.log(factor.diagonal()).sum()), doubt=doubt)
 
@@ -133,7 +131,7 @@ class Laplace(_Iterative):
         """As for EP, and also through the mode, which moves the curvature."""
         inverse, weights = posterior.inverse(), posterior.weights
         mode, variance = posterior.latent(model.K, model.K.diagonal())
-        by_mode = variance * _derivatives(model.signs, mode)[2] / 2
+        by_mode = variance * derivatives(model.signs, mode)[2] / 2
         total = weights / 2 + by_mode - inverse @ (model.K @ by_mode)
         by_kernel = np.outer(total, weights)
         return (by_kernel + by_kernel.T - inverse) / 2, (total + weights / 2).sum()
@@ -147,9 +145,9 @@ class Laplace(_Iterative):
 Approximation = ExpectationPropagation | Laplace
 
 
-def _derivatives(signs: Array, f: Array) -> tuple[Array, Array, Array]:
+def derivatives(signs: Array, f: Array) -> tuple[Array, Array, Array]:
     """The first, minus the second, and the third derivative of log Φ(y·f)."""
     x = signs * f
-    ratio = np.exp(-(x**2) / 2 - LOG_ROOT_2PI - log_ndtr(x))
+    ratio = propagation.hazard(x)
     curvature = ratio * (x + ratio)
     return signs * ratio, curvature, signs * (curvature * (x + 2 * ratio) - ratio)

@@ -14,8 +14,9 @@ from scipy.special import log_ndtr, ndtr, ndtri, softmax
 from gpexp import progress
 from gpexp.checks import Array, require_memory
 from gpexp.classification.families import Family, covariance, variances
+from gpexp.classification.mixture import evenly_chosen
 from gpexp.classification.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
-from gpexp.classification.sampled import evenly_chosen, in_one_group
+from gpexp.classification.sampled import in_one_group
 from gpexp.classification.search import searched_rows
 
 DRAWS = 4096

@@ -11,7 +11,7 @@ from gpexp.checks import Array
 from gpexp.classification.model import Fit, Model, NormalPosterior
 
 _ROWS_AT_ONCE = 128
-_LEAST_PROBABILITY = 1e-6  # the regression can leave [0, 1]; a clipped 0 would make the log loss infinite
+LEAST_PROBABILITY = 1e-6  # the regression can leave [0, 1]; a clipped 0 would make the log loss infinite
 
 
 def _label_covariance(correlation: Array, left: Array, right: Array) -> Array:
@@ -42,7 +42,7 @@ class JoePosterior(NormalPosterior):
         correlation = cross / self.scale / scale[:, None]
         covariance = _label_covariance(correlation, self.intercept / scale, self.intercept / self.scale)
         regression = ndtr(self.intercept / scale) + covariance @ self.weights
-        return np.clip(regression, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return np.clip(regression, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
 
     def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]:
         """The same regression, of the latent value."""
@@ -67,5 +67,5 @@ def by_joe(model: Model) -> Fit:
     surprises = solve_triangular(factor, (model.signs > 0) - ndtr(score), lower=True, check_finite=False)
     weights = solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False)
     given_earlier = 1 - model.signs * surprises * factor.diagonal()  # the chance of each label
-    log_evidence = float(np.log(np.clip(given_earlier, _LEAST_PROBABILITY, 1)).sum())
+    log_evidence = float(np.log(np.clip(given_earlier, LEAST_PROBABILITY, 1)).sum())
     return Fit(JoePosterior(model.intercept, scale, factor, weights), log_evidence)

@@ -45,3 +45,8 @@ class Mixture(ABC):
             below = ndtr((middle - centres) / sd).mean(axis=-1, keepdims=True) < tails[:, None, None]
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return middle[..., 0]
+
+
+def evenly_chosen(weights: Array, count: int) -> Indices:
+    """`count` indices, each about as often as its weight asks: systematic resampling."""
+    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())

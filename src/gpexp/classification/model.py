@@ -23,6 +23,8 @@ class Model:
     K: Array
     signs: Array  # the labels, as ±1
     fit_intercept: bool
+    sites: tuple[Array, Array] | None = None  # a guess at the precisions and shifts of EP's
+    mean: float | None = None  # the intercept, if it is not to follow from these labels
 
     @property
     def base_score(self) -> float:
@@ -31,6 +33,8 @@ class Model:
     @property
     def intercept(self) -> float:
         """The mean at which the prior probability of a positive label is their share of the data."""
+        if self.mean is not None:
+            return self.mean
         return self.base_score * float(np.sqrt(1 + self.K.diagonal().mean()))
 
     @property

@@ -16,7 +16,8 @@ from gpexp.checks import Array
 from gpexp.classification.model import Model
 
 LEAST_PRECISION = 1e-30
-_CHEAP_STEPS = 6
+_CHEAP_STEPS = 12
+_FINER = 30  # how much more closely the means are matched than the spreads
 
 
 class Factored(NamedTuple):
@@ -96,7 +97,7 @@ def _with_means_matched(model: Model, current: State, tolerance: float) -> State
     size, step = len(model.signs), 1.0
     for _ in range(_CHEAP_STEPS):
         means, spreads = current.mismatch[:size], current.mismatch[size:]
-        if np.abs(means).max() < max(tolerance / 2, np.abs(spreads).max() / 20):
+        if np.abs(means).max() < max(tolerance, np.abs(spreads).max()) / _FINER:
             break
         change = current.wanted_shift(current.factored.precision) - current.shift
         trial = state(model, current.factored, current.shift + step * change)

@@ -6,6 +6,7 @@ points: the slides' ratio of integrals is the weighted mean of Φ(·) over the p
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +14,17 @@ from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.special import logsumexp, ndtr
 
 from gpexp import progress
-from gpexp.checks import Array, Indices
+from gpexp.checks import Array
 from gpexp.classification.compact import CompactPosterior, from_any_draws, whitening
-from gpexp.classification.mixture import Mixture
+from gpexp.classification.mixture import Mixture, evenly_chosen
 from gpexp.classification.model import Fit, Model
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.integ import GaussianPoints, reject_and_refill
 from gpexp.orthant.estimators.smc import Candidate, Pilot, best_twist, fit_for_sampling
 from gpexp.orthant.sampling.proposal import GROUPS, Group, Proposal, pool
+from gpexp.orthant.sampling.sites import Sites, fit_sites
+
+_GOOD_TWIST = 2.0  # the variance of the log evidence, times the samples
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,15 @@ class SampledPosterior(Mixture):
         return means[:, evenly_chosen(self.weights, len(noise))] + np.sqrt(variance) * noise
 
 
-def evenly_chosen(weights: Array, count: int) -> Indices:
-    """`count` indices, each about as often as its weight asks: systematic resampling."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())
-
-
 def by_auto(model: Model, samples: int, rng: np.random.Generator) -> Fit:
-    return _from_candidate(model, best_proposal(model.box(), Pilot(samples, rng)), samples, rng)
+    """With sites from the search, their twist is tried first; the other proposals seldom beat it."""
+    best = None
+    if model.sites:
+        with suppress(FloatingPointError):
+            best = _twisted(model, samples, rng)
+    if best is None or best.variance > _GOOD_TWIST:
+        best = best_proposal(model.box(), Pilot(samples, rng))
+    return _from_candidate(model, best, samples, rng)
 
 
 def by_smc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
@@ -91,7 +97,12 @@ def in_one_group(model: Model, samples: int, rng: np.random.Generator) -> Sample
 
 def _twisted(model: Model, samples: int, rng: np.random.Generator) -> Candidate:
     box = model.box()
-    return best_twist(box, fit_for_sampling(box), Pilot(samples, rng))
+    if not model.sites:
+        return best_twist(box, fit_for_sampling(box), Pilot(samples, rng))
+    precision, shift = model.sites
+    to_z, unused = model.scale / np.maximum(1 - precision, 1e-6), np.zeros(len(box))
+    start = Sites(precision * to_z * model.scale, unused, shift * to_z * model.signs, unused, unused, 0, True)
+    return best_twist(box, fit_sites(box, 0.1, start=start).capped(), Pilot(samples, rng))
 
 
 def _log_weights(group: Group) -> Array:

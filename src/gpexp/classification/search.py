@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,6 +14,7 @@ from gpexp import progress
 from gpexp.checks import Array
 from gpexp.classification.families import Family, NotFinite, covariance
 from gpexp.classification.gaussian import Approximation
+from gpexp.classification.matrices import matrices
 from gpexp.classification.model import LARGEST_VARIANCE, Model
 from gpexp.classification.settings import Settings
 
@@ -22,6 +24,22 @@ _CEILING = 1e9  # of the variance on X, unless all starts lie higher; above it r
 _FEW_ROWS = 100  # up to which it is cheap to find the top to many digits
 _NOTABLE_GAIN = 1e-2  # in the log evidence; a restart that gains less has found the same top
 _TRIALS_A_BAR = 12
+
+
+class _Stops(NamedTuple):
+    sites: float  # EP's tolerance
+    slope: float  # of the log evidence, by each log parameter
+    gain: float  # of a step, in the log evidence
+    step: float  # in the log parameters; shorter ones would only chase the error that EP's tolerance leaves
+
+
+_ROUGH = _Stops(3e-3, 3e-2, 2e-3, 1e-2)
+_FINE = _Stops(1e-3, 3e-3, 2e-6, 0)
+_FINEST = _Stops(1e-7, 1e-6, 1e-12, 0)
+
+
+class _Stalled(Exception):
+    pass
 
 
 def negative_log_evidence(
@@ -45,8 +63,9 @@ class _Search:
 
     def __init__(self, family: Family, X: Array, signs: Array, settings: Settings) -> None:
         self.family, self.X, self.signs, self.settings = family, X, signs, settings
-        self.is_fine = len(X) <= _FEW_ROWS and family.shows_theta
-        self.approximation = settings.inference.gaussian(1e-7 if self.is_fine else 1e-3)
+        self.matrices = matrices(family, X)
+        self.stops = _ROUGH if len(X) > _FEW_ROWS else _FINEST if family.shows_theta else _FINE
+        self.approximation = settings.inference.gaussian(self.stops.sites)
         self.ceiling = _CEILING
         self.best: tuple[float, Array] = math.inf, family.starts[0]
         self.doubts: list[str] = []
@@ -57,8 +76,8 @@ class _Search:
         next(self.trials)
         try:
             with np.errstate(all="ignore"):
-                K = covariance(self.family.kernel(theta), self.X)
-        except NotFinite:
+                K = self.matrices.at(theta)
+        except (NotFinite, OverflowError):
             return None
         if K.diagonal().max() > self.ceiling:
             return None
@@ -71,12 +90,13 @@ class _Search:
         return model, fit
 
     def best_start(self, starts: list[Array]) -> Array:
-        rough = self.settings.inference.gaussian(0.1)
-        fits = (self._fit(theta, rough) for theta in starts)
-        heights = [found[1].log_evidence if found else -math.inf for found in fits]
-        if max(heights) == -math.inf:
+        rough, height, best = self.settings.inference.gaussian(0.2), -math.inf, starts[0]
+        for theta in starts:
+            if (found := self._fit(theta, rough)) and found[1].log_evidence > height:
+                height, best, self.approximation.start = found[1].log_evidence, theta, rough.start
+        if height == -math.inf:
             self.ceiling = LARGEST_VARIANCE
-        return starts[int(np.argmax(heights))]
+        return best
 
     def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
         theta = np.array(theta, dtype=float)
@@ -86,7 +106,7 @@ class _Search:
             if not eval_gradient:
                 return value
             by_kernel = _by_kernel(found[0], self.approximation, found[1].posterior)
-            return value, -self.family.gradient(theta, self.X, by_kernel)
+            return value, -self.matrices.gradient(theta, found[0].K, by_kernel)
         away = theta - self.best[1]
         value = min(self.best[0], 1e3 * len(self.X)) + 1 + float(away @ away)
         return (value, 2 * away) if eval_gradient else value
@@ -96,19 +116,23 @@ class _Search:
         if callable(optimizer := self.settings.optimizer):
             return self._by_own(optimizer, start)
         # In these units the curvature is about 1, so that the first step, the gradient, is of a sane size.
-        unit = np.sqrt(len(self.X) / 10)
+        unit, calls = np.sqrt(len(self.X) / 10), itertools.count()
 
         def objective(scaled: Array) -> tuple[float, Array]:
-            value, gradient = self(np.clip(scaled / unit, *self.family.bounds.T))
+            theta = np.clip(scaled / unit, *self.family.bounds.T)
+            if next(calls) > 2 and np.abs(theta - self.best[1]).max() < self.stops.step:
+                raise _Stalled
+            value, gradient = self(theta)
             return value, gradient / unit
 
-        slope, gain = (1e-6, 1e-13) if self.is_fine else (3e-3, 1e-7)
-        options = {"maxiter": _MOST_STEPS, "gtol": slope / unit, "ftol": gain}
-        result = minimize(
-            objective, unit * start, jac=True, bounds=unit * self.family.bounds, options=options
-        )
-        if result.nit >= _MOST_STEPS:
-            self.doubts.append(f"the search for the kernel stopped after {_MOST_STEPS} steps")
+        gain = self.stops.gain / (len(self.X) / 2)  # relative to the objective, which is seldom larger
+        options = {"maxiter": _MOST_STEPS, "gtol": self.stops.slope / unit, "ftol": gain}
+        with suppress(_Stalled):
+            result = minimize(
+                objective, unit * start, jac=True, bounds=unit * self.family.bounds, options=options
+            )
+            if result.nit >= _MOST_STEPS:
+                self.doubts.append(f"the search for the kernel stopped after {_MOST_STEPS} steps")
         value, theta = self.best
         for bound in self.family.bounds.T:
             theta = np.where(abs(theta - bound) < 1e-12, bound, theta)
@@ -129,12 +153,17 @@ class _Search:
         return float(np.squeeze(answer[1])), np.ravel(answer[0]) - origin
 
 
+class Found(NamedTuple):
+    theta: Array
+    doubts: list[str]
+    sites: tuple[Array, Array] | None = None  # EP's, at theta or near it
+
+
 def best_parameters(
     family: Family, X: Array, signs: Array, settings: Settings, seed: int, earlier: Array | None
-) -> tuple[Array, list[str]]:
-    """Its log parameters, and any doubts about them."""
+) -> Found:
     if (family.bounds[:, 0] == family.bounds[:, 1]).all():
-        return family.bounds[:, 0], []
+        return Found(family.bounds[:, 0], [])
     if settings.restarts and not np.isfinite(family.bounds).all():
         raise ValueError("n_restarts_optimizer above 0 requires that all bounds are finite")
     search = _Search(family, *searched_rows(X, signs), settings)
@@ -150,7 +179,8 @@ def best_parameters(
         ] < value - _NOTABLE_GAIN:
             value, theta = other
     search.trials.close()
-    return theta, search.doubts
+    is_of_use = len(search.X) == len(X) and not settings.restarts and settings.inference.method != "laplace"
+    return Found(theta, search.doubts, search.approximation.start if is_of_use else None)
 
 
 def searched_rows(X: Array, signs: Array) -> tuple[Array, Array]:

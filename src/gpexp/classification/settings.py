@@ -30,7 +30,7 @@ class Settings:
     @classmethod
     def of(cls, arguments: dict[str, Any], rows: int) -> Settings:
         check_arguments(arguments)
-        samples = arguments["samples"] or (2**14 if rows <= 256 else 2**13 if rows <= 2048 else 2**12)
+        samples = arguments["samples"] or (2**14 if rows <= 512 else 2**13 if rows <= 2048 else 2**12)
         inference = Inference(arguments["method"], int(samples), int(arguments["max_iter_predict"]))
         optimizer = arguments["optimizer"] if arguments["optimize"] else None
         return cls(

@@ -1,0 +1,113 @@
+"""The chance of each training label being positive, given the other rows and the fitted kernel.
+
+Dividing a row's site out of a Gaussian approximation gives it for all rows at once (Vehtari et al. 2016).
+That misses how the other sites would respond, and the posterior's skew. Both are added to first order. The
+few rows for which they are large, such as one that holds up a boundary alone, are inferred afresh.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from scipy.special import ndtr, ndtri
+
+from gpexp import progress
+from gpexp.checks import Array
+from gpexp.classification.binary import BinaryClassifier, blocks
+from gpexp.classification.gaussian import GaussianPosterior, derivatives
+from gpexp.classification.inference import SAMPLERS, Inference
+from gpexp.classification.joe import LEAST_PROBABILITY, by_joe
+from gpexp.classification.model import Model
+from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
+
+_LARGEST_TRUSTED = 0.015  # first-order correction to a probability
+_ROWS_AT_ONCE = 128
+
+
+def probabilities(binary: BinaryClassifier) -> Array:
+    """In the model's own order of rows."""
+    model, inference = binary.model(binary.kernel), binary.inference
+    intercepts = _intercepts(model)
+    is_finite = np.isfinite(intercepts)  # without the only row of a class, its base rate is 0
+    if not is_finite.any():
+        return ndtr(intercepts)
+    ends = np.unique([intercepts[is_finite].min(), intercepts[is_finite].max()])
+    answers = np.array([_all_at_once(replace(model, mean=end), inference) for end in ends])
+    share = np.interp(intercepts, ends, np.arange(len(ends)))
+    found, doubt = (1 - share) * answers[0] + share * answers[-1]
+    trusted = _LARGEST_TRUSTED / (3 if inference.method == "laplace" else 1)  # whose sites change faster
+    if len(rows := np.flatnonzero((doubt > trusted) & is_finite)):
+        again = replace(inference, method="auto") if inference.method in SAMPLERS else inference
+        for row in progress.steps("rows left out", rows.tolist()):
+            found[row] = _afresh(model, row, again, binary.seed)
+    return np.where(is_finite, found, ndtr(intercepts))
+
+
+def _intercepts(model: Model) -> Array:
+    """What a fit without each row would choose."""
+    is_positive, variances, others = model.signs > 0, model.K.diagonal(), len(model.K) - 1
+    score = ndtri((is_positive.sum() - is_positive) / others) if model.fit_intercept else 0.0
+    return score * np.sqrt(1 + (variances.sum() - variances) / others)
+
+
+def _afresh(model: Model, row: int, inference: Inference, seed: int) -> float:
+    kept = np.delete(np.arange(len(model.K)), row)
+    fit = inference.fit(Model(model.K[np.ix_(kept, kept)], model.signs[kept], model.fit_intercept), seed)
+    return float(fit.posterior.probability(model.K[[row]][:, kept], model.K[row, [row]])[0])
+
+
+def _all_at_once(model: Model, inference: Inference) -> tuple[Array, Array]:
+    """The probabilities, and the size of the corrections in each."""
+    if inference.method == "joe":  # a linear regression, for which this is exact
+        joe: Any = by_joe(model).posterior
+        precision = np.sum(lapack.dtrtri(joe.factor, lower=True)[0] ** 2, axis=0)
+        found = (model.signs > 0) - joe.weights / precision
+        return np.clip(found, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY), np.zeros(len(found))
+    posterior: Any = inference.gaussian().fit(model).posterior
+    sites = _Sites(model, posterior)
+    parts = [sites.without(rows, inference.method) for rows in blocks(len(model.K), _ROWS_AT_ONCE)]
+    found, doubt = np.hstack(parts)
+    return found, doubt
+
+
+class _Sites:
+    def __init__(self, model: Model, posterior: GaussianPosterior) -> None:
+        whitened = solve_triangular(posterior.factor, posterior.root[:, None] * model.K, lower=True)
+        self.covariance = model.K - whitened.T @ whitened
+        self.variance = np.maximum(self.covariance.diagonal(), 1e-300)
+        self.signs, self.weights, self.precision = model.signs, posterior.weights, posterior.root**2
+        self.mean = model.intercept + model.K @ posterior.weights
+
+    def without(self, rows: slice, method: str) -> tuple[Array, Array]:
+        """For each of these rows i, without its site. The matrices have a column for each other row j."""
+        widening = 1 / np.maximum(1 - self.precision[rows] * self.variance[rows], 1e-12)
+        own_variance = self.variance[rows] * widening
+        own_mean, noisy = self.mean[rows] - self.weights[rows] * own_variance, 1 + own_variance
+        between = self.covariance[rows] * widening[:, None]
+        np.fill_diagonal(between[:, rows], 0)
+        moved = -self.weights[rows, None] * between
+        variance = self.variance + between * self.covariance[rows] * self.precision[rows, None]
+        held = self.weights - self.precision * moved  # the slope of site j at the new mean
+        if method == "laplace":
+            slope, curvature, third = derivatives(self.signs, self.mean + moved)
+            pull, stiffening = slope - held, curvature - self.precision
+        else:
+            cavity = variance / np.maximum(1 - self.precision * variance, 1e-12)
+            spread, ratio = np.sqrt(1 + cavity), cavity / variance
+            slope, curvature, third = derivatives(self.signs, (self.mean + moved - held * cavity) / spread)
+            pull = (slope / spread - held) * ratio
+            stiffening = (variance - cavity + curvature * (cavity / spread) ** 2) / variance**2
+            third *= (ratio / spread) ** 3
+        score = own_mean / np.sqrt(noisy)
+        new_mean = own_mean + np.sum(between * pull, axis=1)
+        new_noisy = np.maximum(noisy - np.sum(between**2 * stiffening, axis=1), 1)
+        plain, shifted = ndtr(score), ndtr(new_mean / np.sqrt(noisy))
+        corrections = [shifted - plain, ndtr(new_mean / np.sqrt(new_noisy)) - shifted]
+        if method in SAMPLERS:  # Edgeworth's term
+            skew = np.sum(between * between * between * third, axis=1) / noisy**1.5
+            corrections.append(skew / 6 * (score**2 - 1) * np.exp(-(score**2) / 2 - LOG_ROOT_2PI))
+        found = np.clip(plain + np.sum(corrections, axis=0), plain / 4, 1 - ndtr(-score) / 4)
+        return found, np.abs(corrections).sum(axis=0)
