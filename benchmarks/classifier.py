@@ -1,4 +1,4 @@
-"""The classifier's accuracy, and its speed and memory beside its peers (GPy only if it is installed).
+"""The classifier's accuracy, its memory, and its EP's speed beside GPy's (if that is installed).
 
 python benchmarks/classifier.py [accuracy] [speed] [memory]
 """
@@ -12,7 +12,6 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from sklearn.gaussian_process import GaussianProcessClassifier, kernels
 from timing import seconds
 
 from gpexp import RBF, GPClassifier
@@ -53,13 +52,7 @@ def accuracy() -> None:
 
 
 def speed() -> None:
-    X, y, test = data(1000, 8)
-    GPClassifier().fit(X[:50], y[:50])
-    ours = seconds(lambda: GPClassifier(random_state=0).fit(X, y).predict_proba(test), 1)
-    theirs = seconds(
-        lambda: GaussianProcessClassifier(1.0 * kernels.RBF(1.0)).fit(X, y).predict_proba(test), 1
-    )
-    print(f"N = 1000, optimise, fit and predict: {ours / theirs:.2f} of scikit-learn's time")
+    X, y, _ = data(1000, 8)
     if importlib.util.find_spec("GPy"):
         import GPy
 

@@ -1,13 +1,15 @@
 """What changes when a program swaps scikit-learn's GP classifier for gpexp's: time, size and log loss.
 
-python benchmarks/classifier_swap.py [--rows 300 1000 3000] [--sets moons churn] [--keep FILE]
+python benchmarks/classifier_swap.py [--rows 300 1000 3000] [--sets moons churn] [--keep FILE] [--errors]
 
 Both fit `1.0 * RBF(1.0)` to the same standardised rows, and predict 5000 others. The two real sets need the
 `data` extra, and repeat their held-out rows to make up the 5000. scikit-learn takes minutes at 3000 rows, so
 `--keep` stores its side in a file, with its times in matrix products, and reads it back in a later run.
+`--errors` gives instead the error of 500 probabilities, against a fit with 262,144 samples.
 """
 
 import argparse
+import itertools
 import json
 import pickle
 import warnings
@@ -81,13 +83,32 @@ def theirs(name: str, rows: int, keep: Path | None) -> dict[str, float]:
     return kept[key]
 
 
+def errors(names: list[str], sizes: list[int]) -> None:
+    print("| Set | Rows | Mean error | Largest | EP's mean | EP's largest |\n" + "|---" * 6 + "|")
+    for rows, name in itertools.product(sizes, names):
+        X, y, test, _ = split(name, rows)
+        own = GPClassifier(1.0 * kernels.RBF(1.0), random_state=0).fit(X, y)
+        ep, long = (
+            GPClassifier(own.kernel_, optimize=False, **options).fit(X, y)
+            for options in ({"method": "ep"}, {"samples": 2**18, "random_state": 1})
+        )
+        exact = long.predict_proba(test[:500])
+        gaps = [abs(model.predict_proba(test[:500]) - exact) for model in (own, ep)]
+        print(
+            f"| {name} | {rows} | {' | '.join(f'{g.mean():.1e} | {g.max():.1e}' for g in gaps)} |", flush=True
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[300, 1000, 3000])
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--errors", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    if options.errors:
+        return errors(options.sets, options.rows)
     X, y, *_ = split("moons", 50)
     GPClassifier().fit(X, y).predict_proba(X)  # loads the compiled code
     print("| Set | Rows | Fit, products | Fit | Predict | Pickle | Log loss | scikit-learn's |")
