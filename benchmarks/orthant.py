@@ -1,20 +1,25 @@
-"""MSE of log P × CPU time for gpexp, scipy and, if Rscript has it, mvtnorm. Lower is better.
+"""MSE of log P × processor time, for gpexp's default beside its peers. Each figure is a peer's over gpexp's.
 
-python benchmarks/orthant.py [--sizes 20 100 500 1000] [--runs R]
+python benchmarks/orthant.py [--sizes 100 400 1000] [--against COMMIT] [--kinds unstructured structured]
 
-It takes about half an hour. An RMSE under 1e-4 counts as 1e-4, and a failed run as an error of 10.
+It takes about 12 minutes. mvtnorm takes part if Rscript has it, and `--against` adds an earlier gpexp.
 """
 
 import argparse
+import io
 import math
+import os
 import shutil
 import subprocess
+import sys
+import tarfile
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from pathlib import Path
 
+import dense_matrices
 import numpy as np
 from scipy import stats
 from timing import matrix_product_seconds
@@ -22,39 +27,28 @@ from timing import matrix_product_seconds
 import gpexp
 from gpexp.orthant import problems
 
-BETAS = {"classifier, β = 1": 1, "classifier, β = 100": 100, "classifier, β = 10⁴": 1e4}
-PROBLEMS = [*(name for name in problems.PROBLEMS if name not in ("identity", "near_one", "singular")), *BETAS]
-RUNS = {20: 40, 100: 40, 500: 8, 1000: 3}
+Runs = np.ndarray  # a row each: log P, its standard error or NaN, and seconds
+Contender = Callable[[np.ndarray, int], Runs]
+
+STRUCTURED = ("equicorrelated", "alternating", "random_walk", "up_down", "markov_probit")
+FAILED, LEAST_STRUCTURED_ERROR = 10.0, 1e-4
 R_SCRIPT = """
 given <- commandArgs(TRUE); n <- as.integer(given[2]); sigma <- matrix(readBin(given[1], "double", n * n), n)
 algorithm <- mvtnorm::GenzBretz(maxpts = as.integer(given[4]), abseps = 0)
 for (seed in seq_len(as.integer(given[3]))) {
   set.seed(seed)
   spent <- system.time(p <- mvtnorm::pmvnorm(lower = rep(0, n), sigma = sigma, algorithm = algorithm))
-  cat(sprintf("%.12g %g\\n", log(p), sum(spent[1:2])))
+  cat(sprintf("%.12g nan %g\\n", log(p), sum(spent[1:2])))
 }
 """
-
-
-class Score(NamedTuple):
-    rmse: float
-    seconds: float
-
-    @property
-    def cost(self) -> float:
-        return max(self.rmse, 1e-4) ** 2 * self.seconds
-
-
-def problem(name: str, size: int) -> tuple[np.ndarray, float]:
-    """A shuffled covariance and its log P. A classifier's comes from a run 8 times as long."""
-    rng = np.random.default_rng(0)
-    if name in BETAS:
-        X = rng.standard_normal((size, 2))
-        y = np.sign(np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.standard_normal(size))
-        cov = np.eye(size) + np.outer(y, y) * gpexp.RBF(variance=BETAS[name])(X)
-        return cov, gpexp.orthant_probability(cov, samples=2**19, seed=rng).log_probability
-    order = rng.permutation(size)
-    return problems.covariance(name, size)[np.ix_(order, order)], problems.log_probabilities(name, size)[-1]
+EARLIER_SCRIPT = """
+import sys, time, numpy as np, gpexp, threadpoolctl
+cov = np.fromfile(sys.argv[1]).reshape(int(sys.argv[2]), -1)
+gpexp.orthant_probability(cov, samples=4096), threadpoolctl.threadpool_limits(1)
+for seed in range(int(sys.argv[3])):
+    start, found = time.process_time(), gpexp.orthant_probability(cov, seed=seed)
+    print(found.log_probability, found.standard_error, time.process_time() - start)
+"""
 
 
 def peer_points(cov: np.ndarray) -> int:
@@ -62,77 +56,112 @@ def peer_points(cov: np.ndarray) -> int:
     return 2**16 if len(cov) <= 100 else 2**14
 
 
-def in_python(estimate: Callable[[int], float], runs: int) -> np.ndarray:
-    rows = []
-    for seed in range(1, runs + 1):
+def in_python(estimate: Callable[[np.ndarray, int], tuple[float, float]]) -> Contender:
+    def timed(cov: np.ndarray, seed: int) -> tuple[float, ...]:
         start = time.process_time()
-        rows.append((estimate(seed), time.process_time() - start))
-    return np.array(rows)
+        return *estimate(cov, seed), time.process_time() - start
+
+    return lambda cov, runs: np.array([timed(cov, seed) for seed in range(runs)])
 
 
-def in_r(cov: np.ndarray, runs: int) -> np.ndarray:
-    with tempfile.NamedTemporaryFile() as file:
-        cov.tofile(file.name)
-        command = ["Rscript", "-e", R_SCRIPT, file.name, str(len(cov)), str(runs), str(peer_points(cov))]
-        return np.loadtxt(subprocess.check_output(command, text=True).splitlines(), ndmin=2)
+def ours(method: str) -> Contender:
+    def estimate(cov: np.ndarray, seed: int) -> tuple[float, float]:
+        found = gpexp.orthant_probability(cov, method=method, seed=seed)
+        return found.log_probability, math.nan if found.message else found.standard_error
+
+    def warmed(cov: np.ndarray, runs: int) -> Runs:
+        gpexp.orthant_probability(cov[:150, :150], method=method, samples=2**14)  # loads the compiled code
+        return in_python(estimate)(cov, runs)
+
+    return warmed
 
 
-def has_mvtnorm() -> bool:
+def by_scipy(cov: np.ndarray, seed: int) -> tuple[float, float]:
+    law = stats.multivariate_normal(
+        cov=cov, seed=seed, maxpts=peer_points(cov), abseps=0, allow_singular=True
+    )
+    return law.logcdf(np.zeros(len(cov))), math.nan
+
+
+def in_process(*command: str, **variables: str) -> Contender:
+    def run(cov: np.ndarray, runs: int) -> Runs:
+        with tempfile.NamedTemporaryFile() as file:
+            cov.tofile(file.name)
+            arguments = [file.name, *map(str, (len(cov), runs, peer_points(cov)))]
+            printed = subprocess.check_output([*command, *arguments], text=True, env=os.environ | variables)
+        return np.loadtxt(printed.splitlines(), ndmin=2)
+
+    return run
+
+
+def peers(against: str | None, folder: str) -> dict[str, Contender]:
+    found = {"tilting": ours("tilting"), "scipy": in_python(by_scipy)}
     probe = ["Rscript", "-e", "library(mvtnorm)"]
-    return bool(shutil.which("Rscript")) and not subprocess.run(probe, capture_output=True).returncode
+    if shutil.which("Rscript") and not subprocess.run(probe, capture_output=True).returncode:
+        found["mvtnorm"] = in_process("Rscript", "-e", R_SCRIPT)
+    if against:
+        archive = subprocess.check_output(["git", "archive", against, "src"], cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        found[against] = in_process(sys.executable, "-c", EARLIER_SCRIPT, PYTHONPATH=f"{folder}/src")
+    return found
 
 
-def score(cov: np.ndarray, exact: float, runs: int, with_r: bool) -> dict[str, Score]:
-    def ours(method: str) -> Callable[[int], float]:
-        return lambda seed: gpexp.orthant_probability(cov, method=method, seed=seed).log_probability
-
-    def scipy(seed: int) -> float:
-        return stats.multivariate_normal(cov=cov, seed=seed, maxpts=peer_points(cov), abseps=0).logcdf(
-            np.zeros(len(cov))
-        )
-
-    results = {method: in_python(ours(method), runs) for method in ("auto", "tilting", "integ")}
-    errors = [np.mean((results[method][:, 0] - exact) ** 2) for method in ("auto", "tilting")]
-    if errors[1] < 4 * errors[0]:  # too close to call on a few runs
-        results |= {method: in_python(ours(method), 5 * runs) for method in ("auto", "tilting")}
-    few = max(2, runs // 4)  # these two are slow, and not close
-    results["scipy"] = in_python(scipy, few)
-    if with_r:
-        results["mvtnorm"] = in_r(cov, few)
-    scores = {}
-    for method, rows in results.items():
-        errors = np.where(np.isfinite(rows[:, 0]), rows[:, 0] - exact, 10)
-        scores[method] = Score(math.sqrt(np.mean(errors**2)), float(rows[:, 1].mean()))
-    return scores
+def problem(name: str, size: int) -> tuple[np.ndarray, float | None]:
+    if name not in STRUCTURED:
+        return dense_matrices.covariance(name, size), None
+    order = np.random.default_rng(0).permutation(size)
+    return problems.covariance(name, size)[np.ix_(order, order)], problems.log_probabilities(name, size)[-1]
 
 
-def main(sizes: list[int], runs: int | None) -> None:
-    warnings.simplefilter("ignore")
-    with_r, table = has_mvtnorm(), {}
-    score(*problem("random_walk", 20), 1, with_r)  # loads the compiled code
-    peers = ["tilting", "integ", "scipy", *["mvtnorm"] * with_r]
-    print(f"| Problem | N | RMSE | Matrix products | MSE × s | {' | '.join(peers)} |")
-    print("|---" * (5 + len(peers)) + "|")
+def mse(runs: Runs, truth: float, is_exact: bool) -> float:
+    """Without an exact truth, error bars stand for errors: each rests on 16 groups, and is less noisy."""
+    errors = np.where(np.isfinite(runs[:, 0]), runs[:, 0] - truth, FAILED)
+    if is_exact:
+        return max(float(np.mean(errors**2)), LEAST_STRUCTURED_ERROR**2)
+    return float(np.mean(np.where(np.isnan(runs[:, 1]), errors, runs[:, 1]) ** 2))
+
+
+def table(names: list[str], sizes: list[int], rivals: dict[str, Contender]) -> None:
+    print(f"| Problem | N | RMSE | Matrix products | {' | '.join(rivals)} |\n{'|---' * (4 + len(rivals))}|")
+    ratios: dict[str, dict[str, float]] = {rival: {} for rival in (*rivals, "best peer")}
+    scatter = []
     for size in sizes:
-        for name in PROBLEMS:
-            product = matrix_product_seconds()
-            table[name, size] = scores = score(*problem(name, size), runs or RUNS.get(size, 8), with_r)
-            auto = scores["auto"]
-            ratios = " | ".join(f"{scores[peer].cost / auto.cost:.2g}" for peer in peers)
-            own = f"{auto.rmse:.1e} | {auto.seconds / product:.2g} | {auto.cost:.0e}"
-            print(f"| {name} | {size} | {own} | {ratios} |", flush=True)
+        for name in names:
+            (cov, exact), product, count = problem(name, size), matrix_product_seconds(), max(2400 // size, 3)
+            own = ours("auto")(cov, count)
+            truth, key = own[:, 0].mean() if exact is None else exact, f"{name} at N = {size}"
+            scatter += [own[:, 0].var(ddof=1) / np.mean(own[:, 1] ** 2)] * (count - 1)
+            error, spent = mse(own, truth, exact is not None), own[:, 2].mean()
+            for rival, run in rivals.items():
+                theirs = run(cov, min(count, 8) if exact is None else max(count // 4, 2))
+                ratios[rival][key] = (
+                    mse(theirs, truth, exact is not None) * theirs[:, 2].mean() / error / spent
+                )
+            ratios["best peer"][key] = min(ratios[r][key] for r in ("scipy", "mvtnorm") if r in rivals)
+            row = " | ".join(f"{ratios[rival][key]:.2g}" for rival in rivals)
+            print(f"| {name} | {size} | {error**0.5:.1e} | {spent / product:.2g} | {row} |", flush=True)
+    for rival, each in ratios.items():
+        worst = min(each, key=each.__getitem__)
+        print(
+            f"{rival}: geometric mean {stats.gmean(list(each.values())):.3g}, least {each[worst]:.2g}, {worst}"
+        )
+    print(f"The scatter of gpexp's runs is {np.mean(scatter) ** 0.5:.2f} of its error bars.\n")
 
-    print("\nAt N ≥ 100, each peer's MSE × time over auto's:")
-    for peer in peers:
-        ratios = {key: row[peer].cost / row["auto"].cost for key, row in table.items() if key[1] >= 100}
-        if ratios:
-            worst = min(ratios, key=ratios.get)
-            mean = stats.gmean(list(ratios.values()))
-            print(f"{peer}: geometric mean {mean:.2g}, least {ratios[worst]:.2g} on {worst}")
+
+def main(sizes: list[int], against: str | None, kinds: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        rivals = peers(against, folder)
+        if "unstructured" in kinds:
+            table(list(dense_matrices.FAMILIES), sizes, rivals)
+        if "structured" in kinds:
+            table(list(STRUCTURED), sizes, rivals)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=list(RUNS))
-    parser.add_argument("--runs", type=int)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 400, 1000])
+    parser.add_argument("--against", metavar="COMMIT")
+    parser.add_argument("--kinds", nargs="+", default=["unstructured", "structured"])
     main(**vars(parser.parse_args()))
