@@ -142,10 +142,8 @@ def table(names: list[str], sizes: list[int], rivals: dict[str, Contender]) -> N
             row = " | ".join(f"{ratios[rival][key]:.2g}" for rival in rivals)
             print(f"| {name} | {size} | {error**0.5:.1e} | {spent / product:.2g} | {row} |", flush=True)
     for rival, each in ratios.items():
-        worst = min(each, key=each.__getitem__)
-        print(
-            f"{rival}: geometric mean {stats.gmean(list(each.values())):.3g}, least {each[worst]:.2g}, {worst}"
-        )
+        worst, mean = min(each, key=each.__getitem__), stats.gmean(list(each.values()))
+        print(f"{rival}: geometric mean {mean:.3g}, least {each[worst]:.2g}, {worst}")
     print(f"The scatter of gpexp's runs is {np.mean(scatter) ** 0.5:.2f} of its error bars.\n")
 
 

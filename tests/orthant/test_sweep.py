@@ -86,6 +86,17 @@ def test_the_stored_lattices_are_the_generated_ones_and_repeat_no_coordinate(poi
     assert len(set(np.minimum(stored, points - stored))) == len(stored)
 
 
+def test_a_lattice_beats_sobol_points_where_pairs_of_variables_matter(monkeypatch):
+    root = np.random.default_rng(0).normal(size=(80, 160))
+
+    def variance():
+        return sum(gpexp.orthant_probability(root @ root.T, seed=s).standard_error ** 2 for s in range(3))
+
+    with_lattice = variance()
+    monkeypatch.setattr(lattice, "POINTS", ())
+    assert with_lattice < variance() / 1.5
+
+
 def sectors(size, rng):
     """A market and four sectors, and log P by quadrature: given the market, the sectors are independent."""
     market, own, sector = rng.uniform(0.5, 1.5, size), rng.uniform(0.4, 1, size), np.arange(size) % 4

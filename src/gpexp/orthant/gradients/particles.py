@@ -20,7 +20,7 @@ from gpexp.orthant.sampling.sweeps import Group
 
 _LEAST_FAST_MASS = 1e-250
 _MOST_AT_FULL_COST = 2**19  # variables × samples; beyond it only a share of the particles is used
-_LEAST_SHARE = 0.25
+_MOST_FOR_HALF = 200  # variables
 
 
 class Sums(NamedTuple):
@@ -46,11 +46,9 @@ class ParticleGradient:
         self.sums: list[Array] = []
 
     def share(self, samples: int) -> float:
-        """Of each group's particles to use: a particle's gradient costs four times its weight."""
-        return 2.0 ** min(
-            max(round(math.log2(_MOST_AT_FULL_COST / (samples * len(self.centre)))), math.log2(_LEAST_SHARE)),
-            0,
-        )
+        """Of each group's particles to use: a particle's gradient costs three or four times its weight."""
+        size = len(self.centre)
+        return 1.0 if samples * size <= _MOST_AT_FULL_COST else 0.5 if size <= _MOST_FOR_HALF else 0.25
 
     def with_batch(self, sums: Sums | None, batch: Group, most: int) -> Sums | None:
         """A group's sums, with those of the first particles of another batch."""

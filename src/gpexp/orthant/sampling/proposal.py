@@ -173,9 +173,7 @@ class Proposal:
             return particles, points if own is None else points._replace(directions=own)
 
         rows, extremes = [], []
-        orders = (
-            (particles, Points.drawn(size, rng)) for particles in group_sizes(samples, sobol.MOST_POINTS)
-        )
+        orders = map(order_for, group_sizes(samples, sobol.MOST_POINTS))
         for row, reach, sums in in_threads(one_group, orders):
             rows.append(row)
             extremes.append(reach)
