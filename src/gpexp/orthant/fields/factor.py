@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from gpexp.checks import Array
 from gpexp.orthant.fields.compiled.fronts import add_at, gather, take_off
@@ -44,7 +44,7 @@ class Factor:
             inverse = lapack.dtrtri(flipped, lower=False)[0][::-1, ::-1].copy()
             panel[:, count:] = flipped[::-1, ::-1]
             panel[:, :count] = links = inverse.T @ panel[:, :count]
-            earlier = links.T @ links
+            earlier = blas.dsyrk(1.0, links.T).T if count else np.empty((0, 0))  # its lower triangle
             add_at(earlier, taken, places[:split])
             taken, places = earlier, kept
             self.inverses.append(inverse)

@@ -30,7 +30,7 @@ class Fronts:
         last = last_links(matrix, self.order)
         widths = front_widths(last)
         self.width = float(widths.mean())
-        self.step = step = 32 if self.width < 256 else 64
+        self.step = step = 32 if self.width < 96 else 64
         _require_room(widths, step)
 
         self.parents, self.kept = [np.empty(0, np.int64)], [np.empty(0, np.int64)]

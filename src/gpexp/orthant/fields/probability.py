@@ -10,13 +10,11 @@ from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.fields.particles import Twisted
-from gpexp.orthant.fields.sites import SparsePrior
+from gpexp.orthant.fields.sites import fitted
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, summary
-from gpexp.orthant.sampling.sites import propagate
 from gpexp.orthant.threads import in_threads
 
-_TOLERANCE = 1e-3  # of EP. What it leaves at each site adds up over all of them.
 _STRENGTH, _STRONGER, _WEAKER = 0.7, (0.85, 1.0), (0.5, 0.3, 0.15, 0.05)
 _EVEN = 0.01  # an unevenness that is not worth improving on
 _ROUGH = 0.02  # the error in log P that single precision may cost where log P is not the aim
@@ -33,6 +31,7 @@ class Tuned:
     proposal: Twisted
     strength: float
     unevenness: float  # about the variance of log P, times the number of samples
+    together: float = 0.0
     spent: int = 0
 
 
@@ -42,8 +41,7 @@ def tuned(prior: Factor, limits: Limits, samples: int | None, rng: np.random.Gen
     Where limits push the same way, the truth has a heavier tail than EP's Gaussian. The pilot's samples are
     thrown away, so the estimate stays unbiased.
     """
-    sites = propagate(SparsePrior(prior), limits, _TOLERANCE).capped()
-    centre, spent = prior.solve(sites.slope), 0
+    (sites, centre, together), spent = fitted(prior, limits), 0
     particles = max(_PILOT_PARTICLES, min(2**20 // len(centre), 512))
     particles = 1 << max(min(particles, (samples or 2**30) // 32), 1).bit_length() - 1
 
@@ -58,8 +56,7 @@ def tuned(prior: Factor, limits: Limits, samples: int | None, rng: np.random.Gen
 
     # A pilot misses the tail of the stronger sites' weights, so they must win clearly. That tail is heaviest
     # where the variables that are pushed can all give way together, as with an intercept.
-    together = float(sites.slope @ centre) / max(float(np.abs(sites.slope).sum()) ** 2, 1e-300)
-    caution = 1.5 + 4 * min(together, 1)
+    caution = 1.5 + 4 * together
 
     def risk(each: Tuned) -> float:
         return each.unevenness * math.exp(caution * each.strength)
@@ -71,7 +68,7 @@ def tuned(prior: Factor, limits: Limits, samples: int | None, rng: np.random.Gen
             best = min(best, other, key=risk)
             if risk(other) > (1 + 2 * together) * risk(best):
                 break
-    return replace(best, spent=spent)
+    return replace(best, together=together, spent=spent)
 
 
 def sampled_probability(
@@ -93,7 +90,8 @@ def sampled_probability(
         return summarise(proposal, groups, samples, blur)
 
     least = max(min(_LEAST_WORK / proposal.cost, 2**16), 2048)
-    default = in_groups(max(least, min(plan.unevenness / _AIM**2, _MOST_WORK / proposal.cost)))
+    needed = plan.unevenness * (1 + 4 * plan.together) / _AIM**2
+    default = in_groups(max(least, min(needed, _MOST_WORK / proposal.cost)))
     budget = max(4 * default, in_groups(min(_MOST_WORK_FOR_RTOL / proposal.cost, 2**22)))
     total = effort.samples or plan.spent + (budget if effort.rtol else default)
     return effort.spend(estimate, total, plan.spent)

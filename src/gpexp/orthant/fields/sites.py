@@ -1,9 +1,32 @@
 """EP's sites for a sparse precision."""
 
+import math
+
 import numpy as np
 
 from gpexp.checks import Array
 from gpexp.orthant.fields.factor import Factor
+from gpexp.orthant.forms.limits import Limits
+from gpexp.orthant.sampling.sites import Sites, propagate
+
+_TOLERANCE = 3e-3  # of each marginal. What it leaves adds up over all of them.
+
+
+def fitted(prior: Factor, limits: Limits) -> tuple[Sites, Array, float]:
+    """The sites, their Gaussian's mean, and the mean correlation among the variables that they push.
+
+    Variables that move together add up their mismatches, so each one's must then be smaller.
+    """
+
+    def described(sites: Sites) -> tuple[Sites, Array, float]:
+        centre, push = prior.solve(sites.slope), float(np.abs(sites.slope).sum())
+        return sites.capped(), centre, min(float(sites.slope @ centre) / max(push**2, 1e-300), 1.0)
+
+    found = described(sites := propagate(SparsePrior(prior), limits, _TOLERANCE))
+    if sites.converged and (alike := found[2] * len(limits)) > 100:
+        finer = propagate(SparsePrior(prior), limits, 3 * _TOLERANCE / math.sqrt(alike), sites)
+        return described(finer) if finer.converged else found
+    return found
 
 
 class SparsePrior:
