@@ -14,7 +14,9 @@ from scipy import sparse, stats
 
 import gpexp
 from gpexp.orthant.fields.ordering import front_widths, last_links, narrow_order
+from gpexp.orthant.fields.particles import Twisted
 from gpexp.orthant.fields.probability import tuned
+from gpexp.orthant.fields.truncated import _Moves
 from gpexp.orthant.forms.limits import Limits
 
 INF = math.inf
@@ -224,6 +226,17 @@ def test_an_intercept_shared_by_thousands(lower, upper):
             gpexp.Precision(Q), *limits, complement=complement, samples=8192, seed=0
         )
         assert abs(found.log_probability - truth[complement]) < 4 * found.standard_error < 0.3
+
+
+@slow
+def test_a_reflection_takes_each_kind_of_limit_to_the_opposite_quantile():
+    lower, upper = np.array([[0.5, -INF, -1, 1, -INF], [INF, 0.3, 0.4, 2, INF]])
+    law, limits = stats.truncnorm(lower[:, None], upper[:, None]), Limits(lower, upper, upper - lower)
+    proposal = Twisted(gpexp.Precision(np.eye(5))._form().factor, limits, np.zeros(5), np.zeros(5))
+    shares = np.linspace(0.01, 0.99, 9)
+    paths = np.ascontiguousarray(law.ppf(shares))
+    _Moves(proposal).move(paths, 0, np.random.default_rng(0))
+    assert paths == pytest.approx(law.ppf(1 - shares), abs=1e-7)
 
 
 @slow

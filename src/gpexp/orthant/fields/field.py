@@ -121,7 +121,7 @@ class Field(Structured):
         estimate = found.estimate
         if self.chain is not None:
             exact = self.probability(limits, Effort(estimate.samples), rng, complement=False) or estimate
-            estimate = replace(exact, samples=estimate.samples, message=estimate.message)
+            estimate = replace(exact, samples=estimate.samples)
         return FormMoments(
             found.mean[places], found.variance[places], found.mean_error[places], cov, estimate
         )

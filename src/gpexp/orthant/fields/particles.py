@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled import sobol
-from gpexp.orthant.fields.compiled import steps
+from gpexp.orthant.compiled import sobol, steps
 from gpexp.orthant.fields.compiled.sweep import sweep
 from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.forms.limits import Limits

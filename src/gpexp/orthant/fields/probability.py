@@ -91,13 +91,13 @@ def sampled_probability(
 
     least = max(min(_LEAST_WORK / proposal.cost, 2**16), 2048)
     needed = plan.unevenness * (1 + 4 * plan.together) / _AIM**2
-    default = in_groups(max(least, min(needed, _MOST_WORK / proposal.cost)))
-    budget = max(4 * default, in_groups(min(_MOST_WORK_FOR_RTOL / proposal.cost, 2**22)))
+    default = _in_groups(max(least, min(needed, _MOST_WORK / proposal.cost)))
+    budget = max(4 * default, _in_groups(min(_MOST_WORK_FOR_RTOL / proposal.cost, 2**22)))
     total = effort.samples or plan.spent + (budget if effort.rtol else default)
     return effort.spend(estimate, total, plan.spent)
 
 
-def in_groups(samples: float) -> int:
+def _in_groups(samples: float) -> int:
     """Rounded to groups of 2ᵏ or 3·2ᵏ⁻¹ particles, which suit Sobol points."""
     unit = GROUPS << max(int(samples / GROUPS).bit_length() - 2, 0)
     return unit * max(round(samples / unit), 1)

@@ -12,11 +12,11 @@ from scipy import sparse
 
 from gpexp import progress
 from gpexp.checks import Array, Indices
+from gpexp.orthant.compiled.steps import SCRATCH_ROWS
 from gpexp.orthant.fields.compiled.gibbs import update
-from gpexp.orthant.fields.compiled.steps import SCRATCH_ROWS
 from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.fields.particles import Twisted, draw_table
-from gpexp.orthant.fields.probability import in_groups, summarise, tuned
+from gpexp.orthant.fields.probability import summarise, tuned
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import FormMoments
 from gpexp.orthant.gradients.particles import widening
@@ -26,7 +26,7 @@ from gpexp.orthant.threads import in_threads
 _MOST_HELD = 2**24  # variables × particles, of the paths in one run
 _MOMENTS_WORK, _DRAWS_WORK = 2**28, 2**28
 _UPDATES = 3  # Gibbs updates of a variable for each draw of it by a particle
-_FEWEST_CHAINS = 32
+_VECTOR = 32  # chains come in multiples of this, which the compiled loops take at once
 _GROUPS = 32  # with fewer, some of many thousand error bars would be far too short
 _FRESH_EVERY = 3  # sweeps; the others reflect
 _SWEEPS_OF_DRAWS = 9
@@ -55,20 +55,22 @@ def moments(
     plan = tuned(prior, limits, samples, rng)
     proposal, moves, size = plan.proposal, _Moves(plan.proposal), len(limits)
     cost = proposal.cost + with_cov * size**2 / 200
-    total = samples - plan.spent if samples else in_groups(min(max(_MOMENTS_WORK / cost, 2048), 2**18))
+    total = (
+        samples - plan.spent if samples else 2 ** int(math.log2(min(max(_MOMENTS_WORK / cost, 2048), 2**18)))
+    )
     largest = min(_most_particles(size), 1024)
     # Groups count by their estimates of P, unless those are so noisy that a few would carry all. Where all
     # particles of a group would descend from one, it is split into small filters. Their bias falls as the
     # root of the total, and so faster than the error does.
     noise = plan.unevenness / min(largest, total / _GROUPS)
     is_weighted, is_split = noise < 1 / 32, noise > 1 / 4
-    small = max(32, math.isqrt(total) // 2)
+    small = max(32, 1 << max(math.isqrt(total).bit_length() - 2, 0)) if is_split else total
 
     def group(item: tuple[int, np.random.Generator]) -> tuple[Array, Array, Array]:
         count, rng = item
-        filters = max(count // small, 1) if is_split else 1
+        filters = max(count // small, 1)
         run = proposal.run(count // filters, rng, filters, paths=True)
-        chains = min(max(2 * count / (1 + plan.unevenness), _FEWEST_CHAINS), count)
+        chains = min(_VECTOR * math.ceil(2 * count / (1 + plan.unevenness) / _VECTOR), count)
         paths = proposal.traced(run, _chosen(run.log_weights, math.ceil(chains / filters), rng))
         row = np.array([np.logaddexp.reduce(run.log_probability) - math.log(filters), run.unevenness.mean()])
         del run

@@ -1,13 +1,14 @@
 """A Gibbs sweep over many paths of a field at once."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled, inlined
+from gpexp.orthant.compiled.jit import compiled, inlined, internal
 from gpexp.orthant.compiled.normal import fast_tail
-from gpexp.orthant.fields.compiled.steps import (
+from gpexp.orthant.compiled.steps import (
     DRIFT,
     HIGH,
     LOW,
@@ -20,11 +21,10 @@ from gpexp.orthant.fields.compiled.steps import (
     advance,
 )
 
-internal = compiled
 _LEAST_REFLECTED = 1e-3  # a smaller mass gets a fresh draw
 
 
-@compiled
+@partial(compiled, allocates=False)
 def update(
     starts: Indices,
     others: Indices,
@@ -58,14 +58,15 @@ def update(
 
 @internal
 def _reflect(step: Array, pull: Array, value: Array, uniform: Array) -> None:
-    """Replace each uniform number by the share of the conditional law that lies above the value."""
+    """Replace each uniform number by the one that `advance` turns into the value's mirror image."""
     low, high, shift, offset, drift = step[LOW], step[HIGH], step[SHIFT], step[OFFSET], step[DRIFT]
-    inverse = 1 / step[SPREAD]
+    inverse, is_from_below = 1 / step[SPREAD], low == -math.inf and high < math.inf
     for i in range(len(pull)):
         beyond = fast_tail(high - shift * pull[i]) if high < math.inf else 0.0
         mass = (fast_tail(low - shift * pull[i]) if low > -math.inf else 1.0) - beyond
         above = (fast_tail((value[i] - offset - drift * pull[i]) * inverse) - beyond) / mass
-        uniform[i] = min(max(above, 1e-10), 1 - 1e-10) if mass > _LEAST_REFLECTED else uniform[i]
+        mirrored = above if is_from_below else 1 - above
+        uniform[i] = min(max(mirrored, 1e-10), 1 - 1e-10) if mass > _LEAST_REFLECTED else uniform[i]
 
 
 @inlined

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log
+from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, internal
 from gpexp.orthant.compiled.sobol import fill_coordinate
-from gpexp.orthant.fields.compiled.steps import FIRST, LOGS, MASSES, SCRATCH_ROWS, UNIFORM, advance
+from gpexp.orthant.compiled.steps import FIRST, LOGS, MASSES, SCRATCH_ROWS, UNIFORM, advance
 
-internal = compiled
 _STRIP = 8  # masses are multiplied over so many variables before their logarithm is taken
 _RESAMPLE_BELOW = 0.5  # the effective share of the particles
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -42,7 +41,7 @@ def sweep(
     """
     size, (step, count) = len(table), pulls.shape
     masses, logs, weights, parents = work[MASSES], work[LOGS], work[FIRST], words[1]
-    row, offset, first = work[SCRATCH_ROWS], 0, 0
+    row, uniform, points, offset, first = work[SCRATCH_ROWS], work[UNIFORM], words[0], 0, 0
     for block in range(len(counts)):
         start, width = block * step, counts[block]
         height = min(step, size - start)
@@ -60,7 +59,7 @@ def sweep(
                 row[i] = pull[i]
             for i in range(count if k % _STRIP == 0 else 0):
                 masses[i], logs[i] = 1, 0
-            fill_coordinate(directions[variable % len(directions)], keys[variable], words[0], work[UNIFORM])
+            fill_coordinate(directions[variable % len(directions)], keys[variable], points, uniform)
             advance(table[variable], row, work, count)
             for i in range(count if k % _STRIP == _STRIP - 1 or k == height - 1 else 0):
                 log_weights[i] += logs[i] + fast_log(masses[i])
