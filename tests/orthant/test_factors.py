@@ -56,7 +56,9 @@ def test_truncated_means_of_random_models():
 
 
 def test_random_models_against_their_truths():
-    outcomes = [factor_models.attempt(0, index, most=40) for index in range(6)]
+    outcomes = [
+        factor_models.attempt(0, index, most=40) for index in (0, 1, 2, 6, 8, 12, 14)
+    ]  # cheap families
     assert tally(outcomes).largest < 4.5
     assert tally(outcomes).warned < 0.1
 
@@ -200,6 +202,7 @@ def test_draws_have_those_moments(pinned, exact):
     np.testing.assert_allclose(np.cov(draws.T), dense.cov, atol=0.08 * dense.variance.max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exact", [False, True])
 def test_the_factor_behind_a_large_orthant_is_the_greatest_of_as_many_normals(exact):
     size = 2100
@@ -226,6 +229,7 @@ def test_the_envelope_of_exact_draws_lies_above_the_density(seed):
     assert (density <= bound + 1e-6).all()
 
 
+@pytest.mark.slow
 def test_nothing_forms_the_matrix_of_a_large_model():
     size = 12_000
     cov, lower, upper = halves(size), np.r_[1, np.full(size - 1, -4.0)], np.r_[1, np.full(size - 1, INF)]

@@ -44,6 +44,8 @@ def outside_any(chances: list[Estimate]) -> Estimate:
 def from_inside(inside: Estimate, log_tails: Array) -> Estimate:
     """One minus an estimate of P, in doubt where that has few digits left or the faces' tails rule it out."""
     outside = flip(inside)
+    if log_tails.max() < -1e-17:  # no single limit shows P to be negligible, so a doubt about it stands
+        outside = replace(outside, message=inside.message)
     if outside.message or outside.status == "failed":
         return outside
     advice = "this method estimates P, which is too near 1 to tell 1 − P; use method 'auto'"

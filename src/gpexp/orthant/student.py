@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from gpexp.checks import Array
+from gpexp.orthant.box import MOST_VARIABLES
 from gpexp.orthant.complement import DEFAULT_RTOL
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
@@ -55,7 +56,8 @@ class _Mixture:
 
     def refined(self, effort: Effort) -> Estimate:
         size, aim = len(self.question.lower), effort.or_until(DEFAULT_RTOL).rtol
-        budget = effort.samples or max(2 ** (31 - size.bit_length()), 2**20)
+        least = 2**20 if size <= MOST_VARIABLES else 2**18 if effort.rtol else 2**14
+        budget = effort.samples or max(2 ** (31 - size.bit_length()), least)
         total = min(_FIRST_TOTAL, budget) if aim else budget
         while True:
             if (log_total := self.rough()) == -math.inf:

@@ -21,7 +21,7 @@ from gpexp.orthant.factors.model import Model
 from gpexp.orthant.factors.points import in_groups
 from gpexp.orthant.sampling.proposal import summary
 
-_GOOD_ENOUGH = 1e-4  # the standard error at which the default effort ends early
+_GOOD_ENOUGH = 2e-4  # the standard error at which the default effort ends early
 _FIRST_PILOT, _FIRST_LOOK = 256, 1024
 _LIGHTEST_TAILS, _HEAVIEST_TAILS = 0.05, 0.55  # the latter for one factor
 _EFFECTIVE_PER_FACTOR = 25  # in a pilot that is believed
@@ -100,7 +100,8 @@ class FactorProposal:
             return effort.spend(lambda samples: self.estimate(samples, rng), total, spent)
         if self.unevenness < 1:  # the size is fixed beforehand, since stopping on a small error bar is biased
             error, spent = self.estimate(_FIRST_LOOK, rng).standard_error, spent + _FIRST_LOOK
-            if (needed := 2 * _FIRST_LOOK * max(error / _GOOD_ENOUGH, 1) ** 2) < total:
+            power = 1 if self.model.rank <= 3 else 2  # in few dimensions the error falls as 1/samples
+            if (needed := _FIRST_LOOK * max(error / _GOOD_ENOUGH, 2) ** power) < total:
                 total = 2 ** math.ceil(math.log2(needed))
         return replace(self.estimate(total, rng), samples=total + spent)
 

@@ -116,9 +116,10 @@ def truncated_normal(
 ) -> Array:
     """Draws from N(mean, cov) within the box.
 
-    By default the draws are nearly independent. They are chosen from a pool of weighted particles whose
-    effective size is eight times `size`, and then each is moved by two Gibbs sweeps. The variance of a mean
-    over them is thus up to about an eighth more than that of independent draws, and its bias falls as 1/pool.
+    By default the draws are nearly independent. For a matrix they are chosen from a pool of weighted
+    particles whose effective size is eight times `size`, and then each is moved by two Gibbs sweeps. The
+    variance of a mean over them is thus up to about an eighth more than that of independent draws, and its
+    bias falls as 1/pool. `Factors` and `Precision` have samplers of their own.
 
     Parameters
     ----------
