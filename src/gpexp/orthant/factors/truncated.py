@@ -74,11 +74,13 @@ def _moments(
     shares = np.exp(np.array(rows)[:, 0] - top)
     mean = shares @ means / shares.sum()
     deviations = (means - mean) * (widening(len(rows)) * shares / shares.sum())[:, None]
-    variance, cov = within / shares.sum() + np.maximum(between / shares.sum() - mean**2, 0), None
+    between = np.maximum(between / shares.sum() - mean**2, 0)
+    variance, cov = within / shares.sum() + between, None
     if with_cov:
         cov = (products + np.triu(products, 1).T) / shares.sum() - np.outer(mean, mean)
         np.fill_diagonal(cov, variance)
-    unseen = proposal.unseen(samples) * np.sqrt(variance)
+    # Each group has one point far out in a tail, and all may fall short of what that tail holds.
+    unseen = np.hypot(proposal.unseen(samples) * np.sqrt(variance), np.sqrt(between) / samples)
     error = np.hypot(np.linalg.norm(deviations, axis=0), np.hypot(unseen, 1e-9))
     return FormMoments(origin[:, 0] + mean, variance, error, cov, estimate)
 
