@@ -14,6 +14,7 @@ from gpexp import checks
 from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.forms.structured import Cov
 from gpexp.orthant.methods import module_of
 from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
 from gpexp.orthant.question import by_name, check_limits, check_question
@@ -23,7 +24,7 @@ from gpexp.progress import showing
 
 
 def box_probability(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     *,
@@ -44,8 +45,8 @@ def box_probability(
 
     Parameters
     ----------
-    cov : (N, N) array or data frame
-        May be singular, or invalid by no more than rounding. N is at most 10,000.
+    cov : (N, N) array, data frame, Factors or Precision
+        A matrix may be singular, or invalid by no more than rounding, and has at most 10,000 variables.
     lower, upper : float or (N,) array
         May be infinite. One number stands for all variables. A Series is matched to `cov` by name.
     mean : float or (N,) array, optional
@@ -99,7 +100,7 @@ def box_probability(
 
 
 def orthant_probability(
-    cov: ArrayLike,
+    cov: Cov,
     *,
     mean: ArrayLike | None = None,
     complement: bool = False,
@@ -118,8 +119,8 @@ def orthant_probability(
 
     Parameters
     ----------
-    cov : (N, N) array or data frame
-        May be singular, or invalid by no more than rounding. N is at most 10,000.
+    cov : (N, N) array, data frame, Factors or Precision
+        A matrix may be singular, or invalid by no more than rounding, and has at most 10,000 variables.
     mean : float or (N,) array, optional
         0 by default. A Series is matched to `cov` by name.
     complement : bool
