@@ -77,7 +77,7 @@ def test_a_hundred_thousand_variables_and_twenty_rotated_factors():
     """Twenty independent groups, whose orthants have the probability 1/5001 each."""
     rotation = stats.ortho_group.rvs(20, random_state=0)
     cov = Factors(np.repeat(rotation, 5000, axis=0) * 0.5**0.5, 0.5)
-    assert_near(gpexp.orthant_probability(cov, seed=0), -20 * math.log(5001), 0.03)
+    assert_near(gpexp.orthant_probability(cov, rtol=0.03, seed=0, workers=2), -20 * math.log(5001), 0.03)
 
 
 @pytest.mark.parametrize("complement", [False, True])
