@@ -17,7 +17,9 @@ from gpexp.classification.model import Model
 X, Y = make_moons(900, noise=0.3, random_state=0)
 
 
-@pytest.mark.parametrize(("rows", "variance"), [(40, 1), (40, 1e4), (260, 10)])
+@pytest.mark.parametrize(
+    ("rows", "variance"), [(40, 1), (40, 1e4), pytest.param(260, 10, marks=pytest.mark.slow)]
+)
 def test_the_same_draws_give_the_same_answers(rows, variance):
     kernel, rng = gpexp.RBF(variance=variance), np.random.default_rng(0)
     model = Model(kernel(X[:rows]), 2.0 * Y[:rows] - 1, True)

@@ -33,6 +33,7 @@ def test_no_diagonal_is_needed(kernel, y):
     )
 
 
+@pytest.mark.slow
 def test_the_sampler_its_intervals_and_leaving_out():
     kernel = gpexp.RBF(variance=2)
     given, direct = pair(kernel, method="auto")

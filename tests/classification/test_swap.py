@@ -102,6 +102,7 @@ def test_an_optimizer_of_ones_own_gets_the_kernels_theta_and_decides(kernel):
     assert ((bounds[:, 0] < theta) & (theta < bounds[:, 1])).all()
 
 
+@pytest.mark.slow
 def test_restarts_leave_a_plateau():
     def climb(objective, theta, bounds):
         found = minimize(objective, theta, jac=True, bounds=bounds)
@@ -187,6 +188,7 @@ class Letters(kernels.GenericKernelMixin, kernels.Kernel):
 @pytest.mark.parametrize(
     "form", [list, pd.Series, lambda words: np.array([*map(tuple, words)], dtype=object)]
 )
+@pytest.mark.slow
 def test_a_kernel_on_strings_or_objects_equals_one_on_their_features(form):
     words, y = ["a", "aab", "abb", "b", "bbb", "aaab", "ab", "ba"], [0, 0, 1, 1, 1, 0, 0, 1]
     counts = [[word.count(letter) for letter in "ab"] for word in words]
@@ -230,12 +232,26 @@ def test_an_argument_with_nothing_to_do_says_so(options):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("method", ["ep", "laplace"])
-@pytest.mark.parametrize("power", [2, 3, 4])
+@pytest.mark.parametrize(
+    ("method", "power"), [("auto", 2), ("laplace", 2), ("ep", 3), ("ep", 4), ("laplace", 4)]
+)
 def test_a_search_that_strays_comes_back(method, power):
     kernel = 1.0 * kernels.DotProduct() ** power
-    given, found = (GPClassifier(kernel, method=method, optimize=flag).fit(X, Y) for flag in (False, True))
+    given, found = (quick(kernel, method=method, optimize=flag).fit(X, Y) for flag in (False, True))
     assert found.log_marginal_likelihood() > given.log_marginal_likelihood() + 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("method", ["auto", "ep", "laplace"])
+def test_a_search_comes_back_from_kernels_that_are_no_covariances(method):
+    """In two inputs, scikit-learn's periodic kernel is one only while its period is long."""
+    points = np.random.default_rng(0).normal(size=(30, 2))
+    kernel, labels = 1.0 * kernels.ExpSineSquared(1, 30), np.hypot(*points.T) > 1.2
+    given, found = (quick(kernel, method=method, optimize=flag).fit(points, labels) for flag in (False, True))
+    assert found.log_marginal_likelihood() > given.log_marginal_likelihood()
+    assert np.linalg.eigvalsh(found.kernel_(points))[0] > -1
+    with pytest.raises(ValueError, match="not positive semi-definite"):
+        quick(100.0 * kernels.ExpSineSquared(1, 1), method=method, optimize=False).fit(points, labels)
 
 
 def test_a_bound_that_is_reached_is_named():

@@ -18,6 +18,7 @@ from scipy.special import logsumexp, ndtr, ndtri
 
 from gpexp.checks import Array, Indices
 from gpexp.classification.mixture import Mixture, evenly_chosen
+from gpexp.classification.model import NotACovariance
 from gpexp.orthant.compiled.jit import compiled, inlined, summing
 from gpexp.orthant.compiled.normal import fast_tail
 
@@ -149,7 +150,7 @@ def whitening(K: Array, order: Indices) -> Array:
     matrix.flat[:: len(K) + 1] += 1
     factor, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed_at:
-        raise ValueError("the kernel is not positive semi-definite on X")
+        raise NotACovariance
     return factor
 
 

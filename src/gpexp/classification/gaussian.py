@@ -12,7 +12,7 @@ from scipy.special import log_ndtr, ndtr
 
 from gpexp.checks import Array
 from gpexp.classification import propagation
-from gpexp.classification.model import Fit, Model, NormalPosterior
+from gpexp.classification.model import Fit, Model, NormalPosterior, NotACovariance
 from gpexp.orthant.sampling.sites import fit_sites
 
 _PATIENCE = 40  # iterations; a fit that needs more has gone astray
@@ -86,7 +86,7 @@ class ExpectationPropagation(_Iterative):
         if parts is None:
             parts = propagation.factored(model.K, propagation.first_sites(model)[0])
             if parts is None:
-                raise ValueError("the kernel is not positive semi-definite on X")
+                raise NotACovariance
             return propagation.state(model, parts, propagation.first_sites(model)[1]), False
         return propagation.state(model, parts, shift), sites.converged
 
@@ -114,7 +114,9 @@ class Laplace(_Iterative):
             root = np.sqrt(curvature)
             matrix = model.K * root * root[:, None]
             matrix.flat[:: len(root) + 1] += 1
-            factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+            factor, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+            if failed_at:
+                raise NotACovariance
             target = curvature * centred + slope
             step = target - root * cho_solve((factor, True), root * (model.K @ target)) - weights
             if np.abs(model.K @ step).max() < 1e-6 + 1e-11 * model.K.diagonal().max():  # or within rounding

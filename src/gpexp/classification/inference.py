@@ -10,6 +10,7 @@ from gpexp.classification.gaussian import Approximation, ExpectationPropagation,
 from gpexp.classification.joe import by_joe
 from gpexp.classification.mcmc import by_mcmc
 from gpexp.classification.model import LARGEST_VARIANCE, Fit, Model
+from gpexp.gram import require_covariances
 
 SAMPLERS: dict[str, Callable[[Model, int, np.random.Generator], Fit]] = {
     "auto": sampled.by_auto,
@@ -35,6 +36,19 @@ class Inference:
     def fit(self, model: Model, seed: int) -> Fit:
         if model.K.diagonal().max() > LARGEST_VARIANCE:
             raise ValueError("the kernel's variance on X is above 1e12, where rounding swamps it; scale X")
-        if self.method in SAMPLERS:
-            return SAMPLERS[self.method](model, self.samples, np.random.default_rng(seed))
-        return by_joe(model) if self.method == "joe" else self.gaussian().fit(model)
+        try:
+            if self.method in SAMPLERS:
+                fit = SAMPLERS[self.method](model, self.samples, np.random.default_rng(seed))
+            else:
+                fit = by_joe(model) if self.method == "joe" else self.gaussian().fit(model)
+        except FloatingPointError:
+            _blame_the_kernel(model)
+            raise
+        if fit.doubt:
+            _blame_the_kernel(model)
+        return fit
+
+
+def _blame_the_kernel(model: Model) -> None:
+    """If it is at fault. The check costs a factorisation, so it waits for a sign of trouble."""
+    require_covariances("the kernel", model.K + np.eye(len(model.K)), " on X")

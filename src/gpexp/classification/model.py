@@ -18,6 +18,11 @@ from gpexp.orthant.box import Box
 LARGEST_VARIANCE = 1e12  # above it, rounding swamps the unit noise
 
 
+class NotACovariance(ValueError):
+    def __init__(self, message: str = "the kernel is not positive semi-definite on X") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class Model:
     K: Array

@@ -18,7 +18,7 @@ from gpexp import progress
 from gpexp.checks import Array
 from gpexp.classification.families import Family, covariance
 from gpexp.classification.gaussian import ExpectationPropagation
-from gpexp.classification.model import LARGEST_VARIANCE, Model
+from gpexp.classification.model import LARGEST_VARIANCE, Model, NotACovariance
 
 # The intercept's prior variance over that of z. With no signal, 2 is close to Jeffreys's prior for a rate.
 _INTERCEPT_RATIO = 2.0
@@ -102,7 +102,10 @@ class KernelPosterior:
         if K.diagonal().max() > LARGEST_VARIANCE:
             return _HOPELESS, u
         model, _ = with_unknown_intercept(K, self.signs, self.fit_intercept)
-        fit: Any = self.ep.fit(model)
+        try:
+            fit: Any = self.ep.fit(model)
+        except NotACovariance:
+            return _HOPELESS, u
         if fit.doubt:
             return _HOPELESS, u
         energy = float(u @ u) / 2 - fit.log_evidence

@@ -15,7 +15,7 @@ from gpexp.checks import Array
 from gpexp.classification.families import Family, NotFinite, covariance
 from gpexp.classification.gaussian import Approximation
 from gpexp.classification.matrices import matrices
-from gpexp.classification.model import LARGEST_VARIANCE, Model
+from gpexp.classification.model import LARGEST_VARIANCE, Model, NotACovariance
 from gpexp.classification.settings import Settings
 
 MOST_ROWS = 2000
@@ -82,7 +82,10 @@ class _Search:
         if K.diagonal().max() > self.ceiling:
             return None
         model = Model(K, self.signs, self.settings.fit_intercept)
-        fit = approximation.fit(model)
+        try:
+            fit = approximation.fit(model)
+        except NotACovariance:
+            return None
         if fit.doubt and approximation.is_cut_short:
             self.doubts.append(fit.doubt)
         elif fit.doubt:
