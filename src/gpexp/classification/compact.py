@@ -66,7 +66,7 @@ class CompactPosterior(Mixture):
         mean, root = _centre_and_factor(groups)
         if len(mean) > _MOST_ROWS_TO_KEEP_ALL and len(logs) > _FEWEST_KEPT:
             count = int(max(_FEWEST_KEPT, _SHARE_KEPT * len(logs)) / len(groups))
-            groups = [_thinned(*group, count) for group in groups]
+            groups = [_thinned(columns, weights, count) for columns, weights in groups]
         particles, weights = _in_bytes([group[0] for group in groups], root), [group[1] for group in groups]
         starts = np.cumsum([0, *map(len, weights[:-1])])
         root = blas.dtrmm(1.0, mapping, root, lower=True, overwrite_b=True)

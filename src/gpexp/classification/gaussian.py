@@ -64,8 +64,8 @@ class ExpectationPropagation(_Iterative):
 
     def fit(self, model: Model) -> Fit:
         self.last, sweeps = None, min(self.most_iterations, _PATIENCE)
-        start = self.start or model.sites or propagation.first_sites(model)
-        found, converged = propagation.propagate(model, *start, self.tolerance, sweeps)
+        precision, shift = self.start or model.sites or propagation.first_sites(model)
+        found, converged = propagation.propagate(model, precision, shift, self.tolerance, sweeps)
         if found is None or not (converged or self.is_cut_short):
             found, converged = self._by_annealing(model)
         if converged or self.is_cut_short:
