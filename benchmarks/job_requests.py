@@ -48,7 +48,7 @@ CASES = {
     },
     "classification": {
         "small": "dataset: crabs, classifier: gp, folds: 3",
-        "large": "dataset: cowles, classifier: gp, folds: 10",
+        "large": "dataset: cowles, classifier: gp, folds: 12",
     },
     "group": {"large": f"kernel: rbf, noise_variance: 0.1, n: 200, seed: {list(range(32))}"},
 }

@@ -35,8 +35,8 @@ def of_fit(method: str, n: int, samples: int) -> Cost:
 
 def of_search(method: str, n: int) -> Cost:
     """For the kernel of highest evidence. It takes as long as so many fits of an approximation."""
-    stand_in, fits = ("laplace", 13) if method == "laplace" else ("ep", 5)
-    return Cost(fits * of_fit(stand_in, min(n, _MOST_SEARCHED), 0).operations, 0)
+    stand_in, fits = ("laplace", 6.5) if method == "laplace" else ("ep", 2.2)
+    return Cost(0.08 * SECOND + fits * of_fit(stand_in, min(n, _MOST_SEARCHED), 0).operations, 0)
 
 
 def of_predictions(method: str, n: int, samples: int, points: int) -> Cost:
