@@ -32,7 +32,7 @@ CASES = {
     },
     "designs": {
         "small": "kernel: bessel2, noise_variance: 0.1, design: even, n: 200, draws: 5",
-        "large": "kernel: bessel3, dimension: 2, noise_variance: 0.1, design: random, n: 3000, draws: 22",
+        "large": "kernel: bessel3, dimension: 2, noise_variance: 0.1, design: random, n: 4000, draws: 12",
     },
     "orthant": {
         "small": "problem: up_down, dimension: 100, estimator: auto, samples: 4096, trials: 20",

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Indices
 from gpexp.kernels import RBF, Matern, Periodic
-from gpexp.regression.errors import routes
+from gpexp.regression.errors import routes, state_space
 from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import has_product_basis
@@ -68,7 +68,9 @@ def _in_turn(costs: list[Cost]) -> Cost:
 def _of_design(problem: RegressionProblem, sizes: Indices) -> Cost:
     n, dimension = float(sizes[-1]), problem.dimension
     if needs := routes.state_space_cost(problem, sizes):
-        return Cost(0.3 * needs[0], needs[1] + 150 * MB, SECOND, compiling=15 * SECOND)
+        order = state_space.order_of(problem.shape, dimension)  # it matters less than that count has it
+        operations = needs[0] * (0.95 + 0.02 * order**2) / (1 + order)
+        return Cost(operations, needs[1] + 150 * MB, SECOND, compiling=15 * SECOND)
     if routes.prefers_weight_space(problem, sizes):
         operations, doubles = routes.cost(problem, sizes)
         return Cost(0.21 * operations + 1.6e5 * len(sizes), doubles)
