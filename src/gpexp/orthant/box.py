@@ -33,12 +33,6 @@ class Box:
         limits = self.lower[chosen], self.upper[chosen], self.width[chosen]
         return Box(self.correlation[np.ix_(chosen, chosen)], *limits, self.places[chosen])
 
-    def with_free_variable(self, correlations: Array) -> "Box":
-        """With one more variable, last, that has no limits."""
-        matrix = np.pad(self.correlation, (0, 1), constant_values=1)
-        matrix[-1, :-1] = matrix[:-1, -1] = correlations
-        return Box(matrix, np.r_[self.lower, -np.inf], np.r_[self.upper, np.inf], np.r_[self.width, np.inf])
-
     def orthant_signs(self) -> Array | None:
         """If the box is an orthant, the sign of each variable in it."""
         positive = (self.lower == 0) & (self.upper == np.inf)

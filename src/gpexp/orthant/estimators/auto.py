@@ -26,7 +26,8 @@ from gpexp.orthant.gradients.independent import of_parts
 from gpexp.orthant.sampling.common_factors import one_factor, safe_strength, several_factors, with_factors
 from gpexp.orthant.sampling.folded import Folded, staircase
 from gpexp.orthant.sampling.forced_exit import ForcedExit, exit_total
-from gpexp.orthant.sampling.proposal import GROUPS, Ordered, Proposal, sample_total
+from gpexp.orthant.sampling.groups import GROUPS
+from gpexp.orthant.sampling.proposal import Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites
 
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early

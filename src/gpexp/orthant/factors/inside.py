@@ -19,7 +19,7 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.factors.fit import Fit
 from gpexp.orthant.factors.model import Model
 from gpexp.orthant.factors.points import in_groups
-from gpexp.orthant.sampling.proposal import summary
+from gpexp.orthant.sampling.groups import summary
 
 _GOOD_ENOUGH = 2e-4  # the standard error at which the default effort ends early
 _FIRST_PILOT, _FIRST_LOOK = 256, 1024

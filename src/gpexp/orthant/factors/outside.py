@@ -19,7 +19,7 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.factors.model import Model
 from gpexp.orthant.factors.points import in_groups
 from gpexp.orthant.forms.exits import Faces
-from gpexp.orthant.sampling.proposal import pool
+from gpexp.orthant.sampling.groups import pool
 
 _PILOT = 512  # for each way of mixing
 _LEAST_LOG_SUM = -300.0  # of the tails, beside which the chances given the factors do not underflow

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpexp.checks import Array
 from gpexp.orthant.compiled import sobol
-from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, most_points
+from gpexp.orthant.sampling.groups import GROUPS, group_sizes, most_points
 from gpexp.orthant.threads import in_threads
 
 _Result = TypeVar("_Result")

@@ -12,7 +12,7 @@ from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.fields.particles import Twisted
 from gpexp.orthant.fields.sites import fitted
 from gpexp.orthant.forms.limits import Limits
-from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, summary
+from gpexp.orthant.sampling.groups import GROUPS, group_sizes, summary
 from gpexp.orthant.threads import in_threads
 
 _STRENGTH, _STRONGER, _WEAKER = 0.7, (0.85, 1.0), (0.5, 0.3, 0.15, 0.05)

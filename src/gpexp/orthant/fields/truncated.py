@@ -20,7 +20,7 @@ from gpexp.orthant.fields.probability import summarise, tuned
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import FormMoments
 from gpexp.orthant.gradients.particles import widening
-from gpexp.orthant.sampling.proposal import group_sizes
+from gpexp.orthant.sampling.groups import group_sizes
 from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**24  # variables × particles, of the paths in one run

@@ -15,7 +15,7 @@ from gpexp.orthant.complement import DEFAULT_RTOL
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.forms.limits import Limits
-from gpexp.orthant.sampling.proposal import GROUPS, pool
+from gpexp.orthant.sampling.groups import GROUPS, pool
 from gpexp.orthant.threads import in_threads
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from gpexp.orthant.compiled.jit import compiled, fast_log
 from gpexp.orthant.compiled.normal import LEAST_FAST_MASS, fast_quantile, fast_tail, log_mass, quantile
 from gpexp.orthant.compiled.unseen import allowance
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.sampling.groups import group_sizes, most_points, summary
 from gpexp.orthant.sampling.ordering import by_least_mass
-from gpexp.orthant.sampling.proposal import group_sizes, most_points, summary
 from gpexp.orthant.sampling.sites import Sites
 
 _MOST_RANK = 30  # there is no resampling

@@ -17,7 +17,7 @@ from gpexp.orthant.compiled import exits, sobol
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.on_faces import from_draws
-from gpexp.orthant.sampling.proposal import GROUPS, group_sizes, most_points, pool
+from gpexp.orthant.sampling.groups import GROUPS, group_sizes, most_points, pool
 from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**21  # variables × draws in one group

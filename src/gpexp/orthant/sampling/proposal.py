@@ -6,15 +6,13 @@ unbiased for any sites and any order: they decide only the variance.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
-from scipy.special import stdtrit
 
-from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled import sobol, steps
@@ -24,18 +22,15 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.gradient import taken
 from gpexp.orthant.gradients.particles import ParticleGradient, Sums
 from gpexp.orthant.sampling import lattice
+from gpexp.orthant.sampling.groups import GROUPS, group_sizes, joined, most_points, pool, summary
 from gpexp.orthant.sampling.sweeps import Group, Points, batches, single_error
 from gpexp.orthant.threads import in_threads, serial_blas
 
-GROUPS = 16
 _MOST_HELD = 2**24  # variables × particles in one group
 _BATCH, _LEAST_BATCH_WORK = 512, 2**15  # particles swept together, and the fewest variables × particles
 _BATCH_PER_UNEVENNESS = 64  # a batch resamples on its own, so very uneven weights need a larger one
 _FEWEST_FOR_LATTICE = 32  # variables
 _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
-_LARGEST_TRUSTED_ERROR = 0.15
-_FEWEST_EFFECTIVE = 200
-_HOPELESS = 100.0  # in log P
 _MOST_BLUR = 1e-2  # of log P, by the rounding of the correlations and any jitter on their diagonal
 
 
@@ -43,17 +38,6 @@ def sample_total(effort: Effort, size: int) -> int:
     """By default 65,536 samples, fewer past 1000 variables; under `rtol`, a budget that falls with size."""
     default = 2 ** min(16, max(12, 26 - (size - 1).bit_length()))
     return effort.total(default, budget=max(4 * default, 2 ** (29 - (size - 1).bit_length())))
-
-
-def most_points(held: int, dimension: int) -> int:
-    """The largest power of two of Sobol points that fits in `held` numbers."""
-    return min(sobol.MOST_POINTS, 1 << (held // dimension).bit_length() - 1)
-
-
-def group_sizes(samples: int, largest: int, count: int = GROUPS) -> Iterable[int]:
-    """At least `count` nearly equal shares, none above `largest`. Going through them shows progress."""
-    count = min(max(count, math.ceil(samples / largest)), samples)
-    return progress.steps(f"{samples:,} samples", [(samples + index) // count for index in range(count)])
 
 
 class Ordered:
@@ -164,7 +148,7 @@ class Proposal:
                 if slopes and (used := math.ceil(share * particles) - batch * len(rows)) > 0:
                     sums = slopes.with_batch(sums, group, used)
                 rows.append((group.log_probability, group.unevenness, count / particles))
-            return _joined(rows), group.extremes, sums
+            return joined(rows), group.extremes, sums
 
         def order_for(particles: int) -> tuple[int, Points]:
             """A gradient would use only part of a lattice. Without precisions one gains nothing."""
@@ -207,41 +191,6 @@ class Proposal:
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
         return effort.spend(lambda n: self.estimate(n, rng, effort.gradient), self.total(effort), spent)
-
-
-def _joined(rows: list[tuple[float, float, float]]) -> tuple[float, float]:
-    """A group's log estimate and unevenness, from those of its batches and their shares of the particles."""
-    if len(rows) == 1:
-        return rows[0][:2]
-    logs, unevenness, shares = np.array(rows).T
-    if not math.isfinite(top := logs.max()):
-        return float(top), math.inf
-    ratios = np.exp(logs - top)
-    mean = shares @ ratios
-    return float(top + math.log(mean)), float((shares * ratios**2) @ (1 + unevenness) / mean**2 - 1)
-
-
-def summary(groups: Array, samples: int, hidden_error: float) -> Estimate:
-    logs, unevenness = groups.T
-    if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
-        return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
-    log_probability, error = pool(logs)
-    doubt = ""
-    if error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
-        doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
-    return Estimate(log_probability, math.hypot(error, hidden_error), samples=samples, message=doubt)
-
-
-def pool(logs: Array) -> tuple[float, float]:
-    """The log of the mean of independent unbiased estimates, and its standard error.
-
-    The error is widened by Student's t, so that two of them cover as often as they would for a normal.
-    """
-    ratios, error = np.exp(logs - logs.max()), math.inf
-    if len(logs) > 1:
-        widening = stdtrit(len(logs) - 1, 0.97725) / 2
-        error = float(widening * ratios.std(ddof=1) / ratios.mean() / math.sqrt(len(logs)))
-    return min(float(logs.max()) + math.log(ratios.mean()), 0.0), error
 
 
 def _twist(prior: Array, precision: Array) -> tuple[Array, float]:

@@ -11,7 +11,8 @@ from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import quantile
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.smc import Pilot
-from gpexp.orthant.sampling.proposal import GROUPS, Ordered, Proposal
+from gpexp.orthant.sampling.groups import GROUPS
+from gpexp.orthant.sampling.proposal import Ordered, Proposal
 
 _EFFECTIVE_PER_DRAW = 8
 _MOST_PARTICLES_PER_DRAW = 200

@@ -14,7 +14,8 @@ from gpexp.orthant.estimators.auto import auto, best_proposal
 from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.exact import parts
 from gpexp.orthant.gradients.particles import widening
-from gpexp.orthant.sampling.proposal import GROUPS, Proposal, sample_total
+from gpexp.orthant.sampling.groups import GROUPS
+from gpexp.orthant.sampling.proposal import Proposal, sample_total
 
 _AIM = (
     1.5e-3  # the root mean square of the means' errors, in standard deviations; the worst may be twice that
