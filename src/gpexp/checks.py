@@ -59,6 +59,12 @@ def whole(name: str, value: Any, *, least: int = 1, most: int = LARGEST_SEED) ->
     return int(number)
 
 
+def flag(name: str, value: Any) -> bool:
+    if np.ndim(value) or value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def real(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()

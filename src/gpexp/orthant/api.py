@@ -16,7 +16,7 @@ from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.forms.structured import Cov
 from gpexp.orthant.methods import module_of
-from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
+from gpexp.orthant.options import Seed, check_effort, check_seed
 from gpexp.orthant.question import by_name, check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 from gpexp.orthant.threads import using
@@ -95,7 +95,7 @@ def box_probability(
     effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, lower, upper, mean, constraints, df, noncentrality)
     with showing(progress), using(workers):
-        estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
+        estimate = answer(question, method, effort, rng, complement=checks.flag("complement", complement))
     return _announce(estimate, method, effort)
 
 
@@ -162,7 +162,7 @@ def orthant_probability(
     effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, 0, math.inf, mean, constraints, df, noncentrality)
     with showing(progress), using(workers):
-        estimate = answer(question, method, effort, rng, complement=check_flag("complement", complement))
+        estimate = answer(question, method, effort, rng, complement=checks.flag("complement", complement))
     return _announce(estimate, method, effort)
 
 

@@ -12,16 +12,10 @@ def check_effort(samples: int | None, rtol: float | None, gradient: bool = False
     return Effort(
         None if samples is None else checks.whole("samples", samples),
         None if rtol is None else checks.positive("rtol", rtol),
-        gradient=check_flag("gradient", gradient),
+        gradient=checks.flag("gradient", gradient),
     )
 
 
 def check_seed(seed: Seed) -> np.random.Generator:
     is_checked = isinstance(seed, np.random.Generator | None)
     return np.random.default_rng(seed if is_checked else checks.whole("seed", seed, least=0))
-
-
-def check_flag(name: str, value: bool) -> bool:
-    if np.ndim(value) or value not in (True, False):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)

@@ -16,7 +16,7 @@ from gpexp.input_names import agreed_names, names_along, positions
 from gpexp.orthant.batch import kernel
 from gpexp.orthant.batch.lattice import MOST_POINTS, MOST_SMOOTHED, lattice
 from gpexp.orthant.gradients.gradient import Gradient
-from gpexp.orthant.options import Seed, check_flag, check_seed
+from gpexp.orthant.options import Seed, check_seed
 from gpexp.orthant.threads import in_threads, using
 
 MOST_VARIABLES = 200
@@ -107,7 +107,7 @@ def box_probabilities(
     >>> result.probability.round(3), result.gradient.mean.shape
     (array([0.25 , 0.126]), (2, 3))
     """
-    rng, gradient = check_seed(seed), check_flag("gradient", gradient)
+    rng, gradient = check_seed(seed), checks.flag("gradient", gradient)
     samples = _SAMPLES if samples is None else checks.whole("samples", samples)
     covs, vectors = _check_boxes(cov, {"lower": lower, "upper": upper, "mean": 0 if mean is None else mean})
     count, size = len(vectors), vectors.shape[2]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from gpexp import checks
 from gpexp.checks import Array
 from gpexp.orthant.forms.structured import Cov, Structured
-from gpexp.orthant.options import Seed, check_effort, check_flag, check_seed
+from gpexp.orthant.options import Seed, check_effort, check_seed
 from gpexp.orthant.question import check_question
 from gpexp.orthant.truncated.dense import dense_draws, dense_moments
 from gpexp.orthant.truncated.structured import structured_draws, structured_moments
@@ -151,7 +151,7 @@ def truncated_normal(
     ((20000, 2), array([0.9, 0.9]))
     """
     question = check_question(cov, lower, upper, mean, constraints)
-    size, rng, exact = checks.whole("size", size, least=0), check_seed(seed), check_flag("exact", exact)
+    size, rng, exact = checks.whole("size", size, least=0), check_seed(seed), checks.flag("exact", exact)
     checks.require_memory(f"size = {size:,}", 4 * size * max(len(question.mean), len(question.lower)))
     sampler = structured_draws if isinstance(question.covariance, Structured) else dense_draws
     draws = sampler(question, size, rng, exact)

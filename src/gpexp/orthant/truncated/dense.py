@@ -33,7 +33,8 @@ def dense_moments(question: Question, samples: int | None, rng: np.random.Genera
     region = _restricted(question, "moments")
     inner, gain = box_moments(region.box, samples, rng), region.gain
     cov, deviations = gain @ inner.cov @ gain.T + region.root @ region.root.T, inner.deviations @ gain.T
-    error = np.hypot(np.linalg.norm(deviations, axis=0), 1e-9 * np.linalg.norm(gain, axis=1))
+    rounding = 5e-7 if inner.estimate.samples else 1e-9  # particles may be in single precision
+    error = np.hypot(np.linalg.norm(deviations, axis=0), rounding * np.linalg.norm(gain, axis=1))
     return Found(
         region.mean + gain @ inner.mean, cov.diagonal().copy(), error, cov, inner.estimate, deviations
     )

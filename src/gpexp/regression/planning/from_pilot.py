@@ -174,8 +174,7 @@ def sample_size_from_pilot(
     """
     problem = PilotProblem.of(X, y, inputs, training_inputs, noise_variance, kernels, seed)
     target = checks.positive("target_error", target_error)
-    if includes_noise not in (True, False):
-        raise TypeError(f"includes_noise must be True or False, not {includes_noise!r}")
+    includes_noise = checks.flag("includes_noise", includes_noise)
     with showing(progress):
         fits, weights = problem.fit()
         forecasts = [problem.forecast(k, fits[k]) for k in steps("forecasting", range(len(fits)))]

@@ -96,8 +96,7 @@ def next_points(
     """
     n, draws = checks.whole("n", n), checks.whole("draws", draws, least=2)
     seed = checks.whole("seed", seed, least=0)
-    if repeats not in (True, False):
-        raise TypeError(f"repeats must be True or False, not {repeats!r}")
+    repeats = checks.flag("repeats", repeats)
     problem, pool, known = _problem(kernel, noise_variance, candidates, measured, inputs)
     taken = set(map(tuple, known))
     allowed = np.flatnonzero([repeats or tuple(row) not in taken for row in pool])
