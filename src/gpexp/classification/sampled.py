@@ -21,8 +21,10 @@ from gpexp.classification.model import Fit, Model
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.integ import GaussianPoints, reject_and_refill
 from gpexp.orthant.estimators.smc import Candidate, Pilot, best_twist, fit_for_sampling
-from gpexp.orthant.sampling.proposal import GROUPS, Group, Proposal, pool
+from gpexp.orthant.sampling.groups import GROUPS, pool
+from gpexp.orthant.sampling.proposal import Proposal
 from gpexp.orthant.sampling.sites import Sites, fit_sites
+from gpexp.orthant.sampling.sweeps import Group
 
 _GOOD_TWIST = 2.0  # the variance of the log evidence, times the samples
 
