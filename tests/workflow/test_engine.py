@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from importlib import import_module
 
 import pytest
 from support import ROOT, command
@@ -42,6 +43,10 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
         "SEEN [Job(rule='one', outputs=['made'], log='log', is_due=True, is_finished=False)] True True"
         in output
     )
+
+
+def test_the_search_for_pipes_is_still_the_one_that_is_skipped():
+    assert "self.is_pipe_or_service_input(" in inspect.getsource(import_module("snakemake.jobs").Job.prepare)
 
 
 def test_and_so_is_every_internal_of_the_slurm_plugin():

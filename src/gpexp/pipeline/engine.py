@@ -106,6 +106,12 @@ class Engine:
 
         scheduler._schedule_reevalutation = set_timer
 
+    def skip_search_for_pipes(self) -> None:
+        """For each input of a job, Snakemake goes through all the others: 20,000 cells take a minute."""
+        jobs = self._workflow.dag.jobs
+        if not any(job.pipe_or_service_output for job in jobs):
+            import_module("snakemake.jobs").Job.is_pipe_or_service_input = lambda job, path: False
+
     def narrow_choice(self) -> None:
         """Whenever a job ends, Snakemake weighs all that wait. As many as could start are enough."""
         scheduler = self._workflow.scheduler

@@ -119,6 +119,7 @@ class Run:
         else:
             engine.keep_one_timer()
         engine.narrow_choice()
+        engine.skip_search_for_pipes()
         if engine.submits_to_slurm:
             engine.oversee_slurm(self._attempts)
         jobs = engine.jobs()
