@@ -14,6 +14,7 @@ from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.estimators.smc import (
     LIGHT_TAILED,
     NEARLY_EXACT,
+    STRENGTHS,
     Candidate,
     Pilot,
     best_twist,
@@ -32,6 +33,7 @@ from gpexp.orthant.sampling.sites import Sites
 
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
 _LEAST_WORK = 2**17  # samples × variables; less would save under a few milliseconds
+_MOST_WITH_CHEAP_SET_UP = 300  # variables; beyond, fewer proposals are tried
 _NO_TILT_WINS = 0.4  # a variance above which tilting is not worth a large box's set-up
 _RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _MOST_FOLDED_UNEVENNESS = 2.0
@@ -139,15 +141,17 @@ def _samples_needed(best: Candidate, pilot: Pilot) -> float:
 
 def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candidate:
     """`for_value` admits proposals whose weights are uneven, in a way that only their mean forgives."""
+    is_large = len(box) > _MOST_WITH_CHEAP_SET_UP
+    factors = several_factors(box.correlation) if for_value and is_large and pilot.is_affordable else None
     try:
         sites = fit_for_sampling(box)
-        best = best_twist(box, sites, pilot)
+        best = best_twist(box, sites, pilot, STRENGTHS if factors is None else STRENGTHS[1:2])
     except FloatingPointError:
         return Candidate(tilted_proposal(box), 0, math.inf)
     if not pilot.is_affordable or best.variance < NEARLY_EXACT:
         return best
     order = best.proposal.order
-    if (loadings := one_factor(box.correlation)) is not None:
+    if (factors is None or factors.shape[1] == 1) and (loadings := one_factor(box.correlation)) is not None:
         # Without precisions, so that the unevenness is all in the factor: only replicates can judge it.
         proposal = _with_factors_first(box, loadings, sites, order, 0)
         if (variance := pilot.replicate(proposal)) < best.variance / 16:
@@ -155,18 +159,15 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
         if variance < best.variance / 4:
             best = Candidate(proposal, 0, variance, is_factored=True)
         del proposal  # at thousands of variables, each proposal held counts
-    if (
-        for_value
-        and not best.proposal.is_singular
-        and (loadings := several_factors(box.correlation)) is not None
-    ):
+    if for_value and not is_large:
+        factors = several_factors(box.correlation)
+    if factors is not None and not best.proposal.is_singular:
         strength = safe_strength(box, sites)
-        proposal = _with_factors_first(box, loadings, sites, order, strength)
-        best = min(best, pilot.judge_given(proposal, strength, loadings.shape[1]), key=Candidate.risk)
+        proposal = _with_factors_first(box, factors, sites, order, strength)
+        best = min(best, pilot.judge_given(proposal, strength, factors.shape[1]), key=Candidate.risk)
         del proposal
-    if sites.converged and (
-        best.variance < LIGHT_TAILED or (best.variance > _NO_TILT_WINS and len(box) > 300)
-    ):
+    may_win = not is_large or (best.strength <= STRENGTHS[-1] and best.variance < _NO_TILT_WINS)
+    if sites.converged and (best.variance < LIGHT_TAILED or not may_win):
         return best
     return min(best, pilot.judge(tilted_proposal(box), 0), key=Candidate.risk)
 

@@ -99,8 +99,8 @@ def fit_for_sampling(box: Box) -> Sites:
     return fit_sites(box, 1e-2).capped()
 
 
-def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
-    """The best of the strengths."""
+def best_twist(box: Box, sites: Sites, pilot: Pilot, strengths: tuple[float, ...] = STRENGTHS) -> Candidate:
+    """The best of the strengths, which come strongest first."""
     ordered = Ordered(box, by_site_strength(box, sites.precision))
     slope, fading = _faded(box, sites, ordered)
 
@@ -111,7 +111,7 @@ def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
     if not pilot.is_affordable:
         return Candidate(twisted(0.5), 0.5, math.inf)
     is_free = fading @ sites.precision > 0.9 * sites.precision.sum()  # or full strength never wins
-    first, *weaker = STRENGTHS if is_free else STRENGTHS[1:]
+    first, *weaker = [strength for strength in strengths if is_free or strength < 1]
     best = pilot.judge(twisted(first), first)
     for strength in weaker:
         if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED / 4):
