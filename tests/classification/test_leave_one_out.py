@@ -18,7 +18,9 @@ def refits(model, X, y, rows):
 
 
 @pytest.mark.parametrize("method", ["auto", "ep", "laplace", "joe"])
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 7))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in [*range(1, 7), 15, 25])]
+)
 def test_random_problems(method, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rng.integers(12, 40) if seed else 16, rng.integers(1, 5)))

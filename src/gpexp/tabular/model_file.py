@@ -11,7 +11,6 @@ from typing import Any
 import jsonschema
 import numpy as np
 
-from gpexp import __version__
 from gpexp.classification.state import from_state, to_state
 from gpexp.io.atomic import replacing
 from gpexp.io.categories import Categories
@@ -19,6 +18,7 @@ from gpexp.io.cells import name_key
 from gpexp.io.encoding import Encoding
 from gpexp.io.gaps import POLICIES, Gaps
 from gpexp.io.tables import naming
+from gpexp.schema import provenance
 from gpexp.tabular.model import TableModel
 from gpexp.tabular.preparation import Preparation
 
@@ -54,7 +54,7 @@ def save_model(model: TableModel, path: Path) -> None:
     columns = zip(model.preparation.encoding.columns.items(), model.preparation.fills, strict=True)
     contents = {
         _MARK: FORMAT,
-        "gpexp_version": __version__,
+        "gpexp_version": provenance()["gpexp_version"],
         "target": model.target,
         "gaps": asdict(model.gaps),
         "columns": [_column(name, categories, fill) for (name, categories), fill in columns],

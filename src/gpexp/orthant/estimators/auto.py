@@ -34,6 +34,7 @@ from gpexp.orthant.sampling.sites import Sites
 _GOOD_ENOUGH = 7e-5  # the standard error at which the default effort ends early
 _LEAST_WORK = 2**17  # samples × variables; less would save under a few milliseconds
 _MOST_WITH_CHEAP_SET_UP = 300  # variables; beyond, fewer proposals are tried
+_MOST_TILTED = 700  # variables; beyond, it was found to gain no more than its set-up costs
 _NO_TILT_WINS = 0.4  # a variance above which tilting is not worth a large box's set-up
 _RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _MOST_FOLDED_UNEVENNESS = 2.0
@@ -166,7 +167,8 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
         proposal = _with_factors_first(box, factors, sites, order, strength)
         best = min(best, pilot.judge_given(proposal, strength, factors.shape[1]), key=Candidate.risk)
         del proposal
-    may_win = not is_large or (best.strength <= STRENGTHS[-1] and best.variance < _NO_TILT_WINS)
+    is_heavy = best.strength <= STRENGTHS[-1] and best.variance < _NO_TILT_WINS
+    may_win = not is_large or (is_heavy and len(box) <= _MOST_TILTED)
     if sites.converged and (best.variance < LIGHT_TAILED or not may_win):
         return best
     return min(best, pilot.judge(tilted_proposal(box), 0), key=Candidate.risk)

@@ -207,5 +207,8 @@ def _twist(prior: Array, precision: Array) -> tuple[Array, float]:
     if failed_at:
         raise FloatingPointError("the sites are too strong for double precision")
     matrix = np.asfortranarray(matrix[::-1, ::-1])  # Uᵀ
-    factor = blas.dtrsm(1.0, matrix, prior.T, lower=True, trans_a=True).T
+    factor, rows = np.zeros(prior.shape), max(-(-len(prior) // 6), 128)
+    for start in range(0, len(prior), rows):  # a band of rows at a time, which skips most of the zeros
+        own, before = slice(start, start + rows), slice(start + rows)
+        factor[own, before] = blas.dtrsm(1.0, matrix[before, before], prior[own, before], side=1, lower=True)
     return factor, 2 * float(np.log(matrix.diagonal()).sum())

@@ -36,7 +36,7 @@ _JOBQUEUE = mapping(
         "python": _FILE,
         "prologue": _LINES,
         "directives": _LINES,
-        "doublings": whole(0, 10) | {"default": 3},
+        "doublings": whole(0, 10),
         "wait": _SECONDS | {"default": 3600},
     },
     required=("interface", "jobs", "cores", "memory", "walltime"),

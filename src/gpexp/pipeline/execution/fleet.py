@@ -48,7 +48,7 @@ class Fleet(SchedulerPlugin):
         self._granted = Request.of(settings.jobqueue)  # the last that the batch system took
         self._started = self._granted  # the most that it has started
         self._patience, self._staffed_at = settings.jobqueue["wait"] / 2, time.monotonic()
-        self.growth = Growth(self._granted, settings.jobqueue["doublings"])
+        self.growth = Growth(self._granted, settings.jobqueue.get("doublings", 3))
         self._names = (f"{label}-{number}" for number in itertools.count())
         self._jobs: dict[str, _Job] = {}
         self._workers: dict[str, _Worker] = {}
