@@ -110,7 +110,7 @@ class _Sites:
             skew = np.sum(between * between * between * third, axis=1) / noisy**1.5
             corrections.append(skew / 6 * (score**2 - 1) * np.exp(-(score**2) / 2 - LOG_ROOT_2PI))
         found = np.clip(plain + np.sum(corrections, axis=0), plain / 4, 1 - ndtr(-score) / 4)
-        # Pulls may cancel, and near 1/2 a change of variance does not show, while the next order still counts.
+        # Pulls may cancel, and near 1/2 a change of variance does not show; the next order still counts.
         strain = np.abs(between * pull).sum(axis=1) / np.sqrt(noisy)
         strain += np.abs(between**2 * stiffening).sum(axis=1) / noisy
         return found, np.maximum(np.abs(corrections).sum(axis=0), strain * np.exp(-(score**2) / 2) / 8)

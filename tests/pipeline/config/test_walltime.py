@@ -5,6 +5,7 @@ import pytest
 
 from gpexp.pipeline.config import walltime
 from gpexp.pipeline.config.dask_settings import DaskSettings
+from gpexp.pipeline.execution.growth import Request
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,9 @@ def test_what_is_written_is_never_less_than_what_was_asked(system):
 
 
 @pytest.mark.parametrize(("system", "text"), [("sge", "2:30"), ("slurm", "1-1:2:3:4")])
-def test_a_form_that_the_system_lacks_is_refused_with_the_config(system, text):
+def test_a_form_that_the_system_lacks_is_refused_when_jobs_are_asked_for(system, text):
+    """The config itself still opens, for a dry run or a report."""
     queue = {"system": system, "interface": "lo", "jobs": 1, "cores": 1, "memory": "1GB", "walltime": text}
+    settings = DaskSettings("local", 60, jobqueue=queue).checked()
     with pytest.raises(ValueError, match=f"dask.jobqueue.walltime: {text} is no time to {system}"):
-        DaskSettings("local", 60, jobqueue=queue).checked()
+        Request.of(settings.jobqueue)

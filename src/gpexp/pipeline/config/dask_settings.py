@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpexp.pipeline.config import walltime
 from gpexp.studies.common.keys import Schema, list_of, mapping, one_of, text, whole
 
 LOOPBACK = "127.0.0.1"
@@ -79,11 +78,6 @@ class DaskSettings(NamedTuple):
             raise ValueError("dask.tls is for a running scheduler; a jobqueue cluster makes its own keys")
         if self.tls and not (self.scheduler_file or self.scheduler.startswith("tls://")):
             raise ValueError("with dask.tls, dask.scheduler must start with tls://")
-        if self.jobqueue:
-            try:
-                walltime.seconds(self.jobqueue["system"], self.jobqueue["walltime"])
-            except ValueError as error:
-                raise ValueError(f"dask.jobqueue.walltime: {error}") from None
         for key, path in (self.tls or {}).items():
             if not Path(path).is_file():
                 raise ValueError(f"dask.tls.{key}: there is no file {path}")

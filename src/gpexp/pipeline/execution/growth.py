@@ -18,7 +18,11 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, queue: dict[str, Any]) -> "Request":
-        return cls(walltime.seconds(queue["system"], queue["walltime"]), parse_bytes(queue["memory"]))
+        try:
+            seconds = walltime.seconds(queue["system"], queue["walltime"])
+        except ValueError as error:
+            raise ValueError(f"dask.jobqueue.walltime: {error}") from None
+        return cls(seconds, parse_bytes(queue["memory"]))
 
     def shown(self, resource: str) -> str:
         return format_bytes(self.memory) if resource == "memory" else walltime.text("slurm", self.walltime)
