@@ -8,6 +8,7 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist
 
 import gpexp
+from gpexp.orthant import problems
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.question import check_question
@@ -39,16 +40,16 @@ def sweep_of(proposal, points, particles, batch, kind):
     return special.logsumexp(logs, b=counts / particles)
 
 
-@pytest.mark.parametrize("problems", [25, pytest.param(600, marks=pytest.mark.slow)])
-def test_single_precision_stays_within_its_allowance(problems):
-    rng, shares = np.random.default_rng(problems), []
-    for _ in range(problems):
+@pytest.mark.parametrize("count", [25, pytest.param(600, marks=pytest.mark.slow)])
+def test_single_precision_stays_within_its_allowance(count):
+    rng, shares = np.random.default_rng(count), []
+    for _ in range(count):
         proposal = best_proposal(random_box(rng), Pilot(2**14, rng)).proposal
         if proposal.is_single:
             points = Points.drawn(len(proposal.order), rng)
             single, double = (sweep_of(proposal, points, 4096, 512, kind) for kind in "fd")
             shares.append(abs(single - double) / proposal.single_error)
-    assert len(shares) > problems / 2
+    assert len(shares) > count / 2
     assert max(shares) < 1
 
 
@@ -67,6 +68,14 @@ def test_an_error_below_single_precision_is_reached_in_double():
     found = gpexp.orthant_probability(rho + (1 - rho) * np.eye(size), method="smc", samples=2**14, seed=0)
     assert found.standard_error < 2e-7
     exact = -size * math.log(2) + rho * size * (size - 1) / math.pi
+    assert found.log_probability == pytest.approx(exact, abs=4 * found.standard_error)
+
+
+@pytest.mark.slow
+def test_a_large_box_with_nearly_exact_sites_ends_early():
+    cov, exact = problems.covariance("alternating", 400), problems.log_probabilities("alternating", 400)[-1]
+    found = gpexp.orthant_probability(cov, seed=0)
+    assert found.samples <= 2**15
     assert found.log_probability == pytest.approx(exact, abs=4 * found.standard_error)
 
 

@@ -110,6 +110,7 @@ def _sample(box: Box, effort: Effort, rng: np.random.Generator, spent: int) -> E
     if not (effort.samples or effort.rtol):
         needed = max(_samples_needed(best, pilot), _LEAST_WORK / len(box), 16 * GROUPS)
         needed = min(needed, best.proposal.total(effort))
+        best.proposal.tolerated = 2 * _GOOD_ENOUGH
         effort = replace(effort, samples=pilot.spent + 2 ** math.ceil(math.log2(needed)))
     estimate = best.proposal.run(effort, rng, pilot.spent)
     gradient = estimate.gradient and taken(estimate.gradient, np.arange(len(box)))  # without an added factor
@@ -146,7 +147,9 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
     factors = several_factors(box.correlation) if for_value and is_large and pilot.is_affordable else None
     try:
         sites = fit_for_sampling(box)
-        best = best_twist(box, sites, pilot, STRENGTHS if factors is None else STRENGTHS[1:2])
+        # Where the limits push along several factors, those will win, and one twist is enough to compare.
+        is_pushed = factors is not None and factors.shape[1] > 1 and safe_strength(box, sites) < 0.4
+        best = best_twist(box, sites, pilot, STRENGTHS[1:2] if is_pushed else STRENGTHS)
     except FloatingPointError:
         return Candidate(tilted_proposal(box), 0, math.inf)
     if not pilot.is_affordable or best.variance < NEARLY_EXACT:

@@ -93,6 +93,7 @@ class Proposal:
         self.rounding = _ERROR_PER_VARIABLE * len(s) + self.blur + 1e-10 * float(pull @ pull)
         self.single_error = single_error(self.factor, self.steps) if centred else math.inf
         self.unevenness = 0.0  # as far as a pilot has seen
+        self.tolerated = 0.0  # an error of log P that is not worth double precision
 
     @property
     def is_single(self) -> bool:
@@ -164,7 +165,7 @@ class Proposal:
             if slopes and sums:
                 slopes.add(sums)
         groups = np.add(rows, [self.log_constant, 0])
-        if self.is_single and not pool(groups[:, 0])[1] > self.single_error:
+        if self.tolerated < self.single_error < math.inf and not pool(groups[:, 0])[1] > self.single_error:
             self.single_error = math.inf
             return self.estimate(samples, rng, gradient)
         estimate = self.summarise(groups, samples, unseen_exits(self.steps, np.array(extremes)) / samples)
@@ -190,6 +191,8 @@ class Proposal:
         return more * sample_total(effort, size)
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
+        if effort.rtol and not effort.flipped:
+            self.tolerated = effort.rtol / 4
         return effort.spend(lambda n: self.estimate(n, rng, effort.gradient), self.total(effort), spent)
 
 
