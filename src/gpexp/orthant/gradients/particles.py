@@ -20,7 +20,7 @@ from gpexp.orthant.sampling.sweeps import Group
 
 _LEAST_FAST_MASS = 1e-250
 _MOST_AT_FULL_COST = 2**19  # variables × samples; beyond it only a share of the particles is used
-_MOST_FOR_HALF = 200  # variables
+_MOST_FOR_HALF = 40  # variables
 
 
 class Sums(NamedTuple):
