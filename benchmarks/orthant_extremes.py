@@ -57,6 +57,6 @@ if __name__ == "__main__":
         threads(family, 1000)
     for size in (10, 30, 100, 400):
         gradient("matern", size)
-    for family in ("assets", "fractional"):
+    for family in ("matern", "fractional"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
             print(fresh_process.submit(large, family, 5000).result(), flush=True)

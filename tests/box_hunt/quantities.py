@@ -22,12 +22,17 @@ def _routed_case(rng, most, singular=True, narrowest=0.0):
 
 
 def _slope(case, direction, side, step):
-    """Of the true log probability, as the mean moves that way."""
-    values = [
-        case.route(case.lower - k * step * direction, case.upper - k * step * direction)[side]
-        for k in (-2, -1, 1, 2)
-    ]
-    return np.dot(values, [1, -8, 8, -1]) / (12 * step)
+    """Of the true log probability, as the mean moves that way. The rarer side's is the smoother."""
+    values = np.array(
+        [
+            case.route(case.lower - k * step * direction, case.upper - k * step * direction)
+            for k in (-2, -1, 1, 2)
+        ]
+    )
+    logs = case.log_inside, case.log_outside
+    rarer = int(np.argmin(logs))
+    slope = np.dot(values[:, rarer], [1, -8, 8, -1]) / (12 * step)
+    return slope if side == rarer else -slope * math.exp(logs[rarer] - logs[side])
 
 
 def _z(estimate, truth):
