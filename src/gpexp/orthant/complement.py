@@ -9,6 +9,7 @@ from gpexp.checks import Array
 from gpexp.orthant.estimate import Estimate, flip
 
 DEFAULT_RTOL = 1e-3
+RARE_FOR_INSIDE, RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _LARGEST_TRUSTED_ERROR = 0.1
 
 

@@ -1,28 +1,11 @@
 """What a batch job is given and does. scripts/try_slurm.py runs them on a real Slurm."""
 
-from pathlib import Path
-
 import pytest
 import xarray as xr
-import yaml
 from support import command
 
 import gpexp
-from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution import workspace
-from gpexp.pipeline.planning.plan import Plan
-
-
-@pytest.fixture
-def cells_of(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def plan(text):
-        studies = loading.check(yaml.safe_load(text)).studies
-        Plan(studies).write_recipes()
-        return [Path(cell.path) for study in studies for cell in study.cells]
-
-    return plan
 
 
 def curve(settings):

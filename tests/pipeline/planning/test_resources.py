@@ -8,29 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.planning import resources
 from gpexp.pipeline.planning.cells import Cell
-from gpexp.pipeline.planning.plan import Plan
 from gpexp.pipeline.planning.resources import demands, runtime, seconds
 from gpexp.regression.errors import quadrature, routes
 from gpexp.studies.learning_curves import cost as curve_cost
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 from gpexp.studies.registry import KINDS
-
-
-@pytest.fixture
-def cells_of(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def plan(text):
-        studies = loading.check(yaml.safe_load(text)).studies
-        Plan(studies).write_recipes()
-        return [Path(cell.path) for study in studies for cell in study.cells]
-
-    return plan
 
 
 def curve(settings, kernel="rbf", noise=1):

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import Box
-from gpexp.orthant.complement import DEFAULT_RTOL, inside_all, outside_any
+from gpexp.orthant.complement import DEFAULT_RTOL, RARE_FOR_INSIDE, RARE_FOR_OUTSIDE, inside_all, outside_any
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.estimators.smc import (
@@ -36,7 +36,6 @@ _LEAST_WORK = 2**17  # samples × variables; less would save under a few millise
 _MOST_WITH_CHEAP_SET_UP = 300  # variables; beyond, fewer proposals are tried
 _MOST_TILTED = 700  # variables; beyond, it was found to gain no more than its set-up costs
 _NO_TILT_WINS = 0.4  # a variance above which tilting is not worth a large box's set-up
-_RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _MOST_FOLDED_UNEVENNESS = 2.0
 _EXIT_PILOT = 4096
 _NEGLIGIBLE_WIDTH = 1e-15
@@ -67,7 +66,7 @@ def _completed(whole: Estimate, pieces: list[Estimate], places: list[Indices], o
 
 
 def _sample_inside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
-    exits, spent = _exits_if_rare(box, _RARE_FOR_INSIDE, effort, rng)
+    exits, spent = _exits_if_rare(box, RARE_FOR_INSIDE, effort, rng)
     if exits is None:
         return _sample(box, effort, rng, spent)
     return flip(
@@ -78,7 +77,7 @@ def _sample_inside(box: Box, effort: Effort, rng: np.random.Generator) -> Estima
 def _sample_outside(box: Box, effort: Effort, rng: np.random.Generator) -> Estimate:
     if not effort.gradient and box.width.min() < _NEGLIGIBLE_WIDTH:
         return Estimate(0.0, _NEGLIGIBLE_WIDTH)
-    exits, spent = _exits_if_rare(box, _RARE_FOR_OUTSIDE, effort, rng)
+    exits, spent = _exits_if_rare(box, RARE_FOR_OUTSIDE, effort, rng)
     if exits is None:
         return flip(_sample(box, replace(effort, flipped=True), rng, spent))
     return exits.run(effort, rng, spent)

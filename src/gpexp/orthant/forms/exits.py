@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, logsumexp, ndtri_exp
 from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.complement import DEFAULT_RTOL
+from gpexp.orthant.complement import DEFAULT_RTOL, RARE_FOR_INSIDE, RARE_FOR_OUTSIDE
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.forms.limits import Limits
@@ -21,7 +21,6 @@ from gpexp.orthant.threads import in_threads
 if TYPE_CHECKING:
     from gpexp.orthant.forms.structured import Structured
 
-_RARE_FOR_INSIDE, _RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
 _GOOD_ENOUGH, _MOST_RTOL = 1e-4, 1e-2  # by default, for P near 1: its own error, and that of 1 − P
 _PILOT = 1024
 _MOST_HELD = 2**22  # variables × draws in one group
@@ -69,7 +68,7 @@ def by_rarer_side(
     complement: bool,
 ) -> Estimate | None:
     """P or 1 − P. Near P = 1, samples of the inside seldom meet what makes the difference."""
-    rare, spent = math.log(_RARE_FOR_OUTSIDE if complement else _RARE_FOR_INSIDE), 0
+    rare, spent = math.log(RARE_FOR_OUTSIDE if complement else RARE_FOR_INSIDE), 0
     is_rare = exits.faces.log_sum < rare
     if not is_rare and exits.faces.log_largest < rare:
         pilot = min(exits.total(effort) // 16, _PILOT)

@@ -106,9 +106,12 @@ class Proposal:
         factor[np.abs(factor) < 1e-20] = 0
         return factor
 
+    @property
+    def _swept_factor(self) -> Array:
+        return self._single_factor if self.is_single else self.factor
+
     def _batches(self, points: Points, particles: int, batch: int) -> Iterator[Group]:
-        factor = self._single_factor if self.is_single else self.factor
-        return batches(factor, self.steps, self.resample_below, points, particles, batch)
+        return batches(self._swept_factor, self.steps, self.resample_below, points, particles, batch)
 
     def group(self, particles: int, rng: np.random.Generator, shuffled: bool = False) -> Group:
         return self.group_at(particles, Points.drawn(len(self.order), rng, shuffled))
@@ -133,9 +136,8 @@ class Proposal:
         size = len(self.order)
         wanted = max(_BATCH, _LEAST_BATCH_WORK / size, _BATCH_PER_UNEVENNESS * min(self.unevenness, 1e9))
         batch = min(2 ** math.ceil(math.log2(wanted)), most_points(_MOST_HELD, size))
-        factor = self._single_factor if self.is_single else self.factor
         slopes = (
-            ParticleGradient(self.factor, self.centre, self.sites, self.limits, factor.dtype)
+            ParticleGradient(self.factor, self.centre, self.sites, self.limits, self._swept_factor.dtype)
             if gradient
             else None
         )
