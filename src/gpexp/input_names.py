@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +68,20 @@ def positions(own: Names, wanted: Names) -> Indices | slice:
         return slice(None)
     places = {name: place for place, name in enumerate(own)}
     return np.array([places[name] for name in wanted])
+
+
+def refuse_shuffled_rows(arguments: Mapping[str, Any]) -> None:
+    """Of arguments whose rows are paired by position, no two may have the same labels in another order.
+
+    Either pairing could be meant: one may have been made afresh, in the order of the other once shuffled.
+    """
+    labelled = [(name, rows) for name, values in arguments.items() if (rows := names_along(values, 0))]
+    for (first, order), (second, rows) in combinations(labelled, 2):
+        if rows != order and Counter(rows) == Counter(order):
+            raise ValueError(
+                f"{first} and {second} have the same row labels in different orders: pass "
+                f"{second}.loc[{first}.index] to pair their rows by label, or {second}.to_numpy() by position"
+            )
 
 
 def _is_default(names: Sequence[Hashable]) -> bool:

@@ -9,6 +9,7 @@ import xarray as xr
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
+from gpexp.input_names import refuse_shuffled_rows
 
 NAMES = ["a", "b", "c"]
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 3)) * [1, 3, 0.5] + [0, 2, -1], columns=NAMES)
@@ -129,3 +130,12 @@ def test_the_column_numbers_that_pandas_makes_up_are_no_names():
 def test_a_mismatch_is_named(call, text):
     with pytest.raises(ValueError, match=text):
         call()
+
+
+def test_only_the_same_row_labels_in_another_order_are_refused():
+    y = FRAME["a"]
+    for plain in [y, y.to_numpy()[::-1], y.set_axis(range(10, 18)), list(y), None]:
+        refuse_shuffled_rows({"X": FRAME, "y": plain})
+    for shuffled in [y[::-1], FRAME[::-1], xr.DataArray(y[::-1])]:
+        with pytest.raises(ValueError, match=r"y\.loc\[X\.index\].*y\.to_numpy\(\)"):
+            refuse_shuffled_rows({"weights": np.ones(8), "X": FRAME, "y": shuffled})
