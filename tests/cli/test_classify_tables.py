@@ -157,7 +157,7 @@ def test_the_reliability_plot():
         (FRAME, ["--plot", "r.png"], "needs --cv"),
         (FRAME, ["--cv", "2", "--plot", "r.csv"], "--plot must end in"),
         (FRAME, ["--save", "train.csv"], "--save train.csv is one of the inputs"),
-        (FRAME, ["--save", "m", "--output", "./m"], "--output and --save are the same file"),
+        (FRAME, ["--save", "m", "--output", "./m"], "--save m is also the file of --output"),
         (FRAME, ["--model", "m"], "--method concerns a new fit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,3 +1,4 @@
+import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +37,26 @@ def test_a_curve_is_printed_drawn_and_saved(curve, tmp_path):
     xr.testing.assert_allclose(saved, gpexp.learning_curve(kernel, 12, noise_variance=0.1, draws=4, **laws))
     assert f"{saved.generalization_error.sel(n=10).mean().item():.3g}" in output
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+QUICK = ["--noise-variance", 0.1, "--draws", 2, "-n"]
+
+
+def test_the_default_plot_replaces_only_what_gpexp_drew_and_nobody_changed(curve, tmp_path):
+    first, second, third = (tmp_path / f"curve{end}.png" for end in ("", "-2", "-3"))
+    matplotlib.image.imsave(first, np.eye(3))
+    own = first.read_bytes()
+    assert "saved curve-2.png" in curve(*QUICK, 3)[1]
+    drawn = second.read_bytes()
+    assert "saved curve-2.png" in curve(*QUICK, 4)[1]
+    assert second.read_bytes() != drawn
+    assert matplotlib.image.imread(second).ndim == 3
+    second.write_bytes(changed := drawn[:100] + bytes([drawn[100] ^ 1]) + drawn[101:])
+    third.symlink_to("nowhere.png")
+    assert "saved curve-4.png" in curve(*QUICK, 3)[1]
+    assert (first.read_bytes(), second.read_bytes(), third.exists()) == (own, changed, False)
+    assert "saved curve.png" in curve(*QUICK, 3, "--plot", "curve.png")[1]
+    assert first.read_bytes() == drawn
 
 
 def test_a_sample_size_shows_the_risk(curve):
@@ -100,6 +121,7 @@ def test_a_pilot_says_plainly_when_it_has_no_size_to_give(curve, target, verdict
         ("-n 5 --noise-variance 1 --inputs uniform:0", "uniform:LOW:HIGH"),
         ("-n 5 --noise-variance 1 --inputs none.csv", "none.csv: No such file"),
         ("-n 5 --noise-variance 1 --inputs pilot.csv --output pilot.csv", "is one of the inputs"),
+        ("-n 5 --noise-variance 1 --inputs normal:0:pilot.csv --output pilot.csv", "is one of the inputs"),
         ("-n 5 --noise-variance 1 --plot a.doc", "--plot must end in"),
         ("--target-error 1e-9 --noise-variance 1 --dimension 9", "out of reach"),
         ("--target-error 1 --noise-variance 1 --includes-noise", "needs --pilot"),

@@ -1,11 +1,10 @@
 """`gpexp classify`: its flags, and which of them go together."""
 
 from argparse import ArgumentParser, Namespace
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from gpexp.cli.files import add_file_options, check_output
+from gpexp.cli.files import add_file_options, check_outputs
 
 _OF_A_FIT = {
     "method": "auto",
@@ -65,7 +64,9 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 def run(options: Namespace) -> int:
     (_check_use if options.model else _check_fit)(options)
-    _check_outputs(options)
+    if options.plot and not options.cv:
+        raise ValueError("--plot draws held-out probabilities, and so needs --cv")
+    check_outputs(options, ("output", "save", "plot"), (options.train, options.predict, options.model))
 
     from gpexp.cli import classify_steps
 
@@ -87,19 +88,3 @@ def _check_use(options: Namespace) -> None:
         raise ValueError(f"--{given[0]} concerns a new fit, and so does not go with --model")
     if bool(options.train) == bool(options.predict):
         raise ValueError("--model needs one table, of the rows to predict: give --predict FILE and no other")
-
-
-def _check_outputs(options: Namespace) -> None:
-    outputs = {f"--{name}": path for name in ("output", "save", "plot") if (path := getattr(options, name))}
-    for flag, path in outputs.items():
-        check_output(flag, path, (options.train, options.predict, options.model))
-    for first, second in combinations(outputs, 2):
-        if outputs[first].resolve() == outputs[second].resolve():
-            raise ValueError(f"{first} and {second} are the same file")
-    if options.plot:
-        from gpexp.plots.files import FORMATS
-
-        if not options.cv:
-            raise ValueError("--plot draws held-out probabilities, and so needs --cv")
-        if options.plot.suffix.lower() not in FORMATS:
-            raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {options.plot.name!r}")

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from gpexp.cli.files import add_file_options, check_output
+from gpexp.cli.files import add_file_options, check_outputs
 from gpexp.cli.messages import say
 
 _FITTED = ("lengthscale", "variance", "dimension")
+_PLOT = Path("curve.png")
 
 
 def add_parser(commands: Any) -> ArgumentParser:
@@ -55,7 +56,11 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out")
     parser.add_argument("--draws", type=int, default=100, help="training sets for -n; default: 100")
     parser.add_argument(
-        "--plot", type=Path, default=Path("curve.png"), metavar="F", help="default: curve.png"
+        "--plot",
+        type=Path,
+        default=_PLOT,
+        metavar="F",
+        help="default: curve.png; beside your own, curve-2.png",
     )
     parser.add_argument("--output", type=Path, metavar="F.nc", help="save the results as netCDF")
     add_file_options(parser, ("pilot", "gram", "training-inputs", "inputs")).add_argument(
@@ -81,26 +86,25 @@ def run(options: Namespace) -> int:
     print(text, flush=True)
     if options.output:
         save_results(results, options.output)
-    save_figure(lambda: plot(results), options.plot)
-    say(f"saved {' and '.join(str(path) for path in (options.plot, options.output) if path)}")
+    save_figure(lambda: plot(results), figure := _plot(options), signed=True)
+    say(f"saved {' and '.join(str(path) for path in (figure, options.output) if path)}")
     return 0
+
+
+def _plot(options: Namespace) -> Path:
+    """A name that the user did not give replaces no file of theirs."""
+    from gpexp.plots.files import unclaimed
+
+    return unclaimed(_PLOT) if options.plot is _PLOT else options.plot
 
 
 def _check(options: Namespace) -> None:
     from gpexp.cli.curve_kernels import is_users_own
-    from gpexp.plots.files import FORMATS
 
-    if options.plot.suffix.lower() not in FORMATS:
-        raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {options.plot.name!r}")
-    inputs = [
-        options.pilot,
-        options.gram,
-        *(Path(text) for text in (options.inputs, options.training_inputs) if text),
-    ]
-    check_output("--plot", options.plot, inputs)
-    check_output("--output", options.output, inputs)
-    if options.output and options.output.resolve() == options.plot.resolve():
-        raise ValueError("--plot and --output are the same file")
+    laws = [text for text in (options.inputs, options.training_inputs) if text]
+    code = (options.kernel or "").rpartition(":")[0]
+    inputs = [options.pilot, options.gram, code, *laws, *(law.split(":", 2)[-1] for law in laws)]
+    check_outputs(Namespace(plot=_plot(options), output=options.output), ("plot", "output"), inputs)
     if options.includes_noise and not (options.pilot and options.target_error is not None):
         raise ValueError("--includes-noise needs --pilot and --target-error")
     if options.pilot and (given := [name for name in _FITTED if getattr(options, name) is not None]):

@@ -1,5 +1,6 @@
 """A command's files: the flags that say how to read them, and the report of what was read."""
 
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Sequence
@@ -88,13 +89,28 @@ class Files:
         return _REMEDY.sub(rf"\1 {role}=", text) if self._several else text
 
 
-def check_output(option: str, output: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Before the work is done, and so that no input is overwritten."""
-    if output and (output.is_dir() or not output.parent.is_dir()):
-        raise ValueError(f"{option} {output} must be a file in a directory that exists")
-    if (
-        output
-        and output.exists()
-        and any(path and path.exists() and output.samefile(path) for path in inputs)
-    ):
-        raise ValueError(f"{option} {output} is one of the inputs")
+def check_outputs(options: Namespace, flags: Sequence[str], inputs: Iterable[Path | str | None]) -> None:
+    """Before the work is done, and so that none overwrites an input or another. A stream loses nothing."""
+    taken = {Path(path): "is one of the inputs" for path in inputs if path}
+    for flag in flags:
+        if not (path := getattr(options, flag)):
+            continue
+        if path.is_dir() or not _real(path).parent.is_dir():
+            raise ValueError(f"--{flag} {path} must be a file in a directory that exists")
+        is_stream = path.exists() and not path.is_file()
+        if flag == "plot" and (path.suffix or not is_stream):
+            from gpexp.plots.files import FORMATS
+
+            if path.suffix.lower() not in FORMATS:
+                raise ValueError(f"--plot must end in {', '.join(FORMATS)}, not {path.name!r}")
+        if not is_stream and (clash := next((why for other, why in taken.items() if _same(path, other)), "")):
+            raise ValueError(f"--{flag} {path} {clash}")
+        taken[path] = f"is also the file of --{flag}"
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _same(path: Path, other: Path) -> bool:
+    return _real(path) == _real(other) or (path.exists() and os.path.exists(other) and path.samefile(other))
