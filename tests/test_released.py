@@ -1,4 +1,4 @@
-"""What programs and configs could depend on in version 0.1.0. Adding is allowed; nothing else is."""
+"""What programs and configs could depend on in each release. Adding is allowed; nothing else is."""
 
 import json
 
@@ -13,12 +13,11 @@ RELEASED = ROOT / "tests" / "data" / "released"
 KEYS = yaml.safe_load((RELEASED / "keys.yaml").read_text())
 
 
+@pytest.mark.parametrize("release", ["released", "0ae7ca6"])
 @pytest.mark.parametrize("part", ["library", "commands"])
-def test_names_arguments_and_flags_are_kept(part):
-    assert (
-        list(surface.breaks(json.loads((RELEASED / f"{part}.json").read_text()), getattr(surface, part)()))
-        == []
-    )
+def test_names_arguments_and_flags_are_kept(release, part):
+    then = json.loads((RELEASED.parent / release / f"{part}.json").read_text())
+    assert list(surface.breaks(then, getattr(surface, part)())) == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Files that an earlier release wrote. They are never written again, and must keep opening, whole."""
+"""Files that earlier releases wrote. They are never written again, and must keep opening, whole."""
 
 import json
 
@@ -15,12 +15,15 @@ from gpexp.studies.registry import KINDS
 
 STORED = ROOT / "tests" / "data" / "format1"
 STUDIES = ["learning_curves", "designs", "orthant", "classification", "ground_truth", "evidence"]
+FOLDERS = [STORED, STORED.parent / "0ae7ca6"]
 
 
-@pytest.mark.parametrize("name", [*STUDIES, "curve", "sample_size", "pilot"])
-def test_every_variable_comes_back(name):
-    results = gpexp.open_results(STORED / f"{name}.nc")
-    with netCDF4.Dataset(STORED / f"{name}.nc") as file:
+@pytest.mark.parametrize(
+    "path", sorted(path for folder in FOLDERS for path in folder.glob("*.nc")), ids=lambda path: path.stem
+)
+def test_every_variable_comes_back(path):
+    results = gpexp.open_results(path)
+    with netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
         assert file.gpexp_format == 1
         for key, variable in file.variables.items():
@@ -28,10 +31,11 @@ def test_every_variable_comes_back(name):
             np.testing.assert_array_equal(results[key], variable[...])
 
 
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("kind", STUDIES)
-def test_a_stored_study_can_still_be_drawn_and_tabulated(kind, tmp_path):
+def test_a_stored_study_can_still_be_drawn_and_tabulated(folder, kind, tmp_path):
     (tmp_path / kind).mkdir()
-    (study := tmp_path / kind / "old.nc").write_bytes((STORED / f"{kind}.nc").read_bytes())
+    (study := tmp_path / kind / "old.nc").write_bytes((folder / f"{kind}.nc").read_bytes())
     (recipe := tmp_path / "style.json").write_text(style.recipe([]))
     summarise(str(study), str(recipe), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
     first_axis = next(iter(KINDS[kind].axes))

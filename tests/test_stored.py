@@ -1,0 +1,48 @@
+"""Classifiers that the release 0ae7ca6 pickled or saved give the answers that they gave there."""
+
+import io
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT
+
+from gpexp.cli import main
+
+STORED = ROOT / "tests" / "data" / "0ae7ca6"
+ANSWERS = json.loads((STORED / "answers.json").read_text())
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def load(name):
+    return pickle.loads((STORED / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_pickle_answers_as_it_did_even_when_pickled_again(name):
+    then = ANSWERS[name]
+    new = pd.DataFrame(then["new"], columns=["dose", "age"]) if name == "frame" else np.array(then["new"])
+    for model in (load(name), pickle.loads(pickle.dumps(load(name)))):
+        assert model.classes_.tolist() == then["classes"]
+        np.testing.assert_allclose(model.log_marginal_likelihood_value_, then["log_evidence"])
+        for method in then.keys() & {"predict", "predict_proba", "predict_uncertainty"}:
+            now = getattr(model, method)(new, **then["keywords"])
+            np.testing.assert_allclose(now, then[method], rtol=1e-6, atol=1e-9)
+
+
+def test_a_pickle_that_was_never_fitted_can_be():
+    table = pd.read_csv(STORED / "train.csv").dropna()
+    model = load("unfitted").fit(table[["dose", "age"]], table.outcome)
+    assert model.score(table[["age", "dose"]], table.outcome) == 1
+
+
+def test_a_saved_model_predicts_what_it_did(capsys):
+    assert main(["classify", "--model", str(STORED / "saved.model"), str(STORED / "new.csv")]) == 0
+    now, then = (
+        pd.read_csv(file).filter(regex="^(row|pr)")
+        for file in (io.StringIO(capsys.readouterr().out), STORED / "saved.csv")
+    )
+    pd.testing.assert_frame_equal(now, then, atol=1e-5)
