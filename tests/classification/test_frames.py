@@ -57,13 +57,15 @@ def test_columns_without_names_go_by_position_with_a_warning(bare):
 
 
 @pytest.mark.filterwarnings("error")
-def test_labels_whose_index_is_in_another_order_get_a_warning():
+def test_labels_whose_index_is_in_another_order_are_refused():
     frame, labels = pd.DataFrame(X), pd.Series(Y)
     model = fitted(frame, labels)
     assert model.score(frame, labels.set_axis(range(20, 40))) > 0.8
     for method in (model.score, model.fit):
-        with pytest.warns(UserWarning, match="paired by position"):
+        with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
             method(frame, labels[::-1])
+    with pytest.raises(ValueError, match=r"sample_weight\.loc"):
+        model.score(frame, labels, pd.Series(np.arange(20))[::-1])
 
 
 def test_a_labelled_array_is_matched_too():

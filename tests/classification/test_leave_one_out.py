@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_moons
 from sklearn.gaussian_process import kernels
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import gpexp
 from gpexp import GPClassifier
@@ -54,3 +55,26 @@ def test_the_only_row_of_a_class_is_given_no_chance():
     model = GPClassifier(method="ep", optimize=False)
     assert model.fit(np.arange(6.0)[:, None], [0, 0, 1, 0, 0, 0]).loo_proba()[2].tolist() == [1, 0]
     assert model.fit([[0], [1]], [0, 1]).loo_proba().tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("method", ["auto", "ep", "laplace", "joe"])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_copies_are_left_out_together(method, noise):
+    rng = np.random.default_rng(0)
+    cases = rng.integers(14, size=36)
+    X, y = rng.normal(size=(14, 2))[cases], (np.arange(14) % 2)[cases] ^ (np.arange(36) < 3)
+    kernel = 3.0 * kernels.RBF(0.7) + kernels.WhiteKernel(noise)
+    model = GPClassifier(kernel, method=method, optimize=False, samples=4096, random_state=0).fit(X, y)
+    apart = cross_val_predict(model, X, y, groups=cases, cv=LeaveOneGroupOut(), method="predict_proba")
+    np.testing.assert_allclose(model.loo_proba(), apart, atol=0.02)
+    np.testing.assert_allclose(model.loo_proba(replicates=True)[:4], refits(model, X, y, range(4)), atol=0.02)
+
+
+def test_copies_do_not_make_coins_predictable():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(40, 3)), (3, 1)), np.tile(rng.integers(2, size=40), 3)
+    model = GPClassifier(method="ep").fit(X, y)
+    given = GPClassifier("precomputed", method="ep").fit(model.kernel_(X), y)
+    found = model.loo_proba()
+    assert np.mean(found.argmax(axis=1) == y) < 0.7
+    np.testing.assert_allclose(given.loo_proba(), found, atol=0.02)

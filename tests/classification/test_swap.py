@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy.optimize import minimize
 from sklearn import gaussian_process
 from sklearn.base import clone
@@ -14,7 +15,7 @@ from sklearn.gaussian_process import kernels
 from sklearn.pipeline import make_pipeline
 
 import gpexp
-from gpexp import GaussianProcessClassifier, GPClassifier
+from gpexp import GaussianProcessClassifier
 
 X = np.linspace(0, 10, 30)[:, None]
 Y = np.sin(X[:, 0]) > 0
@@ -161,9 +162,13 @@ def test_one_against_one_votes():
             call()
 
 
-def test_threads_change_no_number():
-    one, two = (quick(method="auto", samples=1024, n_jobs=n).fit(X, THREE) for n in (None, 2))
-    np.testing.assert_array_equal(one.predict_proba(X), two.predict_proba(X))
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading", "sequential"])
+def test_threads_and_joblibs_backend_change_no_number(backend):
+    model = quick(method="auto", samples=1024, optimize=False)
+    alone = model.fit(X, THREE).predict_proba(X)
+    for jobs in (None, 2):
+        with parallel_config(backend=backend):
+            np.testing.assert_array_equal(model.set_params(n_jobs=jobs).fit(X, THREE).predict_proba(X), alone)
 
 
 class Letters(kernels.GenericKernelMixin, kernels.Kernel):
@@ -260,21 +265,3 @@ def test_a_bound_that_is_reached_is_named():
     pairs = np.c_[X, X, X + 2e-3, X + 2e-3].reshape(-1, 1)  # only equal rows agree
     with pytest.warns(ConvergenceWarning, match="lengthscale reached its lower bound"):
         quick(gpexp.RBF(0.001)).fit(pairs, np.arange(120) % 4 > 1)
-
-
-@pytest.mark.parametrize("kernel", [None, gpexp.RBF(), KERNEL], ids=["default", "ours", "theirs"])
-@pytest.mark.parametrize("rows", [[7], [3, 9, 20, 28]])
-def test_outliers_are_named_and_do_not_set_the_scale(kernel, rows):
-    table = pd.DataFrame({"dose": X[:, 0]})
-    spoilt = table.copy()
-    spoilt.loc[rows, "dose"] = -999999
-    with pytest.warns(gpexp.AccuracyWarning, match="column 'dose' has .*outlier.* -999999"):
-        model = GPClassifier(kernel, method="ep").fit(spoilt, Y)
-    assert model.score(table, Y) > 0.85
-
-
-def test_rare_indicators_and_skewed_columns_are_no_outliers(recwarn):
-    rng = np.random.default_rng(0)
-    columns = np.c_[X, np.arange(30) == 3, rng.lognormal(size=30), np.ones(30), rng.poisson(0.2, 30)]
-    GPClassifier(method="ep", optimize=False).fit(columns, Y)
-    assert not recwarn.list

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from gpexp.studies.classification import rivals, tasks
+from gpexp.studies.classification import folding, tasks
 from gpexp.studies.classification.definition import KIND
 from gpexp.studies.common import datasets
 
 
 def test_duplicate_rows_stay_in_one_fold():
     X, y = datasets.load("wisconsin")
-    splits = rivals.folds(X, y, 10, seed=0)
+    splits = folding.folds(X, y, 10, seed=0)
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(X)))
     for train, test in splits:
         assert not set(map(tuple, X[train])) & set(map(tuple, X[test]))

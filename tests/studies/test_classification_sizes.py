@@ -19,7 +19,7 @@ from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution.compute import compute_here
 from gpexp.pipeline.execution.gather import gather
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.studies.classification import rivals, subsets, summary, tasks
+from gpexp.studies.classification import folding, rivals, subsets, summary, tasks
 from gpexp.studies.classification.definition import KIND
 
 _rng = np.random.default_rng(0)
@@ -72,7 +72,7 @@ def test_subsets_are_nested_and_keep_the_shares_of_the_classes():
 def test_the_folds_of_a_large_table_are_stratified_and_keep_duplicates_together():
     rng = np.random.default_rng(0)
     rows = rng.integers(6000, size=9000)
-    splits = subsets.splits(rows[:, None] / 7, y := (rows % 10 == 0).astype(int), 4, 0)
+    splits = folding.splits(rows[:, None] / 7, y := (rows % 10 == 0).astype(int), 4, 0)
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(9000))
     for train, test in splits:
         assert (len(train) + len(test), set(rows[train]) & set(rows[test])) == (9000, set())
@@ -98,7 +98,7 @@ def test_a_curve_from_the_config_to_the_figure():
     assert (study.rows.dims, json.loads(study.settings)["sizes"]) == (("dataset",), [8, 20, 40])
 
     own, losses = study.sel(dataset="t", classifier="plain", seed=0), []
-    for fold, (train, test) in enumerate(rivals.folds(X, Y, 3, 0)):
+    for fold, (train, test) in enumerate(folding.folds(X, Y, 3, 0)):
         rows = subsets.in_order(Y, train, 0, fold)[:8]
         model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[rows], Y[rows])
         losses.append(log_loss(Y[test], model.predict_proba(X[test])))

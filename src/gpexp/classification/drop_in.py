@@ -25,7 +25,7 @@ class GaussianProcessClassifier(GPClassifier):
         scikit-learn's arguments for the search; see `GPClassifier`.
     copy_X_train, multi_class, n_jobs : optional
         Its other arguments; see `GPClassifier`.
-    method, optimize, fit_intercept, samples : optional
+    method, optimize, fit_intercept, samples, diagonal : optional
         gpexp's own; see `GPClassifier`.
 
     Examples

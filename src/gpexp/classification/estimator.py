@@ -8,16 +8,23 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpexp import checks, progress
+from gpexp import checks
 from gpexp.checks import Array, Indices
-from gpexp.classification import evidence, families, frames, intervals, leave_one_out, precomputed, released
+from gpexp.classification import (
+    evidence,
+    families,
+    fitting,
+    frames,
+    intervals,
+    leave_one_out,
+    precomputed,
+    released,
+)
 from gpexp.classification.binary import BinaryClassifier, blocks
 from gpexp.classification.classes import (
     KernelOfEachModel,
@@ -29,7 +36,7 @@ from gpexp.classification.classes import (
 from gpexp.classification.model import Prediction
 from gpexp.classification.outliers import warn_of_outliers
 from gpexp.classification.settings import L_BFGS, Settings, generator
-from gpexp.input_names import Names, names_along
+from gpexp.input_names import Names, names_along, refuse_shuffled_rows
 
 
 class GPClassifier(ClassifierMixin, BaseEstimator):
@@ -70,6 +77,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         For more than two classes. "one_vs_one" fits each pair and predicts by votes, with no probabilities.
     n_jobs : int or None
         How many of the two-class models are fitted at once, in threads; -1 for all processors.
+    diagonal : number or None
+        For a precomputed kernel, k(x, x) of every new row, for predictions that are not given their own.
 
     Attributes
     ----------
@@ -122,6 +131,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         copy_X_train: bool = True,
         multi_class: str = "one_vs_rest",
         n_jobs: int | None = None,
+        diagonal: float | None = None,
     ) -> None:
         self.kernel = kernel
         self.method = method
@@ -136,14 +146,11 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self.copy_X_train = copy_X_train
         self.multi_class = multi_class
         self.n_jobs = n_jobs
+        self.diagonal = diagonal
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of release 0.1.0 lacks some arguments and attributes."""
-        lacking = GPClassifier().get_params()
-        if "classes_" in state:
-            lacking |= {"_columns": None, "_kernel_order": slice(None), "_in_pairs": False}
-            lacking["n_classes_"] = len(state["classes_"])
-        super().__setstate__(lacking | state)
+        """An older pickle lacks some arguments and attributes."""
+        super().__setstate__(GPClassifier().get_params() | released.completed(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -167,7 +174,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             Numbers, with none missing; their order changes nothing. Or a list of strings or other objects,
             for a kernel that takes those; or the square matrix of a precomputed kernel.
         y : (rows,) array
-            Labels of two or more classes, paired with the rows of X by position.
+            Labels of two or more classes, paired with the rows of X by position. A Series that has the index
+            of X in another order is refused.
 
         Returns
         -------
@@ -187,9 +195,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         ['ill', 'well']
         """
         kernel, arguments = self._given_kernel(), self.get_params(deep=False)
-        inputs, labels = validate_data(self, X, y, **_form(kernel))
+        inputs, labels = validate_data(self, X, y, **fitting.form(kernel))
         check_classification_targets(labels)
-        frames.warn_of_shuffled_labels(X, y)
+        refuse_shuffled_rows({"X": X, "y": y})
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(
@@ -201,12 +209,13 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             source, order = precomputed.training_points(inputs), np.arange(len(inputs))
         else:
             source = inputs[..., frames.kernel_order(columns, kernel)]
-            source, order = source.copy() if self.copy_X_train else source, _sorted_rows(source, codes)
-            if families.is_table(inputs) and (kernel is None or _has_free_parameters(kernel, settings)):
+            source, order = source.copy() if self.copy_X_train else source, fitting.sorted_rows(source, codes)
+            if families.is_table(inputs) and fitting.depends_on_scale(kernel, settings):
                 warn_of_outliers(inputs.astype(float, copy=False), columns)
 
         tasks = contests(codes, order, self.multi_class == "one_vs_one")
-        models = self._fitted_models(source, tasks, kernel, settings)
+        earlier = getattr(self, "_models", []) if self.warm_start else []
+        models = fitting.fitted_models(source, tasks, kernel, settings, self._seeds(len(tasks)), earlier)
         for doubt in dict.fromkeys(doubt for model in models for doubt in model.doubts):
             warnings.warn(f"{self.method}: {doubt}", checks.AccuracyWarning, stacklevel=2)
         for model in models:
@@ -219,25 +228,14 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
     def _given_kernel(self) -> Any:
         return precomputed.Precomputed() if precomputed.is_precomputed(self.kernel) else self.kernel
 
-    def _fitted_models(
-        self, source: Array, tasks: list[tuple[Indices, Array]], kernel: Any, settings: Settings
-    ) -> list[BinaryClassifier]:
-        threads = min(effective_n_jobs(self.n_jobs), len(tasks))
-        settings.require_room(max(len(rows) for rows, _ in tasks), len(tasks), threads)
-        seeds = generator(self.random_state).integers(2**31, size=(len(tasks), 2))
+    def _seeds(self, models: int) -> list[tuple[int, int]]:
+        """For each two-class model, its sampler's and its restarts'."""
+        seeds = generator(self.random_state).integers(2**31, size=(models, 2))
         fixed = self._unseeded_sampler if self.random_state is None else self.random_state
         if isinstance(fixed, int | np.integer):
-            seeds[:, 0] = generator(fixed).integers(2**31, size=len(tasks))
+            seeds[:, 0] = generator(fixed).integers(2**31, size=models)
             seeds[0, 0] = fixed
-        last = getattr(self, "_models", []) if self.warm_start else []
-        is_warm = len(last) == len(tasks) and last[0].has_labels and repr(last[0].given) == repr(kernel)
-        starts = [model.theta for model in last] if is_warm else [None] * len(tasks)
-        fits = Parallel(threads, prefer="threads", return_as="generator")(
-            delayed(BinaryClassifier.fitted)(source, rows, signs, kernel, settings, seed, start)
-            for (rows, signs), seed, start in zip(tasks, seeds.tolist(), starts, strict=True)
-        )
-        turns = progress.steps("two-class models", tasks) if len(tasks) > 1 else tasks
-        return [model for _, model in zip(turns, fits, strict=True)]
+        return seeds.tolist()
 
     def _adopt(self, models: list[BinaryClassifier], classes: np.ndarray, columns: Names) -> None:
         self._models, self.classes_, self.n_classes_ = models, classes, len(classes)
@@ -284,10 +282,13 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             self._models[0],
         )
         inputs = validate_data(
-            self, frames.in_fitted_order(X, fitted), reset=False, **_form(model.kernel, False)
+            self, frames.in_fitted_order(X, fitted), reset=False, **fitting.form(model.kernel, False)
         )
         if isinstance(model.kernel, precomputed.Precomputed):
-            variances = precomputed.new_variances(inputs, diagonal, model.source)
+            refuse_shuffled_rows({"X": X, "diagonal": diagonal})
+            variances = precomputed.new_variances(
+                len(inputs), self.diagonal if diagonal is None else diagonal
+            )
             return (
                 precomputed.new_points(inputs[rows], variances[rows]) for rows in blocks(len(inputs), size)
             )
@@ -308,7 +309,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
         diagonal : (rows,) array, number or None
-            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
+            For a precomputed kernel, k(x, x) of these rows. It must be given here or to the classifier.
 
         Returns
         -------
@@ -334,7 +335,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
         diagonal : (rows,) array, number or None
-            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
+            For a precomputed kernel, k(x, x) of these rows. Without it, the highest latent mean decides.
 
         Returns
         -------
@@ -348,6 +349,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         >>> model.predict([[0], [1]]).tolist()
         ['no', 'yes']
         """
+        check_is_fitted(self)
+        if diagonal is None and self.diagonal is None and precomputed.is_precomputed(self.kernel):
+            diagonal = precomputed.swamping_variance(self._models[0].source)
         parts = (self._ask("probability", points) for points in self._inputs(X, diagonal))
         chosen = [
             by_votes(p, self.n_classes_) if self._in_pairs else over_classes(p).argmax(1) for p in parts
@@ -378,7 +382,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         >>> model.score(X, y)
         0.9
         """
-        frames.warn_of_shuffled_labels(X, y)
+        refuse_shuffled_rows({"X": X, "y": y, "sample_weight": sample_weight})
         return super().score(X, y, sample_weight=sample_weight)
 
     def predict_uncertainty(
@@ -398,7 +402,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             The chance that an interval holds the true probability, between 0 and 1. Intervals come from
             4096 draws, so above 0.999 they hardly widen.
         diagonal : (rows,) array, number or None
-            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
+            For a precomputed kernel, k(x, x) of these rows. It must be given here or to the classifier.
 
         Returns
         -------
@@ -450,7 +454,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
         diagonal : (rows,) array, number or None
-            For a precomputed kernel whose diagonal varies, k(x, x) of these rows.
+            For a precomputed kernel, k(x, x) of these rows. It must be given here or to the classifier.
 
         Returns
         -------
@@ -475,10 +479,16 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         mean, variance = np.hstack([self._models[0].ask("latent", points) for points in parts])
         return mean, variance
 
-    def loo_proba(self) -> Array:
-        """Each training row's probabilities, as a classifier fitted to all the other rows would give them.
+    def loo_proba(self, *, replicates: bool = False) -> Array:
+        """Each training row's probabilities, as a fit without it and its copies would give them.
 
         They are within about 0.02 of such fits with the kernel held at `kernel_`. Most rows need no new fit.
+
+        Parameters
+        ----------
+        replicates : bool
+            Whether equal rows of X are separate trials and no copies. They are taken to be so in any case if
+            most distinct rows have more than one label.
 
         Returns
         -------
@@ -494,7 +504,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         """
         self._require_probabilities()
         models = self._with_labels("calling loo_proba")
-        chances = np.column_stack([leave_one_out.probabilities(model) for model in models])
+        chances = leave_one_out.probabilities(models, replicates)
         return over_classes(chances)[np.argsort(models[0].rows)]
 
     def log_marginal_likelihood(
@@ -537,19 +547,3 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         if not clone_kernel:
             self._show_kernels(kernels)
         return (value, gradient) if eval_gradient else value
-
-
-def _form(kernel: Any, is_training: bool = True) -> dict[str, Any]:
-    """What scikit-learn is to require of X. New rows become doubles a block at a time."""
-    if families.takes_objects(kernel):
-        return {"ensure_2d": False, "dtype": None, "allow_nd": True}
-    return {"dtype": np.float64 if is_training else [np.float64, np.float32, np.int64]}
-
-
-def _has_free_parameters(kernel: Any, settings: Settings) -> bool:
-    return settings.optimizer is not None and getattr(kernel, "n_dims", 1) > 0
-
-
-def _sorted_rows(X: np.ndarray, codes: Indices) -> Indices:
-    """So that the order of the rows cannot matter. Objects have no order, and stay in theirs."""
-    return np.arange(len(X)) if X.dtype == object else np.lexsort((codes, *X.reshape(len(X), -1).T))

@@ -13,8 +13,10 @@ from sklearn.gaussian_process import kernels
 from gpexp.checks import Array
 from gpexp.classification.outliers import spreads
 from gpexp.classification.precomputed import Precomputed, is_precomputed
+from gpexp.gram import Gram
 from gpexp.kernel_algebra import Kernel
 from gpexp.kernels import (
+    LEAST_EXPONENT,
     RBF,
     Matern,
     NamedScales,
@@ -69,7 +71,7 @@ def is_table(X: np.ndarray) -> bool:
 
 
 def can_be_searched(kernel: Any) -> bool:
-    return not isinstance(kernel, Precomputed)
+    return not isinstance(kernel, Precomputed | Gram)
 
 
 def warn_of_bounds(given: Any, fitted: Any, theta: Array, X: Array) -> None:
@@ -157,6 +159,15 @@ def _by_differences(family: Family, theta: Array, X: Array, by_kernel: Array) ->
     return np.array([along(theta + step) - along(theta - step) for step in steps]) / (2 * _STEP)
 
 
+def _without_wide_gaps(X: Array, lengthscale: Any) -> Array:
+    """In lengthscales. No correlation spans such a gap, and a far value's square would swamp the rest."""
+    order = X.argsort(axis=0)
+    ordered, scaled = np.take_along_axis(X, order, axis=0), np.empty(X.shape)
+    gaps = np.diff(ordered, axis=0, prepend=ordered[:1]) / lengthscale
+    np.put_along_axis(scaled, order, np.minimum(gaps, -LEAST_EXPONENT).cumsum(axis=0), axis=0)
+    return scaled
+
+
 class _Own:
     """The logs of the factors by which the variance and the lengthscales differ from the given ones."""
 
@@ -197,7 +208,7 @@ class _Own:
             return kernel.variance * np.array([by_variance, by_log_length.sum()])
         # Each input has its share (xᵢ − xⱼ)²/r² of that.
         pairs = np.divide(by_log_length, r_squared, out=np.zeros_like(r_squared), where=r_squared > 1e-12)
-        scaled = (X - X.mean(axis=0)) / kernel.lengthscale
+        scaled = _without_wide_gaps(X, kernel.lengthscale)
         shares = 2 * (pairs.sum(axis=1) @ scaled**2 - np.sum(scaled * (pairs @ scaled), axis=0))
         return kernel.variance * np.r_[by_variance, shares]
 

@@ -1,4 +1,4 @@
-"""Classifiers pickled by release 0.1.0. They hold no labels, so they answer as they did there."""
+"""Classifiers pickled by earlier releases, which answer as they did there. Those of 0.1.0 hold no labels."""
 
 from __future__ import annotations
 
@@ -6,12 +6,28 @@ import warnings
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gpexp.checks import Array
+from gpexp.classification.precomputed import is_precomputed
+from gpexp.gram import ROUNDING
 from gpexp.kernels import Stationary
 
 
+def completed(state: dict[str, Any]) -> dict[str, Any]:
+    """A classifier's attributes, with those that its release lacked."""
+    if "classes_" not in state:
+        return state
+    lacking: dict[str, Any] = {"_columns": None, "_kernel_order": slice(None), "_in_pairs": False}
+    lacking["n_classes_"] = len(state["classes_"])
+    if is_precomputed(state["kernel"]):  # a constant diagonal stood for that of new rows
+        known = state["_models"][0].source[:, -2]
+        lacking["diagonal"] = float(known.mean()) if np.ptp(known) <= ROUNDING * known.max() else None
+    return lacking | state
+
+
 def kernel_as_fitted(kernel: Any) -> Any:
-    """That release passed over the `__call__` of a subclass, so its posterior belongs to the parent's."""
+    """Release 0.1.0 passed over the `__call__` of a subclass, so its posterior belongs to the parent's."""
     return partial(Stationary.__call__, kernel) if isinstance(kernel, Stationary) else kernel
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from gpexp import checks
 from gpexp.classification.families import check_kernel
 from gpexp.classification.inference import APPROXIMATIONS, SAMPLERS, Inference
+from gpexp.classification.precomputed import is_precomputed
 from gpexp.orthant.box import MOST_VARIABLES
 
 L_BFGS = "fmin_l_bfgs_b"
@@ -26,6 +27,7 @@ class Settings:
     fit_intercept: bool
     optimizer: str | Callable[..., Any] | None
     restarts: int
+    jobs: int | None
 
     @classmethod
     def of(cls, arguments: dict[str, Any], rows: int) -> Settings:
@@ -33,9 +35,8 @@ class Settings:
         samples = arguments["samples"] or (2**14 if rows <= 512 else 2**13 if rows <= 2048 else 2**12)
         inference = Inference(arguments["method"], int(samples), int(arguments["max_iter_predict"]))
         optimizer = arguments["optimizer"] if arguments["optimize"] else None
-        return cls(
-            inference, bool(arguments["fit_intercept"]), optimizer, int(arguments["n_restarts_optimizer"])
-        )
+        restarts = int(arguments["n_restarts_optimizer"])
+        return cls(inference, bool(arguments["fit_intercept"]), optimizer, restarts, arguments["n_jobs"])
 
     def require_room(self, rows: int, models: int, at_once: int) -> None:
         method, samples = self.inference.method, self.inference.samples
@@ -77,6 +78,10 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         checks.whole("samples", arguments["samples"], least=_LEAST_SAMPLES)
     if arguments["n_jobs"] is not None and not checks.whole("n_jobs", arguments["n_jobs"], least=-(2**31)):
         raise ValueError("n_jobs must not be 0; use 1 for one thread, or -1 for all processors")
+    if arguments["diagonal"] is not None:
+        if not is_precomputed(arguments["kernel"]):
+            raise ValueError("diagonal is only for kernel='precomputed'")
+        checks.positive("the classifier's own diagonal", arguments["diagonal"])
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -17,20 +17,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gpexp.checks import Array, Indices
+from gpexp.studies.classification.folding import folds
 
 LEAST_PROBABILITY = 1e-4  # in the log loss, for every classifier alike; votes and leaves give exact zeros
 INNER_FOLDS = 3
-
-
-def duplicates(X: Array) -> Indices:
-    """A number for each row, which equal rows share."""
-    return np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
-
-
-def folds(X: Array, y: Indices, count: int, seed: int) -> list[tuple[Indices, Indices]]:
-    """Stratified, with duplicate rows in one fold."""
-    groups = duplicates(X)
-    return list(StratifiedGroupKFold(count, shuffle=True, random_state=seed % 2**32).split(X, y, groups))
 
 
 def log_loss(model: Any, X: Array, y: Indices) -> float:

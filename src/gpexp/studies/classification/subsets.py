@@ -4,22 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpexp.checks import Array, Indices
-from gpexp.studies.classification.rivals import INNER_FOLDS, RIVALS, duplicates, folds
+from gpexp.checks import Indices
+from gpexp.studies.classification.folding import splits
+from gpexp.studies.classification.rivals import INNER_FOLDS, RIVALS
 from gpexp.studies.common import datasets
 
 _MARGIN = 1.25  # another seed moves few rows between folds, so sizes this far inside the limits are safe
-_MANY_ROWS = 3000  # from here on, balancing the folds a row at a time takes longer than a small fit
-
-
-def splits(X: Array, y: Indices, count: int, seed: int) -> list[tuple[Indices, Indices]]:
-    """The folds of a study without sizes; but the distinct rows of a large table are dealt out by class."""
-    groups = duplicates(X)
-    if len(labels := y[np.unique(groups, return_index=True)[1]]) <= _MANY_ROWS:
-        return folds(X, y, count, seed)
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    places = np.argsort(order)[groups] % count
-    return [(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(count)]
 
 
 def in_order(y: Indices, train: Indices, seed: int, fold: int) -> Indices:

@@ -15,13 +15,14 @@ from sklearn.preprocessing import StandardScaler
 
 from gpexp.studies.classification import subsets
 from gpexp.studies.classification.contract import classifier_of
-from gpexp.studies.classification.rivals import fit_rival, folds, log_loss
+from gpexp.studies.classification.folding import folds, splits
+from gpexp.studies.classification.rivals import fit_rival, log_loss
 from gpexp.studies.common import datasets
 
 
 def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
     X, y = datasets.of_cell(cell)
-    train, test = (subsets.splits if "n" in cell else folds)(X, y, cell["folds"], cell["seed"])[fold]
+    train, test = (splits if "n" in cell else folds)(X, y, cell["folds"], cell["seed"])[fold]
     if not len(test):
         raise ValueError(f"{cell['dataset']} has too few distinct rows for {cell['folds']} folds")
     if "n" in cell:
