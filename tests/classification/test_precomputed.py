@@ -45,7 +45,12 @@ def test_the_class_needs_no_diagonal_unless_it_is_a_near_tie(method, y):
 
 
 @pytest.mark.slow
-@parametrize_with_checks([GPClassifier("precomputed", method="ep", diagonal=100)])
+@parametrize_with_checks(
+    [GPClassifier("precomputed", method="ep", diagonal=100)],
+    expected_failed_checks=lambda _: dict.fromkeys(
+        ["check_positive_only_tag_during_fit", "check_estimators_dtypes"], "its matrix is no covariance"
+    ),
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -66,7 +66,7 @@ def _equal_rows(binary: BinaryClassifier) -> Indices:
     return np.unique(X.reshape(len(X), -1), axis=0, return_inverse=True)[1].ravel()
 
 
-def _of_each_case(values: Array, cases: Indices) -> Array:
+def _of_each_case(values: np.ndarray, cases: Indices) -> np.ndarray:
     """For each row, the sum over it and its copies."""
     return np.bincount(cases, values)[cases]
 
