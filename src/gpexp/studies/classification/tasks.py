@@ -1,7 +1,6 @@
 """What a worker computes for a cross-validation cell."""
 
 import math
-import time
 import warnings
 from collections.abc import Mapping
 from importlib import import_module
@@ -18,6 +17,7 @@ from gpexp.studies.classification.contract import classifier_of
 from gpexp.studies.classification.folding import folds, splits
 from gpexp.studies.classification.rivals import fit_rival, log_loss
 from gpexp.studies.common import datasets
+from gpexp.studies.common.clock import cpu_time
 
 
 def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
     if "n" in cell:
         train = subsets.first(cell["n"], y, train, cell["seed"], fold)
     X = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(X[train]).transform(X)
-    start = time.thread_time()
+    start = cpu_time()
     if own := cell.get("custom", {}).get("classifier"):
         model = classifier_of(own["function"], cell["seed"])
         model.fit(X[train], y[train])
@@ -49,7 +49,7 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
         "log_loss": loss,
         "information": (-shares @ np.log(shares) - loss) / math.log(2),
         "test_rows": len(test),
-        "cpu_seconds": time.thread_time() - start,
+        "cpu_seconds": cpu_time() - start,
     }
 
 

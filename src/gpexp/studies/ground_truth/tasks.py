@@ -1,7 +1,6 @@
 """What a worker computes for a ground-truth cell: one method on the markov_probit problem."""
 
 import math
-import time
 import warnings
 from collections.abc import Mapping
 from functools import cache
@@ -14,6 +13,7 @@ from gpexp.classification.estimator import GPClassifier
 from gpexp.kernels import Matern
 from gpexp.orthant import problems
 from gpexp.streams import trial_stream
+from gpexp.studies.common.clock import cpu_time
 from gpexp.studies.orthant.contracts import evidence_by
 
 _KERNEL = Matern(0.5, lengthscale=problems.MARKOV_LENGTHSCALE, variance=problems.MARKOV_VARIANCE)
@@ -36,21 +36,13 @@ def _fit(size: int, method: str, samples: int, rng: np.random.Generator) -> Any:
     return model.fit(problems.MARKOV_SPACING * i[:, None], problems.markov_labels(i))
 
 
-@cache
-def _warm_up(method: str) -> None:
-    """Keeps the loading of compiled code out of the first trial's time."""
-    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
-        _fit(30, method, 4096, np.random.default_rng(0))
-
-
 def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
     size = cell["dimension"]
     exact, midpoints = _exact(size), problems.MARKOV_SPACING * (np.arange(1, size)[:, None] + 0.5)
     rng = trial_stream(seed=cell["seed"], dimension=size, trial=trial)
     if own := cell.get("custom", {}).get("estimator"):
         return _by_own(own["function"], midpoints, cell["samples"], rng)
-    _warm_up(cell["estimator"])
-    start, error, evidence = time.thread_time(), math.nan, math.nan
+    start, error, evidence = cpu_time(), math.nan, math.nan
     with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
         try:
             model = _fit(size, cell["estimator"], cell["samples"], rng)
@@ -65,13 +57,13 @@ def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
         "probability_error": error,
         "log_evidence": evidence,
         "status": status,
-        "cpu_seconds": time.thread_time() - start,
+        "cpu_seconds": cpu_time() - start,
     }
 
 
 def _by_own(function: Any, midpoints: Array, samples: int, rng: np.random.Generator) -> dict[str, Any]:
     """A prediction is the evidence with one more positive label, over the evidence without it."""
-    i, start = np.arange(1.0, len(midpoints) + 2), time.thread_time()
+    i, start = np.arange(1.0, len(midpoints) + 2), cpu_time()
     X, y = problems.MARKOV_SPACING * i, problems.markov_labels(i)
     sets = [(X, y), *((np.r_[X, x], np.r_[y, 1]) for x in midpoints)]
     logs = np.array(
@@ -81,7 +73,7 @@ def _by_own(function: Any, midpoints: Array, samples: int, rng: np.random.Genera
         "probability_error": np.abs(np.exp(np.minimum(logs[1:] - logs[0], 0)) - _exact(len(i))).mean(),
         "log_evidence": logs[0],
         "status": "failed" if np.isnan(logs).any() else "ok",
-        "cpu_seconds": time.thread_time() - start,
+        "cpu_seconds": cpu_time() - start,
     }
 
 
