@@ -12,9 +12,9 @@ from gpexp.checks import EPSILON, Indices
 from gpexp.orthant.box import Box
 from gpexp.orthant.chains.finding import chain_of_correlation
 from gpexp.orthant.chains.probability import rarer_side
-from gpexp.orthant.compiled.normal import log_mass
-from gpexp.orthant.compiled.quadrature import TOLERANCE, log_bivariate, log_trivariate
+from gpexp.orthant.compiled.quadrature import TOLERANCE
 from gpexp.orthant.estimate import Estimate, flip
+from gpexp.orthant.exact import small
 from gpexp.orthant.exact.plane import Polygon, polygon
 from gpexp.orthant.gradients.faces import from_faces
 from gpexp.orthant.gradients.gradient import scaled
@@ -30,8 +30,6 @@ class SolvedChain(NamedTuple):
 Integrable = Box | Polygon
 Part = Integrable | SolvedChain
 
-_MOST_VARIABLES = 3
-_NEAR_ONE = -0.01  # a log P above which the outside is integrated, to keep its relative accuracy
 _ILL_CONDITIONED = 1e-5  # a determinant below which the rounding of the correlations may show
 _DOUBTFUL = 1e-2
 
@@ -61,10 +59,10 @@ def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
     if isinstance(part, SolvedChain):
         return part.estimate if outside == part.is_outside else flip(part.estimate)
     estimate, is_outside = _with_error(_log_inside, part), False
-    if estimate.log_probability > _NEAR_ONE:
+    if estimate.log_probability > small.NEAR_ONE:
         estimate, is_outside = _with_error(_log_outside, part), True
     if gradient and isinstance(part, Box):
-        slopes = from_faces(part, _log_inside, estimate.log_probability)
+        slopes = from_faces(part, estimate.log_probability)
         estimate = replace(estimate, gradient=scaled(slopes, -1) if is_outside else slopes)
     return estimate if outside == is_outside else flip(estimate)
 
@@ -72,7 +70,7 @@ def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
 def _as_part(box: Box, chains: bool) -> Part | None:
     if len(box) > 2 and (flat := polygon(box)):
         return flat
-    if len(box) <= _MOST_VARIABLES:
+    if len(box) <= small.MOST_VARIABLES:
         return box
     chain = chain_of_correlation(box.correlation) if chains else None
     solved = chain and rarer_side(chain, box.lower, box.upper, box.width)
@@ -102,28 +100,8 @@ def _nudged(part: Integrable) -> Integrable | None:
 
 
 def _log_inside(part: Integrable) -> float:
-    if isinstance(part, Polygon):
-        return part.log_inside()
-    limits = np.array([part.lower, part.upper, part.width]).T.copy()
-    if len(part) == 1:
-        return log_mass(*limits[0])
-    if len(part) == 2:
-        return min(log_bivariate(limits[0], limits[1], part.correlation[0, 1]), 0.0)
-    order = np.argsort([log_mass(*row) for row in limits])
-    return min(log_trivariate(limits[order], part.correlation[np.ix_(order, order)]), 0.0)
+    return part.log_inside() if isinstance(part, Polygon) else float(small.log_inside(part))
 
 
 def _log_outside(part: Integrable) -> float:
-    """The sum, over the variables and their limits, of the chance of being the first outside."""
-    if isinstance(part, Polygon):
-        return part.log_outside()
-    logs = []
-    for last in range(len(part)):
-        box = part.select(np.arange(last + 1))
-        for lower, upper in ((-math.inf, box.lower[last]), (box.upper[last], math.inf)):
-            if lower < upper:
-                beyond = np.c_[
-                    [box.lower[:last], box.upper[:last], box.width[:last]], [lower, upper, math.inf]
-                ]
-                logs.append(_log_inside(Box(box.correlation, *beyond)))
-    return float(np.logaddexp.reduce(logs))
+    return part.log_outside() if isinstance(part, Polygon) else float(small.log_outside(part))

@@ -1,62 +1,68 @@
-"""The exact gradient of a small box, from the Gaussian's density over its faces and edges (Plackett 1954)."""
+"""The exact gradient of a small box, from the Gaussian's density over its faces and edges (Plackett 1954).
+
+A box's arrays may have a leading axis, and so hold many.
+"""
 
 import math
-from collections.abc import Callable
 from itertools import combinations, product
 
 import numpy as np
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
+from gpexp.orthant.exact.small import log_inside
 from gpexp.orthant.gradients.gradient import Gradient
 
 _NARROWEST = 1e-4  # conditional standard deviations; two faces that are closer cancel in rounding
 
 
-def from_faces(box: Box, log_inside: Callable[[Box], float], log_divisor: float) -> Gradient:
+def from_faces(box: Box, log_divisor: Array | float) -> Gradient:
     """The derivatives of P, over exp(log_divisor)."""
-    least = _NARROWEST / np.sqrt(np.linalg.inv(box.correlation).diagonal())
-    is_narrow, width = box.width < least, box.width
-    if is_narrow.any():  # so narrow a box has a probability in proportion to its width
-        extra = np.maximum(least - width, 0)
-        box = Box(box.correlation, box.lower - extra / 2, box.upper + extra / 2, width + extra)
-        log_divisor += float(np.log(least[is_narrow] / width[is_narrow]).sum())
-    limits = np.array([box.lower, box.upper])
+    least = _NARROWEST / np.sqrt(_diagonal(np.linalg.inv(box.correlation)))
+    # So narrow a box has a probability in proportion to its width.
+    width, extra = box.width, np.maximum(least - box.width, 0)
+    box = Box(box.correlation, box.lower - extra / 2, box.upper + extra / 2, width + extra)
+    log_divisor = log_divisor + np.log1p(extra / width).sum(axis=-1)
+    limits, size = np.array([box.lower, box.upper]), width.shape[-1]
 
-    def signed_density(variables: list[int], sides: tuple[int, ...]) -> float:
-        values = limits[list(sides), variables]
-        if np.isinf(values).any():
-            return 0.0
-        log_density = _log_density(box, variables, values, log_inside)
-        return math.exp(log_density - log_divisor) * (-1) ** sides.count(0)
+    def signed_density(sides: dict[int, int]) -> Array:
+        values = {i: limits[side, ..., i] for i, side in sides.items()}
+        return np.exp(_log_density(box, values) - log_divisor) * (-1) ** list(sides.values()).count(0)
 
-    size = len(box)
-    by_limits = np.array([[signed_density([i], (side,)) for i in range(size)] for side in (0, 1)])
-    cov = np.zeros((size, size))
+    by_limits, cov = np.zeros_like(limits), np.zeros(box.correlation.shape)
+    for side, i in product((0, 1), range(size)):
+        by_limits[side, ..., i] = signed_density({i: side})
     for i, j in combinations(range(size), 2):
-        cov[i, j] = cov[j, i] = sum(signed_density([i, j], sides) for sides in product((0, 1), repeat=2)) / 2
+        corners = (signed_density({i: first, j: second}) for first, second in product((0, 1), repeat=2))
+        cov[..., i, j] = cov[..., j, i] = sum(corners) / 2
     # Changing a variable's unit changes nothing, which gives the diagonal.
     by_unit = (np.where(np.isfinite(limits), limits, 0) * by_limits).sum(axis=0)
-    np.fill_diagonal(cov, -by_unit / 2 - (cov * box.correlation).sum(axis=1))
+    cov[..., range(size), range(size)] = -by_unit / 2 - (cov * box.correlation).sum(axis=-1)
     mean = -by_limits.sum(axis=0)
-    if is_narrow.any():
-        by_width = math.exp(log_inside(box) - log_divisor) / width[is_narrow]
-        by_limits[:, is_narrow] = [-by_width, by_width] - mean[is_narrow] / 2
-    return Gradient(mean, cov, by_limits[0], by_limits[1], 1e-8 * np.abs(mean).max() + 0 * mean)
+    if extra.any():
+        by_width = np.exp(log_inside(box) - log_divisor)[..., None] / width
+        by_limits = np.where(extra > 0, [-by_width, by_width] - mean / 2, by_limits)
+    error = 1e-8 * np.abs(mean).max(axis=-1, keepdims=True, initial=0) + 0 * mean
+    return Gradient(mean, cov, by_limits[0], by_limits[1], error)
 
 
-def _log_density(box: Box, fixed: list[int], values: Array, log_inside: Callable[[Box], float]) -> float:
-    """Of the fixed variables at those values, with the others inside."""
-    cov, mean, total = box.correlation, np.zeros(len(box)), 0.0
-    for i, value in zip(fixed, values, strict=True):
-        slope, surprise = cov[i] / cov[i, i], value - mean[i]
-        total -= (surprise**2 / cov[i, i] + math.log(2 * math.pi * cov[i, i])) / 2
-        cov, mean = cov - np.outer(slope, cov[i]), mean + slope * surprise
-    if not (others := [i for i in range(len(box)) if i not in fixed]):
+def _log_density(box: Box, values: dict[int, Array]) -> Array:
+    """Of some variables at those values, with the others inside."""
+    exists = np.isfinite(list(values.values())).all(axis=0)
+    cov, mean, total = box.correlation, np.zeros(box.lower.shape), np.where(exists, 0, -math.inf)
+    if not exists.any():
         return total
-    sd = np.sqrt(cov.diagonal()[others])
-    limits = (
-        (row[others] - shift) / sd
-        for row, shift in ((box.lower, mean[others]), (box.upper, mean[others]), (box.width, 0))
-    )
-    return total + log_inside(Box(cov[others][:, others] / sd / sd[:, None], *limits))
+    for i, value in values.items():
+        variance, surprise = cov[..., i, i], np.where(exists, value, 0) - mean[..., i]
+        slope = cov[..., i] / variance[..., None]
+        total = total - (surprise**2 / variance + np.log(2 * math.pi * variance)) / 2
+        cov, mean = cov - slope[..., None] * cov[..., None, i, :], mean + slope * surprise[..., None]
+    others = [i for i in range(mean.shape[-1]) if i not in values]
+    cov = cov[..., others, :][..., others]
+    sd, width = np.sqrt(_diagonal(cov)), np.where(exists[..., None], box.width, 0)
+    lower, upper, width = (row[..., others] / sd for row in (box.lower - mean, box.upper - mean, width))
+    return total + log_inside(Box(cov / sd[..., None] / sd[..., None, :], lower, upper, width))
+
+
+def _diagonal(matrices: Array) -> Array:
+    return matrices.diagonal(axis1=-2, axis2=-1)
