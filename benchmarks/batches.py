@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from orthant import has_mvtnorm
+from orthant import peers as dense_peers
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 from timing import matrix_product_seconds
@@ -105,15 +105,15 @@ def cost(rows: np.ndarray) -> float:
 
 
 def main(boxes: int) -> None:
-    rng, with_r = np.random.default_rng(0), has_mvtnorm()
-    gpexp.box_probabilities(np.eye(2), 0, 1)  # loads the compiled code
+    rng, with_r = np.random.default_rng(0), "mvtnorm" in dense_peers(None, "")
+    gpexp.box_probabilities(np.eye(4), 0, 1)  # loads the compiled code
     peers = ["GHK", *["lpmvnorm", "slpmvnorm"] * with_r]
     print(
         f"| N | Correlations | RMSE | Matrix products | {' | '.join(peers)} |\n"
         + "|---" * (4 + len(peers))
         + "|"
     )
-    for size in (3, 8, 20):
+    for size in (4, 8, 20):
         for name, cov in correlations(size, rng).items():
             box = cov, *probit_limits(cov, boxes, rng)
             few = cov, box[1][:PEER_BOXES], box[2][:PEER_BOXES]

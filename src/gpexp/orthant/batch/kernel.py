@@ -11,21 +11,32 @@ from gpexp.orthant.batch.twist import LOWER, MEAN, UPPER, VARIANCE, WIDTH
 from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_range, summing
 from gpexp.orthant.compiled.unseen import allowance, lost_at
 
-# The columns of `results`: log P; its error from the groups' spread, and from exits that none met; and the
-# effective number of samples, which is 0 where the covariance is not positive definite.
-LOG_PROBABILITY, SPREAD, UNSEEN, EFFECTIVE = range(4)
+# The columns of `results`: log P; its error from the groups' spread, from that of each group's four
+# interleaved quarters, and from exits that none met; and the effective number of samples.
+LOG_PROBABILITY, SPREAD, QUARTERS, UNSEEN, EFFECTIVE = range(5)
 
 
 @compiled
 def run(
-    covs: Array, vectors: Array, rows: Array, shifts: Array, results: Array, by_covs: Array, by_vectors: Array
+    covs: Array,
+    vectors: Array,
+    rows: Array,
+    shifts: Array,
+    passes: int,
+    of_squares: bool,
+    results: Array,
+    by_covs: Array,
+    by_vectors: Array,
 ) -> None:
-    """`vectors` is boxes × (lower, upper, mean) × variables. Derivatives are filled if there is room."""
-    size, count, groups, keeps = vectors.shape[2], rows.shape[1], shifts.shape[1], len(by_covs) > 0
+    """`vectors` is boxes × (lower, upper, mean) × variables. A box whose set-up fails is left as it is.
+
+    Derivatives are filled if there is room: of the log of the weights' sum, or of their root sum of squares.
+    """
+    size, count, groups, keeps = vectors.shape[2], rows.shape[1], shifts.shape[1], by_covs.size > 0
     unit, state, tape, signs = (
         np.empty((size, size)),
         np.empty((7, size)),
-        twist.new_tape(size),
+        twist.new_tape(size, passes),
         np.empty(size),
     )
     kept, scratch, bars = np.zeros((size, sweep.KEPT, count)), np.empty((2, count)), np.empty((size, count))
@@ -33,23 +44,15 @@ def run(
     past, sums = np.empty((groups, 2, size)), np.empty(groups)
     cov_bar, state_bar = np.empty((size, size)), np.empty((7, size))
     for box in range(len(vectors)):
-        cov, result = covs[box if len(covs) > 1 else 0], results[box]
-        result[LOG_PROBABILITY], result[SPREAD], result[UNSEEN], result[EFFECTIVE] = math.nan, math.nan, 0, 0
-        _load(cov, vectors[box], unit, state, signs)
-        if not twist.factorise(unit.copy(), state[VARIANCE]):
-            continue
-        result[EFFECTIVE] = groups * count
-        if not state[WIDTH].min() > 0:
-            result[LOG_PROBABILITY], result[SPREAD] = -math.inf, 0
-            continue
+        _load(covs[box], vectors[box], unit, state, signs)
         log_total = twist.fit(unit, state, tape)
         if not twist.factorise(unit, state[VARIANCE]):
             continue
 
         cov_bar[:], state_bar[:] = 0, 0
-        reference = squares = 0.0
+        reference = squares = quarters = 0.0
         for group in range(groups):
-            shifted(rows, shifts[box, group], uniform, jacobian)
+            shifted(rows, group, shifts[box, group], uniform, jacobian)
             weights[:] = 0
             sweep.forward(unit, state, uniform, kept, scratch, weights, past[group], keeps)
             reference = reference if group else fast_range(weights)[1]
@@ -58,18 +61,22 @@ def run(
                 weights[p] = scale * jacobian[p] * fast_exp(min(weights[p] - reference, 300.0))
             sums[group], own_squares = _sums(weights)
             squares += own_squares
+            quarters += _quarters_variance(weights, jacobian, scale * sums[group])
             if keeps:
+                if of_squares:
+                    weights *= weights
                 sweep.reverse(unit, state, uniform, kept, weights, bars, cov_bar, state_bar)
 
-        total, lost = sums.sum(), 0.0
+        total, lost, result = sums.sum(), 0.0, results[box]
         for k in range(1, size):
             lost += lost_at(past[:, 0, k].copy()) + lost_at(past[:, 1, k].copy())
         result[LOG_PROBABILITY] = log_total + reference + math.log(total / groups)
         result[SPREAD] = sums.std() / sums.mean() / math.sqrt(groups - 1)
+        result[QUARTERS] = math.sqrt(quarters) / total
         result[UNSEEN], result[EFFECTIVE] = allowance(lost) / (groups * count), total * total / squares
         if keeps:
-            cov_bar /= total
-            state_bar /= total
+            cov_bar /= squares if of_squares else total
+            state_bar /= squares if of_squares else total
             twist.factorise_reverse(unit, state[VARIANCE], cov_bar, state_bar[VARIANCE])
             twist.fit_reverse(state, tape, cov_bar, state_bar)
             _unload(cov_bar, state_bar, signs, by_covs[box], by_vectors[box])
@@ -84,6 +91,18 @@ def _sums(values: Array) -> tuple[float, float]:
 
 
 @compiled
+def _quarters_variance(weights: Array, jacobian: Array, mean: float) -> float:
+    """Of the weights' sum, if every fourth point made up an independent run."""
+    squares = 0.0
+    for quarter in range(4):
+        excess = 0.0
+        for p in range(quarter, len(weights), 4):
+            excess += weights[p] - mean * jacobian[p]
+        squares += excess * excess
+    return squares * 4 / 3
+
+
+@compiled
 def _load(cov: Array, vectors: Array, copy: Array, state: Array, signs: Array) -> None:
     """Mirror the variables with only an upper limit, and measure each from its point nearest the mean."""
     for i in range(len(cov)):
@@ -93,9 +112,9 @@ def _load(cov: Array, vectors: Array, copy: Array, state: Array, signs: Array) -
             lower, upper, mean = -upper, -lower, -mean
         origin = min(max(mean, lower), upper)
         state[LOWER, i], state[UPPER, i], state[MEAN, i] = lower - origin, upper - origin, mean - origin
-        state[WIDTH, i] = upper - lower if lower < upper else 0.0
+        state[WIDTH, i] = upper - lower
         for j in range(i + 1):
-            copy[i, j] = copy[j, i] = signs[i] * signs[j] * (cov[i, j] + cov[j, i]) / 2
+            copy[i, j] = copy[j, i] = signs[i] * signs[j] * cov[i, j]
 
 
 @compiled

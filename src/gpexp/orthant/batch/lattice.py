@@ -9,7 +9,7 @@ from gpexp.checks import Array
 from gpexp.orthant.compiled.jit import compiled
 
 MOST_POINTS = 2048
-MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes
+_MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes
 _WEIGHT = 0.05  # of each coordinate; so small that pairs count for much more than triples
 _EDGE = 1e-12
 
@@ -30,13 +30,26 @@ def lattice(points: int, dimension: int) -> Array:
     return rows
 
 
+def random_shifts(boxes: int, groups: int, points: int, dimension: int, rng: np.random.Generator) -> Array:
+    """Each is uniform, but in every coordinate a box's groups share out the gap between two points.
+
+    Independent shifts can bunch. Where one coordinate makes most of the error, the groups then all err alike.
+    """
+    shape = boxes, groups, dimension
+    strata = rng.permuted(np.broadcast_to(np.arange(groups)[:, None], shape), axis=1)
+    return (rng.integers(points, size=shape) + (strata + rng.random(shape)) / groups) / points
+
+
 @compiled
-def shifted(rows: Array, shifts: Array, uniform: Array, jacobian: Array) -> None:
-    """The lattice moved and made periodic: by a polynomial in few dimensions, and otherwise by folding."""
+def shifted(rows: Array, turn: int, shifts: Array, uniform: Array, jacobian: Array) -> None:
+    """The lattice moved and made periodic: by a polynomial in few dimensions, and otherwise by folding.
+
+    Each group gives the rows to other variables, so that no one flaw of the lattice is common to them all.
+    """
     jacobian[:] = 1
     for k in range(len(rows)):
-        row, out, shift = rows[k], uniform[k], shifts[k]
-        if len(rows) <= MOST_SMOOTHED:
+        row, out, shift = rows[(k + turn) % len(rows)], uniform[k], shifts[k]
+        if len(rows) <= _MOST_SMOOTHED:
             for p in range(len(row)):
                 t = row[p] + shift
                 t -= 1.0 if t >= 1 else 0.0

@@ -12,7 +12,6 @@ from gpexp.checks import Array
 from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import LOG_ROOT_2PI, log_mass, moments
 
-PASSES = 2
 STRENGTH = 0.55  # of EP's precisions; at full strength the weights have a heavy tail
 _SOFTNESS = 1e-4  # keeps a narrow interval's site from swamping its cavity in rounding
 _LEAST_PIVOT = 1e-13  # of a variance
@@ -23,8 +22,8 @@ _RECORDED = 9
 
 
 @compiled
-def new_tape(size: int) -> Array:
-    return np.empty((PASSES * size, size + _RECORDED))
+def new_tape(size: int, passes: int) -> Array:
+    return np.empty((passes * size, size + _RECORDED))
 
 
 @compiled
@@ -153,6 +152,16 @@ def factorise(cov: Array, variances: Array) -> bool:
             else:
                 return False
     return True
+
+
+@compiled
+def least_pivots(covs: Array) -> Array:
+    """Of each matrix, the least share of a variance that earlier variables leave; 0 if it is indefinite."""
+    pivots, variances = np.zeros(len(covs)), np.empty(covs.shape[1])
+    for index, cov in enumerate(covs):
+        if factorise(cov.copy(), variances):
+            pivots[index] = (variances / np.diag(cov)).min()
+    return pivots
 
 
 @compiled

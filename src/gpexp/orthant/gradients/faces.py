@@ -48,7 +48,7 @@ def from_faces(box: Box, log_divisor: Array | float) -> Gradient:
 
 def _log_density(box: Box, values: dict[int, Array]) -> Array:
     """Of some variables at those values, with the others inside."""
-    exists = np.isfinite(list(values.values())).all(axis=0)
+    exists = np.asarray(np.isfinite(list(values.values())).all(axis=0))
     cov, mean, total = box.correlation, np.zeros(box.lower.shape), np.where(exists, 0, -math.inf)
     if not exists.any():
         return total
@@ -57,7 +57,7 @@ def _log_density(box: Box, values: dict[int, Array]) -> Array:
         slope = cov[..., i] / variance[..., None]
         total = total - (surprise**2 / variance + np.log(2 * math.pi * variance)) / 2
         cov, mean = cov - slope[..., None] * cov[..., None, i, :], mean + slope * surprise[..., None]
-    others = [i for i in range(mean.shape[-1]) if i not in values]
+    others = [i for i in range(cov.shape[-1]) if i not in values]
     cov = cov[..., others, :][..., others]
     sd, width = np.sqrt(_diagonal(cov)), np.where(exists[..., None], box.width, 0)
     lower, upper, width = (row[..., others] / sd for row in (box.lower - mean, box.upper - mean, width))
