@@ -9,7 +9,15 @@ export VIRTUAL_ENV="$venv" PATH="$venv/bin:$PATH"
 export NUMBA_CACHE_DIR="$venv/numba"  # or the two environments' compiled code would replace each other
 unset PYTHONDONTWRITEBYTECODE
 python -m pip install --quiet uv
-uv pip install --quiet --resolution lowest-direct --requirements pyproject.toml --extra cluster --extra data
-uv pip install --quiet --editable ".[dev]"  # keeps what is installed
+# Each floor exactly, so that one which cannot be installed beside the others is an error.
+floors() {
+    python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']
+print('\n'.join($1).replace('>=', '=='))"
+}
+floors "project['dependencies']" > "$venv/floors.txt"
+uv pip install --quiet --requirements "$venv/floors.txt"
+# Snakemake's Slurm plugin asks for a later numpy and pandas, and would lift them and numba off their floors.
+floors "sum(project['optional-dependencies'].values(), project['dependencies'])" > "$venv/floors.txt"
+uv pip install --quiet --overrides "$venv/floors.txt" --editable ".[cluster,data,dev]"
 uv pip tree --depth 1 --package gpexp
 exec python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

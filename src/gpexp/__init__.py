@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from gpexp.regression.planning.sample_sizes import SampleSize, sample_size
     from gpexp.regression.spectra.api import spectrum
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "RBF",

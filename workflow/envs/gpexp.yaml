@@ -4,18 +4,20 @@ channels:
   - bioconda  # Snakemake
 dependencies:
   - python >=3.11
-  - beautifulsoup4 >=4.13
+  - beautifulsoup4 >=4.13.1
   - clevercsv >=0.8
+  - cryptography >=43
   - dask-core >=2025.1
   - distributed >=2025.1
   - joblib >=1.4
   - jsonschema >=4.20
   - llvmlite >=0.44
   - matplotlib-base >=3.10.7
-  - netcdf4 >=1.7
+  - netcdf4 >=1.7.2
   - numba >=0.61
   - numpy >=2.0
-  - pandas >=2.2
+  - packaging >=24
+  - pandas >=2.2.2
   - psutil >=6
   - python-calamine >=0.3
   - pyyaml >=6
