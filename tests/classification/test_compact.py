@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import compact, sampled
+from gpexp.classification import compact, particles, sampled
 from gpexp.classification.model import Model
 
 X, Y = make_moons(900, noise=0.3, random_state=0)
@@ -31,7 +31,9 @@ def test_the_same_draws_give_the_same_answers(rows, variance):
     small = compact.from_any_draws(model.intercept, model.K, groups)
     points = kernel(X[-100:], X[:rows]), np.full(100, variance)
     (exact, error), (found, stated) = (each.probability_and_error(*points) for each in (whole, small))
-    np.testing.assert_allclose(found, exact, atol=7e-4)
+    is_small = np.minimum(exact, 1 - exact) < 0.02  # where the lines improve on the draws themselves
+    np.testing.assert_allclose(found[~is_small], exact[~is_small], atol=7e-4)
+    assert (abs(found - exact) < 3 * np.hypot(stated, error))[is_small].all()
     np.testing.assert_array_equal(found, small.probability(*points))
     assert 0.9 < np.linalg.norm(stated) / np.linalg.norm(error) < 1.6
     np.testing.assert_allclose(small.latent(*points), whole.latent(*points), rtol=1e-4, atol=1e-8)
@@ -39,9 +41,9 @@ def test_the_same_draws_give_the_same_answers(rows, variance):
 
 def test_the_quick_normal_distribution_function():
     x = np.linspace(-15, 15, 301)[None].astype(np.float32)
-    products = x.T * np.float32(compact._LEVELS * compact._LENGTH)
-    sums = compact._weighted_sums(products, np.zeros(301), np.ones(301), np.ones(1))
-    np.testing.assert_allclose(sums[:, 1], ndtr(x[0].astype(float)), atol=2e-6, rtol=0)
+    products = x.T * np.float32(particles.LEVELS * particles.LENGTH)
+    sums = particles.weighted_sums(products, np.zeros(301), np.ones(301), np.ones(301, bool), np.ones(1))
+    np.testing.assert_allclose(sums[:, 1], ndtr(x[0].astype(float)), atol=compact._QUICK_ERROR, rtol=5e-6)
 
 
 @pytest.fixture(scope="module")

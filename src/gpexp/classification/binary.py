@@ -81,9 +81,9 @@ class BinaryClassifier:
         return hasattr(self, "signs")
 
     @property
-    def has_unknowns(self) -> bool:
-        """Whether the intercept or any parameter of the kernel came from the labels."""
-        return self.fit_intercept or len(self.theta) > 0
+    def needs_draws(self) -> bool:
+        """For an interval: if the intercept or the kernel came from the labels, or a byte is too coarse."""
+        return self.fit_intercept or len(self.theta) > 0 or getattr(self.fit.posterior, "is_blurred", False)
 
     @cached_property
     def draws(self) -> LatentDraws:

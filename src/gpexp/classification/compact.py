@@ -1,36 +1,34 @@
-"""The sampler's particles at a byte a number, and predictions that read only as many of them as they need.
+"""Predictions from particles at a byte a number, which read only as many of them as they need.
 
 Given the particles, a test point's latent mean is normal but for its skew. Its mean and variance over all of
 them cost two triangular products. So the particles themselves serve only for what a normal law misses, which
-is small where the latent value is well known or the class is beyond doubt. Each point decides for itself.
+is small where the latent value is well known or the class is beyond doubt. Each point decides for itself. One
+whose probability is too small for the particles, or for a byte, turns to the few that are kept unrounded.
 """
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, get_blas_funcs, lapack, solve_triangular
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.linalg import blas, lapack, solve_triangular
+from scipy.special import ndtr, ndtri
 
 from gpexp.checks import Array, Indices
-from gpexp.classification.mixture import Mixture, evenly_chosen
+from gpexp.classification import released
+from gpexp.classification.mixture import Mixture
 from gpexp.classification.model import NotACovariance
-from gpexp.orthant.compiled.jit import compiled, inlined, summing
-from gpexp.orthant.compiled.normal import fast_tail
+from gpexp.classification.particles import BLUR, LENGTH, LEVELS, compressed, weighted_sums, with_dither
+from gpexp.classification.tails import Lines
+from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
 
-_LEVELS = 16  # to a standard deviation, so that a byte reaches to 8
-# Directions are rounded to integers of this length. Every partial sum of a product with the particles is then
-# a whole number below 2²⁴, so single precision is exact, whatever other points share the product.
-_LENGTH = 2.0**16
 _ROUGHEST_ALONE = 0.012  # the roughness from which a point reads all particles; of 6144, that leaves 1.5e-4
 _LEAST_SHARE = 1 / 16
-_MOST_ROWS_TO_KEEP_ALL, _FEWEST_KEPT, _SHARE_KEPT = 256, 6144, 3 / 8
 _FAR, _SURE = -4.0, 0.05  # below this score, or this spread, a chance deserves double precision
-_RIDGES = (1e1, 1e3, 1e5, 1e7)  # in roundings; with fewer particles than rows their covariance is singular
+_QUICK_ERROR = 2e-7  # of a chance in single precision
+_ROUGH = (0.06, 0.12)  # the relative errors between which the lines fade in
 
 
 class _Scores(NamedTuple):
@@ -40,6 +38,22 @@ class _Scores(NamedTuple):
     offset: Array
     spread: Array
     direction: Array  # a row for each point
+
+    def of_the_positive(self, chance: Array) -> Array:
+        return np.where(self.is_positive, 1 - chance, chance)
+
+
+class _Reading(NamedTuple):
+    """The rarer label's chance from some particles, and what it is worth."""
+
+    chance: Array
+    variance: Array  # as if the particles were independent
+    hidden: Array  # the error that they cannot show: of rounding, and of what none of them has reached
+    blurred: Array | float = 0.0  # the share of the chance that may be due to rounding
+
+    @property
+    def relative_error(self) -> Array:
+        return np.sqrt(self.variance + self.hidden**2) / np.maximum(self.chance, 1e-150)
 
 
 @dataclass(frozen=True)
@@ -51,29 +65,23 @@ class CompactPosterior(Mixture):
     triangles: Array  # L, and above its diagonal the unit triangle U
     mean: Array
     scales: Array
-    particles: np.ndarray  # a column each, whitened, in bytes
+    particles: np.ndarray  # a column each, whitened, in bytes; the last row is the dither
     weights: Array
     starts: Indices
+    drifts: Array  # for each group (a column), its mean before it was thinned less its mean since
+    unrounded: Array  # as many particles of each group, of equal weight within it
 
     @classmethod
     def of(
         cls, intercept: float, order: Indices, factor: Array, mapping: Array, shift: Array, groups: list[Any]
     ) -> CompactPosterior:
         """A group is columns e and log weights. A particle is shift + mapping·e, for a lower triangle."""
-        logs = np.concatenate([logs for _, logs in groups])
-        total = logsumexp(logs)
-        groups = [(columns, np.exp(logs - total)) for columns, logs in groups]
-        mean, root = _centre_and_factor(groups)
-        if len(mean) > _MOST_ROWS_TO_KEEP_ALL and len(logs) > _FEWEST_KEPT:
-            count = int(max(_FEWEST_KEPT, _SHARE_KEPT * len(logs)) / len(groups))
-            groups = [_thinned(columns, weights, count) for columns, weights in groups]
-        particles, weights = _in_bytes([group[0] for group in groups], root), [group[1] for group in groups]
-        starts = np.cumsum([0, *map(len, weights[:-1])])
+        mean, root, kept = compressed(groups)
         root = blas.dtrmm(1.0, mapping, root, lower=True, overwrite_b=True)
         scales = root.diagonal().copy()
         triangles = np.ascontiguousarray(factor + np.triu(root.T / scales[:, None], 1))
         mean = shift + mapping @ mean
-        return cls(intercept, order, triangles, mean, scales, particles, np.concatenate(weights), starts)
+        return cls(intercept, order, triangles, mean, scales, *kept)
 
     @cached_property
     def _groups(self) -> list[tuple[Array, Array]]:
@@ -81,8 +89,20 @@ class CompactPosterior(Mixture):
         weights = np.split(self.weights, self.starts[1:])
         return [(c.astype(np.float32, order="C"), w) for c, w in zip(columns, weights, strict=True)]
 
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines.through(self.unrounded, self.intercept, self.triangles, self.mean, self.scales)
+
+    @property
+    def is_blurred(self) -> bool:
+        """Whether rounding would carry the far quantiles of a latent value across a label's wall."""
+        return self.unrounded.size > 0 and BLUR * (1 / self._lines.nearness).std(axis=1).max() > 0.1
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_groups"}
+        return {name: value for name, value in vars(self).items() if name not in ("_groups", "_lines")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "unrounded" in state else released.from_bytes_alone(state))
 
     def _projected(self, cross: Array, prior: Array) -> tuple[Array, Array, Array]:
         """The latent mean, its loadings on a whitened particle (a row each), and the variance given one."""
@@ -100,15 +120,14 @@ class CompactPosterior(Mixture):
 
     def _given_particles(self, cross: Array, prior: Array) -> tuple[Array, Array]:
         mean, loadings, variance = self._projected(cross, prior)
-        varying = np.hstack([loadings @ columns for columns, _ in self._groups])
-        return mean[:, None] + varying / _LEVELS, variance[:, None]
+        varying = np.hstack([with_dither(loadings) @ columns for columns, _ in self._groups])
+        return mean[:, None] + varying / LEVELS, variance[:, None]
 
     def _scores(self, cross: Array, prior: Array) -> _Scores:
         mean, loadings, variance = self._projected(cross, prior)
         length, noise = np.sqrt(np.einsum("ij,ij->i", loadings, loadings)), np.sqrt(1 + variance)
-        loadings *= (np.where(mean > 0, -_LENGTH, _LENGTH) / np.maximum(length, 1e-150))[:, None]
-        direction = np.rint(loadings, out=loadings).astype(np.float32)
-        return _Scores(mean > 0, -np.abs(mean) / noise, length / noise, direction)
+        loadings *= (np.where(mean > 0, -1, 1) / np.maximum(length, 1e-150))[:, None]
+        return _Scores(mean > 0, -np.abs(mean) / noise, length / noise, loadings)
 
     def _shares(self, scores: _Scores) -> Array:
         """How much each group (a row) counts for each point. The last one read fades in, so nothing jumps."""
@@ -119,29 +138,90 @@ class CompactPosterior(Mixture):
         return np.clip(np.where(needed < 1, count, np.inf) - np.arange(len(effective))[:, None], 0, 1)
 
     def _sums(self, scores: _Scores, is_read: np.ndarray) -> Array:
-        """For each group and point, the weighted sums of 1, the chance, u and u²."""
-        sums = np.zeros((*is_read.shape, 4))
+        """For each group and point, the weighted sums of 1, the chance, u, u², chance·u and weight·chance²."""
+        sums, is_quick = np.zeros((*is_read.shape, 6)), _is_quick(scores)
+        direction = np.rint(with_dither(LENGTH * scores.direction)).astype(np.float32)
         for (columns, weights), rows, found in zip(
             self._groups, map(np.flatnonzero, is_read), sums, strict=True
         ):
-            products = scores.direction[rows] @ columns
-            found[rows] = _weighted_sums(products, scores.offset[rows], scores.spread[rows], weights)
+            each = scores.offset[rows], scores.spread[rows], is_quick[rows]
+            found[rows] = weighted_sums(direction[rows] @ columns, *each, weights)
         return sums
+
+    def _by_bytes(self, scores: _Scores, sums: Array, shares: Array) -> _Reading:
+        """The mean chance, moved by what a normal law says that the error in the moments of u is worth."""
+        mass, *totals = np.sum(sums[..., :5] * shares[..., None], axis=0).T
+        raw, mean, square, beyond = totals / mass
+        offset, spread = scores.offset, scores.spread
+        as_read = (offset + spread * mean) / np.sqrt(1 + spread**2 * np.maximum(square - mean**2, 0))
+        chance = ndtr(ndtri(np.clip(raw, 0, 1)) + offset / np.sqrt(1 + spread**2) - as_read)
+        thinness = np.add.reduceat(self.weights**2, self.starts) @ shares**2 / mass**2
+        squares = np.sum(sums[..., 5] * shares**2, axis=0) / mass**2
+        unseen = _unseen(raw, squares) * (chance + thinness)
+        blurred = _blurred_share(
+            chance, spread, beyond / np.maximum(raw, 1e-300) + offset / np.maximum(spread, _SURE)
+        )
+        hidden = unseen + chance * blurred + _QUICK_ERROR * _is_quick(scores)
+        return _Reading(chance, np.maximum(squares - raw**2 * thinness, 0), hidden, blurred)
+
+    def _by_lines(self, scores: _Scores, by_bytes: Array) -> tuple[list[Array], Array]:
+        """A reading, and each group's mean as a column."""
+        found, masses = self._lines.chances(*scores[1:]), np.add.reduceat(self.weights, self.starts)
+        weights = np.repeat(masses, each := found.shape[1] // len(masses)) / each
+        chance, squares, thinness = (
+            np.maximum(found @ weights, 1e-300),
+            found**2 @ weights**2,
+            weights @ weights,
+        )
+        most_unseen = chance + np.minimum(by_bytes + self.weights @ self.weights, thinness)
+        hidden = (
+            _unseen(chance, squares) * most_unseen + squares / chance
+        )  # and one term more of those that count
+        means = found.reshape(-1, len(masses), each).mean(axis=2)
+        return [chance, np.maximum(squares - chance**2 * thinness, 0), hidden], means
+
+    def _second_reading(self, scores: _Scores, first: _Reading) -> tuple[Array, _Reading, Array]:
+        """How much the lines count beside a first reading that is rough, and what they give.
+
+        The two are weighed by their relative errors, since one that is low by chance has a small error too.
+        """
+        share = np.interp(first.relative_error, _ROUGH, (0, 1))
+        share *= (scores.spread > _SURE) & (self.unrounded.size > 0)
+        reading, means = np.zeros((3, len(share))), np.zeros((len(share), len(self.starts)))
+        if len(rows := np.flatnonzero(share)):
+            chosen = _Scores(*(each[rows] for each in scores)), first.chance[rows]
+            reading[:, rows], means[rows] = self._by_lines(*chosen)
+        second = _Reading(*reading)
+        rough, other = first.relative_error**2, (second.relative_error * (1 - first.blurred)) ** 2
+        return share * (1 - other / np.maximum(rough + other, 1e-300)), second, means
 
     def probability(self, cross: Array, prior: Array) -> Array:
         scores = self._scores(cross, prior)
         shares = self._shares(scores)
-        return _corrected(scores, self._sums(scores, shares > 0), shares)
+        first = self._by_bytes(scores, self._sums(scores, shares > 0), shares)
+        share, second, _ = self._second_reading(scores, first)
+        return scores.of_the_positive((1 - share) * first.chance + share * second.chance)
 
     def probability_and_error(self, cross: Array, prior: Array) -> tuple[Array, Array]:
-        """The error is that of all the particles, and the distance from what they all give."""
+        """The error is that between the groups, the distance from what all give, and what none can show."""
         scores = self._scores(cross, prior)
         shares = self._shares(scores)
         sums = self._sums(scores, shares >= 0)
-        probability, of_all = _corrected(scores, sums, shares), _corrected(scores, sums, np.ones_like(shares))
-        mass, chance = sums[..., 0], sums[..., 1]
-        error = self._error((chance - mass * chance.sum(axis=0)).T)
-        return probability, np.hypot(error, probability - of_all)
+        first, of_all = (self._by_bytes(scores, sums, each) for each in (shares, np.ones_like(shares)))
+        share, second, of_lines = self._second_reading(scores, first)
+        density, masses = np.exp(-(ndtri(of_all.chance) ** 2) / 2 - LOG_ROOT_2PI), sums[:, 0, 0]
+        drifts = (
+            scores.direction @ self.drifts * (density * scores.spread / np.hypot(1, scores.spread))[:, None]
+        )
+        of_groups = (1 - share[:, None]) * (sums[..., 1].T + drifts * masses) + share[
+            :, None
+        ] * of_lines * masses
+        between = self._error(of_groups - masses * of_groups.sum(axis=1, keepdims=True))
+        between = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
+        error = np.hypot(between, (1 - share) * (first.chance - of_all.chance))
+        if self.unrounded.size:  # or it was stored without them, and answers as it did
+            error = np.hypot(error, (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0))
+        return scores.of_the_positive((1 - share) * first.chance + share * second.chance), error
 
 
 def whitening(K: Array, order: Indices) -> Array:
@@ -166,42 +246,24 @@ def from_any_draws(intercept: float, K: Array, groups: list[Any]) -> CompactPost
     return CompactPosterior.of(intercept, order, factor, np.eye(len(K)), np.zeros(len(K)), groups)
 
 
-def _centre_and_factor(groups: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """The weighted mean, which is taken off the columns, and the Cholesky factor of their covariance."""
-    dtype, syrk = groups[0][0].dtype, get_blas_funcs("syrk", groups[0][:1])
-    mean = np.sum([columns @ weights.astype(dtype) for columns, weights in groups], axis=0)
-    covariance = np.zeros((len(mean), len(mean)), dtype, order="F")
-    for columns, weights in groups:
-        columns -= mean[:, None]
-        weighted = (columns * np.sqrt(weights).astype(dtype)).T
-        covariance = syrk(1, weighted, 1, covariance, trans=True, lower=True, overwrite_c=True)
-    covariance = covariance.astype(float, copy=False)
-    variances = covariance.diagonal() + 1e-30
-    for ridge in _RIDGES:
-        np.fill_diagonal(covariance, variances * (1 + ridge * float(np.finfo(dtype).eps)))
-        root, failed_at = lapack.dpotrf(covariance, lower=True)
-        if not failed_at:
-            return mean, root
-    raise ValueError("the sampler's draws are not finite; lower the kernel's variance or use method='ep'")
+def _is_quick(scores: _Scores) -> np.ndarray:
+    return (scores.spread > _SURE) & (scores.offset > _FAR * np.hypot(1, scores.spread))
 
 
-def _thinned(columns: Array, weights: Array, count: int) -> tuple[Array, Array]:
-    """Fewer, of equal weight and with the same mean. They are shuffled, since Sobol points have strides."""
-    shuffled, mass = np.random.default_rng(0).permutation(len(weights)), weights.sum()
-    kept = columns.take(np.sort(shuffled[evenly_chosen(weights[shuffled], count)]), axis=1)
-    kept += (columns @ (weights / max(mass, 1e-300)).astype(columns.dtype) - kept.mean(axis=1))[:, None]
-    return kept, np.full(count, mass / count)
+def _unseen(mean: Array, squares: Array) -> Array:
+    """Near 1 if a few terms carry the sum, since larger ones may be missing; nothing from about 30 on."""
+    return np.exp(-(mean**2 + 1e-300) / (squares + 1e-300) / 3)
 
 
-def _in_bytes(groups: list[Array], root: Array) -> np.ndarray:
-    inverse, trmm = (
-        lapack.dtrtri(root, lower=True)[0].astype(groups[0].dtype),
-        get_blas_funcs("trmm", groups[:1]),
-    )
-    white = (
-        trmm(_LEVELS, inverse, g.T, side=1, lower=True, trans_a=True, overwrite_b=True).T for g in groups
-    )
-    return np.hstack([np.rint(part, out=part).clip(-127, 127, out=part).astype(np.int8) for part in white])
+def _blurred_share(chance: Array, spread: Array, excess: Array) -> Array:
+    """The most of a chance that can be due to particles which rounding has carried across a label's wall.
+
+    A wall leaves a normal tail in u, of width 1/spread, and rounding widens that. It shows only if the chance
+    is no more than a few such widths, and if u exceeds its threshold by little more than the rounding.
+    """
+    reach = np.minimum(2.5 * np.hypot(BLUR, 1 / np.maximum(spread, 1)), 0.2)
+    at_a_wall = 1 - np.minimum(chance / reach, 1) ** ((BLUR * spread) ** 2)
+    return np.minimum(at_a_wall, (BLUR / np.maximum(excess, BLUR)) ** 2)
 
 
 def _roughness(offset: Array, spread: Array) -> Array:
@@ -212,54 +274,3 @@ def _roughness(offset: Array, spread: Array) -> Array:
     share, t = spread**2 / (1 + spread**2), np.maximum(offset / np.sqrt(1 + spread**2), -40)
     third = 0.163 * share**1.5 * (1 + t**2) * np.exp(-(t**2) / 2)
     return np.hypot(third, 0.2 * share**2 * np.exp(-(t**2) / 4)) + 0.2 * share**6 * np.exp(t)
-
-
-def _corrected(scores: _Scores, sums: Array, shares: Array) -> Array:
-    """The mean chance, moved by what a normal law says that the error in the moments of u is worth."""
-    mass, *totals = np.sum(sums * shares[..., None], axis=0).T
-    chance, mean, square = totals / mass
-    offset, spread = scores.offset, scores.spread
-    as_read = (offset + spread * mean) / np.sqrt(1 + spread**2 * np.maximum(square - mean**2, 0))
-    score = ndtri(np.clip(chance, 0, 1)) + offset / np.sqrt(1 + spread**2) - as_read
-    return ndtr(np.where(scores.is_positive, -score, score))
-
-
-@inlined
-def _quick_chance(x: Any) -> Any:
-    """Φ(x) to 1e-6, in single precision (Abramowitz & Stegun 1964, 26.2.19)."""
-    single = np.float32
-    size = min(abs(x), single(12))
-    base = single(4.88906e-5) + size * single(5.383e-6)
-    base = single(0.0032776263) + size * (single(3.80036e-5) + size * base)
-    base = single(1) + size * (single(0.049867347) + size * (single(0.0211410061) + size * base))
-    for _ in range(4):
-        base *= base
-    tail = single(0.5) / base
-    return tail if x < 0 else single(1) - tail
-
-
-@summing
-def _reduce(chances: Array, products: Array, weights: Array, sums: Array) -> None:
-    mass = chance = first = second = 0.0
-    for j in range(len(weights)):
-        u = products[j] * (1 / (_LEVELS * _LENGTH))
-        mass += weights[j]
-        chance += weights[j] * chances[j]
-        first += weights[j] * u
-        second += weights[j] * u * u
-    sums[0], sums[1], sums[2], sums[3] = mass, chance, first, second
-
-
-@compiled
-def _weighted_sums(products: Array, offset: Array, spread: Array, weights: Array) -> Array:
-    sums, chances = np.empty((len(products), 4)), np.empty(len(weights))
-    for i in range(len(products)):
-        row, start, step = products[i], offset[i], spread[i] / (_LEVELS * _LENGTH)
-        if spread[i] > _SURE and start > _FAR * math.sqrt(1 + spread[i] ** 2):
-            for j in range(len(weights)):
-                chances[j] = _quick_chance(np.float32(start) + np.float32(step) * row[j])
-        else:
-            for j in range(len(weights)):
-                chances[j] = fast_tail(-max(start + step * row[j], -30.0))  # lower ones would be subnormal
-        _reduce(chances, row, weights, sums[i])
-    return sums

@@ -432,7 +432,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
     def _interval(self, inputs: Array, against_the_rest: Array, level: float) -> Any:
         """The lower ends and the upper ends."""
         models = self._models
-        if models[0].has_labels and (len(models) > 1 or models[0].has_unknowns):
+        if models[0].has_labels and (len(models) > 1 or models[0].needs_draws):
             intervals.require_room(len(models[0].rows), len(models))
             return intervals.interval(
                 [m.draws.at(inputs) for m in models], over_classes(against_the_rest), level

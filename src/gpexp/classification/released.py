@@ -26,6 +26,16 @@ def completed(state: dict[str, Any]) -> dict[str, Any]:
     return lacking | state
 
 
+def from_bytes_alone(parts: dict[str, Any]) -> dict[str, Any]:
+    """Those of a `CompactPosterior` in format 1, which had no dither, drifts or unrounded particles."""
+    rows = len(parts["mean"])
+    return parts | {
+        "particles": np.pad(parts["particles"], [(0, 1), (0, 0)]),
+        "drifts": np.zeros((rows, len(parts["starts"])), np.float32),
+        "unrounded": np.zeros((rows, 0), np.float32),
+    }
+
+
 def kernel_as_fitted(kernel: Any) -> Any:
     """Release 0.1.0 passed over the `__call__` of a subclass, so its posterior belongs to the parent's."""
     return partial(Stationary.__call__, kernel) if isinstance(kernel, Stationary) else kernel

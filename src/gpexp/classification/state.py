@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpexp import checks, kernel_algebra, kernels
-from gpexp.classification import families
+from gpexp.classification import families, released
 from gpexp.classification.binary import BinaryClassifier
 from gpexp.classification.compact import CompactPosterior
 from gpexp.classification.estimator import GPClassifier
@@ -19,7 +19,7 @@ from gpexp.classification.joe import JoePosterior
 from gpexp.classification.model import Fit
 from gpexp.classification.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 _KERNELS = {
     kind.__name__: kind
@@ -29,7 +29,8 @@ _KERNELS = {
     )
 }
 _POSTERIORS: dict[str, Any] = {"ep": GaussianPosterior, "laplace": GaussianPosterior, "joe": JoePosterior}
-# The type of each array, and its axes: n rows of a model, N of all, d columns, s particles, g groups.
+# The type of each array, and its axes: n rows of a model, N of all, d columns, s particles, g groups,
+# b bytes of a particle, u unrounded particles.
 _MODEL_ARRAYS = {"rows": ("int64", "n"), "signs": ("float64", "n"), "theta": ("float64", "t")}
 _POSTERIOR_ARRAYS = {
     GaussianPosterior: {"weights": ("float64", "n"), "root": ("float64", "n"), "factor": ("float64", "nn")},
@@ -39,9 +40,11 @@ _POSTERIOR_ARRAYS = {
         "triangles": ("float64", "nn"),
         "mean": ("float64", "n"),
         "scales": ("float64", "n"),
-        "particles": ("int8", "ns"),
+        "particles": ("int8", "bs"),
         "weights": ("float64", "s"),
         "starts": ("int64", "g"),
+        "drifts": ("float32", "ng"),
+        "unrounded": ("float32", "nu"),
     },
 }
 
@@ -66,21 +69,29 @@ def to_state(model: GPClassifier) -> tuple[dict[str, Any], dict[str, np.ndarray]
         posterior = binary.fit.posterior
         for owner, layout in ((binary, _MODEL_ARRAYS), (posterior, _POSTERIOR_ARRAYS[type(posterior)])):
             for name, (dtype, _) in layout.items():
-                if (array := np.asarray(getattr(owner, name), dtype)).size:
+                if len(array := np.asarray(getattr(owner, name), dtype)):
                     arrays[f"model{index}_{name}"] = array
     return values, arrays
 
 
 def from_state(values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> GPClassifier:
     """Any fault in them is a ValueError."""
-    if (found := values.get("format") if isinstance(values, Mapping) else None) != FORMAT:
-        raise ValueError(f"the classifier is in format {found!r}, and this gpexp reads format {FORMAT}")
+    if (found := values.get("format") if isinstance(values, Mapping) else None) not in (1, FORMAT):
+        raise ValueError(f"the classifier is in format {found!r}, and this gpexp reads up to {FORMAT}")
     try:
-        return _rebuilt(values, arrays)
+        return _rebuilt(values, _from_format_1(arrays) if found == 1 else arrays)
     except KeyError as error:
         raise ValueError(f"the stored classifier lacks {error}") from error
     except (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError) as error:
         raise ValueError(f"the stored classifier is damaged: {error}") from error
+
+
+def _from_format_1(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    migrated = dict(arrays)
+    for prefix in (name.removesuffix("particles") for name in arrays if name.endswith("particles")):
+        parts = {name: arrays[prefix + name] for name in ("particles", "mean", "starts")}
+        migrated |= {prefix + name: array for name, array in released.from_bytes_alone(parts).items()}
+    return migrated
 
 
 def _plain(value: Any) -> Any:
@@ -193,6 +204,8 @@ def _binary(
         _require(sorted(parts["order"]) == list(range(len(rows))), f"{prefix}order is not an order")
         _require((weights >= 0).all() and abs(weights.sum() - 1) < 1e-9, f"{prefix}weights do not sum to 1")
         _require(edges[0] == 0 and (np.diff(edges) > 0).all(), f"{prefix}starts do not divide the particles")
+        _require(sizes["b"] == sizes["n"] + 1, f"{prefix}particles do not match the rows")
+        _require(sizes["u"] % sizes["g"] == 0, f"{prefix}unrounded does not match the groups")
     kernel, intercept = _kernel(stored["kernel"]), float(checks.real_array("intercept", stored["intercept"]))
     families.covariance(kernel, source[:1])  # which checks the number of its lengthscales
     if len(theta):
