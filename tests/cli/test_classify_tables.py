@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
-from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import LeaveOneOut, StratifiedGroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -23,7 +23,7 @@ from gpexp.tabular.cross_validation import cross_validate, logistic_regression
 
 _rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
-    {"size": _rng.lognormal(size=30).round(2), "colour": _rng.choice(["red", "blue", "tan"], 30)}
+    {"size": _rng.lognormal(size=30).round(4), "colour": _rng.choice(["red", "blue", "tan"], 30)}
 )
 FRAME["kind"] = np.where(np.log(FRAME["size"]) + _rng.normal(size=30) > 0, "yes", "no")
 FRAME.loc[[2, 11], "size"] = np.nan
@@ -79,7 +79,12 @@ def test_the_scores_are_those_of_a_pipeline_that_is_fitted_in_each_fold(classify
     status, out, _ = classify(frame, "--missing", "impute", "--cv", "3", "--seed", "5")
     printed = np.array(re.findall(r"([-+.\d]+) ± ([.\d]+)", out), dtype=float).reshape(3, 3, 2)
     assert (status, len(out.splitlines())) == (0, 5)
-    folds, truth, losses = StratifiedKFold(3, shuffle=True, random_state=5), pd.get_dummies(frame.kind), []
+    folds, truth, losses = (
+        StratifiedGroupKFold(3, shuffle=True, random_state=5),
+        pd.get_dummies(frame.kind),
+        [],
+    )
+    folds = list(folds.split(frame, frame.kind, groups=frame.index))
     models = [gpexp.GPClassifier(method="laplace")], [StandardScaler(), LogisticRegression()]
     for line, steps in zip(printed, models, strict=False):
         p = cross_val_predict(
@@ -116,10 +121,10 @@ def test_what_a_fold_lacks(tmp_path):
 
 
 def test_as_many_folds_as_rows_leave_one_out(tmp_path):
-    frame = FRAME[["size", "kind"]][:12]
+    frame = FRAME[["size", "kind"]][:11]
     model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression())
     p = cross_val_predict(model, frame[["size"]], frame.kind, cv=LeaveOneOut(), method="predict_proba")
-    np.testing.assert_allclose(held_out(tmp_path, frame, 12).probabilities["it"], p)
+    np.testing.assert_allclose(held_out(tmp_path, frame, 11).probabilities["it"], p)
 
 
 def test_scores_leave_standard_output_to_the_predictions(classify, tmp_path):
