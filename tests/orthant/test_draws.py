@@ -49,4 +49,4 @@ def test_one_variable_a_seed_and_an_empty_box():
     assert stats.kstest(draws[:, 0], stats.truncnorm(40, np.inf, scale=2).cdf).pvalue > 1e-4
     assert (draws == gpexp.truncated_normal(4, 80, np.inf, size=3000, seed=1)).all()
     with pytest.raises(ValueError, match="the box is empty"):
-        gpexp.truncated_normal(np.eye(3) - 1 / 3, 0, np.inf, size=1)
+        gpexp.truncated_normal(np.eye(3) - 1 / 3, 0.1, np.inf, size=1)

@@ -114,8 +114,9 @@ def test_variables_without_noise_may_leave_no_room():
     cov = Factors(np.random.default_rng(0).normal(size=(300, 3)), 0)
     assert gpexp.orthant_probability(cov).log_probability == -INF
     assert gpexp.orthant_probability(cov, complement=True).log_probability == 0
+    assert not gpexp.truncated_normal(cov, 0, INF, size=1).any()
     with pytest.raises(ValueError, match="empty"):
-        gpexp.truncated_normal(cov, 0, INF, size=1)
+        gpexp.truncated_normal(cov, 0.1, INF, size=1)
 
 
 def test_a_box_too_far_out_fails_in_words():

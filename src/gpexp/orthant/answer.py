@@ -16,10 +16,13 @@ from gpexp.orthant.gradients.gradient import Gradient, added, filled
 from gpexp.orthant.methods import METHODS, estimator, module_of
 from gpexp.orthant.question import Question
 from gpexp.orthant.student import student
+from gpexp.orthant.truncated.magnifying import MAGNIFYING_ERROR
+from gpexp.orthant.truncated.restriction import NoRoom, restrict
 
 _NOTABLE_SHIFT = 1e-3  # of the logarithm, by a repair
 _WITH_GRADIENT = ("auto", "smc", "tilting", "genz")
 _LEAST_PIVOT = 1e-5
+_TYPICAL = 1 / 8  # of the most that rounding could do
 _NOISY = 0.1  # of the largest derivative
 
 
@@ -114,6 +117,8 @@ def _dense(
         gradient = filled(size, 0.0 if is_sure else math.nan) if effort.gradient else None
         return Estimate(0.0 if is_sure else -math.inf, 0.0, gradient=gradient)
     try:
+        if not (complement or effort.gradient) and question.room and question.room.doubt:
+            return _thin(question, question.room.doubt, method, effort, rng)
         if not complement:
             estimate = estimator(method)(box, effort, rng)
         elif method == "auto":
@@ -138,8 +143,28 @@ def _dense(
     return replace(estimate, gradient=added(size, [(box.places, in_units)]))
 
 
+def _thin(
+    question: Question, doubt: float, method: str, effort: Effort, rng: np.random.Generator
+) -> Estimate:
+    """Of a sliver of the support, which is sampled as it looks from close by."""
+    try:
+        region = restrict(question)
+    except NoRoom:
+        return Estimate(-math.inf, 0.0)
+    if region.has_equalities:
+        return Estimate(-math.inf, 0.0)
+    found, error = estimator(method)(region.box, effort, rng), doubt * _TYPICAL
+    message = "the limits leave so little room that the answer depends on their rounding" * (error > 0.01)
+    return replace(
+        found,
+        log_probability=found.log_probability + region.log_factor,
+        standard_error=math.hypot(found.standard_error, error, MAGNIFYING_ERROR * len(region.box)),
+        message=found.message or message,
+    )
+
+
 def _differentiable_box(question: Question) -> Box | None:
-    box = question.limited_box()
+    box = question.essential_box() and question.limited_box()
     if (
         box
         and question.covariance.dense("gradient=True").is_singular
@@ -156,12 +181,11 @@ def _allow_for(estimate: Estimate, other: Estimate) -> Estimate:
     """Widen the error by how far the same run moves on another matrix that the rounding allows."""
     if estimate.log_probability == other.log_probability:
         return estimate
-    start = "cov was not a valid covariance until its rounding was repaired, and"
     shift = abs(estimate.log_probability - other.log_probability)
     if not math.isfinite(shift):
-        return replace(estimate, message=f"{start} that rounding decides the answer")
+        return replace(estimate, message="the rounding of cov decides the answer; give more digits")
     noise = float(np.nan_to_num(math.hypot(estimate.standard_error, other.standard_error)))
-    doubt = f"{start} that rounding could move the log probability by {shift:.1g}; give more digits"
+    doubt = f"cov's rounding could move the log probability by {shift:.1g}; give more digits"
     return replace(
         estimate,
         standard_error=math.hypot(estimate.standard_error, max(shift - noise, 0)),

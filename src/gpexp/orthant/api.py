@@ -15,9 +15,10 @@ from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.forms.structured import Cov
+from gpexp.orthant.labels import by_name
 from gpexp.orthant.methods import module_of
 from gpexp.orthant.options import Seed, check_effort, check_seed
-from gpexp.orthant.question import by_name, check_limits, check_question
+from gpexp.orthant.question import check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 from gpexp.orthant.threads import using
 from gpexp.progress import showing

@@ -9,6 +9,7 @@ from scipy.special import log_ndtr
 from gpexp.checks import EPSILON, Array, Indices
 
 MOST_VARIABLES = 10_000
+NEAR_COPY = 1 - 8 * EPSILON  # a correlation
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ def root(correlation: Array, *last_resort: float) -> Array | None:
         if not failed_at:
             return factor
     return None
+
+
+def first_copies(correlation: Array, least: float = NEAR_COPY) -> tuple[Indices, Indices]:
+    """The variables that copy an earlier one, or nearly, and the first that each copies."""
+    first = np.argmax(np.abs(correlation) >= least, axis=1)
+    copies = np.flatnonzero(first < np.arange(len(first)))
+    return copies, first[copies]
 
 
 def low_rank_root(correlation: Array) -> Array:

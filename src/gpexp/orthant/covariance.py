@@ -8,14 +8,17 @@ from scipy import sparse
 from scipy.linalg import eigh, eigvalsh
 
 from gpexp.checks import EPSILON, Array, real_array
-from gpexp.orthant.box import MOST_VARIABLES, root
+from gpexp.orthant.box import MOST_VARIABLES, first_copies, root
+from gpexp.orthant.constants import LOST_BESIDE_LARGEST, constants
 from gpexp.orthant.forms.covariance import Covariance
-from gpexp.orthant.forms.dense import Dense
+from gpexp.orthant.forms.dense import LEAST_PIVOT, Dense
 from gpexp.orthant.forms.structured import Cov, Described
-from gpexp.orthant.rounding import Rounding, rounding_of
+from gpexp.orthant.rounding import Rounding, last_place, precision_of, rounding_of
 
 _HARMLESS_ASYMMETRY = 1e-8  # between correlations
-_LOST_BESIDE_LARGEST = 1e-10  # of the largest variance: what a posterior leaves at a point without noise
+_COPY_PLACES = 3  # that products, roots and quotients take off a correlation of 1
+_GAP = 1e3  # between the eigenvalues that are rounding and the rest, where the rank is clear
+_LUCK = 1e3  # by which the least eigenvalue may understate the rounding of the entries
 _REMEDY = (
     "That is more than rounding explains. Give more digits, or if cov was estimated, take the nearest valid "
     "matrix: w, V = numpy.linalg.eigh(cov); cov = (V * w.clip(0)) @ V.T"
@@ -33,18 +36,26 @@ def check_covariance(cov: Cov) -> Covariance:
     if max(getattr(cov, "shape", ()), default=0) > MOST_VARIABLES:
         raise ValueError(f"cov has shape {np.shape(cov)}; the limit is {MOST_VARIABLES:,} variables")
     matrix = _square(cov)
-    size = len(matrix)
-    if (valid := _as_given(matrix)) is not None:
-        return valid
-    kind = np.asarray(cov).dtype
-    matrix = _square(cov).reshape(size, size)  # the first copy has been overwritten
-    rounding = rounding_of(matrix, float(np.finfo(kind).eps) if kind.kind == "f" else EPSILON)
+    precision = precision_of(cov)
+    is_constant, residue = constants(matrix, precision)
+    matrix[is_constant] = matrix[:, is_constant] = 0
+    variances = matrix.diagonal().copy()
+    found = _as_given(matrix, precision)
+    if found is None or (found.is_singular and precision > EPSILON):
+        matrix = _square(cov)  # the first copy has been overwritten
+        matrix[is_constant] = matrix[:, is_constant] = 0
+        found = _within_rounding(matrix, precision, float(residue))
+    return replace(found, precision=precision, residue=float(residue), variances=variances)
+
+
+def _within_rounding(matrix: Array, precision: float, residue: float) -> Dense:
+    rounding = rounding_of(matrix, precision)
     try:
-        return _repaired(matrix, rounding)
+        return _repaired(matrix, rounding, precision)
     except ValueError as error:
         try:
-            lost = _LOST_BESIDE_LARGEST * matrix.diagonal().max()
-            return _repaired(matrix, rounding._replace(absolute=max(rounding.absolute, lost)))
+            lost = max(LOST_BESIDE_LARGEST * matrix.diagonal().max(), rounding.absolute, 4 * residue)
+            return _repaired(matrix, rounding._replace(absolute=lost), precision)
         except ValueError:
             raise error from None
 
@@ -58,7 +69,7 @@ def _square(cov: ArrayLike) -> Array:
     return matrix
 
 
-def _as_given(matrix: Array) -> Dense | None:
+def _as_given(matrix: Array, precision: float) -> Dense | None:
     """If it needs no repair. Overwrites the matrix."""
     if matrix.diagonal().min() < 0:
         return None
@@ -79,12 +90,29 @@ def _as_given(matrix: Array) -> Dense | None:
     np.fill_diagonal(matrix, 1)
     if len(matrix) < 2:
         return Dense(matrix, scale, is_singular=False)
-    factor = root(matrix)
-    return None if factor is None else Dense(matrix, scale, bool(factor.diagonal().min() < 1e-4))
+    if (factor := root(matrix)) is None:
+        return None
+    # In single precision a pivot of 0.015 may be all rounding.
+    is_singular = bool(factor.diagonal().min() < LEAST_PIVOT * (precision / EPSILON) ** 0.25)
+    if is_singular:
+        # A deviation such as 1 divides exactly, and so leaves a correlation as it was given.
+        _join_copies(matrix, precision, last_place(scale[varies]) > np.sqrt(precision) * scale[varies])
+    return Dense(matrix, scale, is_singular)
 
 
-def _repaired(matrix: Array, rounding: Rounding) -> Dense:
-    """Symmetric, and without the eigenvalues that are no larger than the most negative. Variances stay."""
+def _join_copies(correlation: Array, precision: float, is_exact: np.ndarray) -> None:
+    """Make ±1 of what rounding has left of it, unless both variables are exact."""
+    copy, kept = first_copies(correlation, 1 - _COPY_PLACES * precision)
+    found = correlation[copy, kept]
+    joined = np.where(is_exact[copy] & is_exact[kept], np.clip(found, -1, 1), np.sign(found))
+    correlation[copy, kept] = correlation[kept, copy] = joined
+
+
+def _repaired(matrix: Array, rounding: Rounding, precision: float) -> Dense:
+    """Symmetric, and without the eigenvalues that are no larger than the most negative. Variances stay.
+
+    Eigenvalues within the precision of the type that stand clear of the rest are 0, and leave no doubt.
+    """
     variances = matrix.diagonal()
     units = np.maximum(rounding.units(variances), 1e-150)
     scaled = np.clip(matrix / units / units[:, None], -1e100, 1e100)
@@ -92,16 +120,25 @@ def _repaired(matrix: Array, rounding: Rounding) -> Dense:
     values, vectors = eigh((scaled + scaled.T) / 2, driver="evd", overwrite_a=True)
     if values[0] < -(np.abs(vectors[:, 0]).sum() ** 2):  # the most that errors of 1 can take off
         raise _indefinite(matrix)
-    noise = max(-values[0], 0.0)
-    is_kept = values > noise
+    noise, faint = max(-values[0], 0.0), 2 * precision * values[-1]
+    is_clear = (
+        noise <= faint and asymmetry <= faint and not ((values > faint) & (values < _GAP * faint)).any()
+    )
+    is_kept = values > (faint if is_clear else noise)
     loadings = vectors[:, is_kept] * np.sqrt(values[is_kept])
     lengths = np.linalg.norm(loadings, axis=1)
     varies = (scaled.diagonal() > 2 * noise) & (lengths > 0)
     loadings = loadings[varies] / lengths[varies, None]
     correlation = loadings @ loadings.T
     np.fill_diagonal(correlation, 1)
-    repaired = Dense(correlation, np.sqrt(np.where(varies, variances, 0)), is_singular=True)
-    return replace(repaired, blur=np.where(variances == 0, 0, (noise or asymmetry) * units**2))
+    scale, squares = np.sqrt(np.where(varies, variances, 0)), np.where(variances == 0, 0, units**2)
+    _join_copies(correlation, precision, np.zeros(len(correlation), bool))
+    doubt = max(noise or asymmetry, precision * scaled.diagonal().max())
+    if is_clear and (varies == (variances != 0)).all():
+        return Dense(correlation, scale, is_singular=True, allowance=precision * scale**2)
+    return Dense(
+        correlation, scale, True, doubt * squares, allowance=max(min(_LUCK * doubt, 1), 2 * doubt) * squares
+    )
 
 
 def _check_entries(matrix: Array, scaled: Array) -> float:

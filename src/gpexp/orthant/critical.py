@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
@@ -17,6 +18,7 @@ from scipy.special import ndtr, stdtr
 from gpexp import checks
 from gpexp.checks import Array
 from gpexp.orthant.answer import answer
+from gpexp.orthant.constants import hidden_deviation
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, Status
 from gpexp.orthant.forms.structured import Cov
@@ -85,7 +87,8 @@ def critical_value(
     mean : float or (N,) array, optional
         0 by default.
     shape : float or (N,) array
-        Positive. The standard deviations here give a band that is equally wide in each variable's own units.
+        Positive, or 0 for a constant. The standard deviations here give a band that is equally wide in each
+        variable's own units.
     constraints : (M, N) array, optional
         A matrix A of contrasts. The event, and `shape`, are then about A @ v.
     atol : float, optional
@@ -111,10 +114,10 @@ def critical_value(
     if tail not in ("both", "lower", "upper"):
         raise ValueError(f"tail must be 'both', 'lower' or 'upper', not {tail!r}")
     atol, rng = None if atol is None else checks.positive("atol", atol), check_seed(seed)
-    try:  # the shape stands where the upper limits do
-        question = check_question(cov, -math.inf, shape, mean, constraints, df)
-    except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("upper", "shape")) from None
+    # The shape stands where the upper limits do. The root of a constant's rounded variance may be NaN.
+    with suppress(TypeError, ValueError):
+        shape = np.fmax(shape, -math.inf)
+    question = check_question(cov, -math.inf, shape, mean, constraints, df, upper_name="shape")
     if tail == "upper":
         question = replace(question, mean=-question.mean)
     result = _Search(question, float(level), tail == "both", rng).run(atol)
@@ -134,9 +137,9 @@ class _Search:
             both,
             rng,
         )
-        self.shape, sd = question.upper, self.limited.covariance.scale
+        self.shape, sd = _shape(question, self.limited), self.limited.covariance.scale
         if not (np.isfinite(self.shape) & ((self.shape > 0) | ((self.shape == 0) & (sd == 0)))).all():
-            raise ValueError("shape must be positive and finite")
+            raise ValueError("shape must be positive and finite; for a constant it may also be 0")
         if not sd.any():
             raise ValueError("no variable varies, so there is no critical value")
         self.unit = float((sd[sd > 0] / self.shape[sd > 0]).max())
@@ -163,9 +166,12 @@ class _Search:
 
         def tails(x: float) -> Array:
             with np.errstate(over="ignore"):
-                z = (np.array([mean, -mean] if self.both else [mean]) - self.limit(x) * self.shape) / sd
+                beyond = np.array([mean, -mean] if self.both else [mean]) - self.limit(x) * self.shape
+                z = beyond / sd
             chances = (ndtr(z) if df == math.inf else stdtr(df, z)).sum(axis=0)
-            return np.where(self.limited.covariance.scale > 0, chances, z.max(axis=0) > 0)
+            return np.where(
+                self.limited.covariance.scale > 0, chances, (beyond > self.limited.slack).any(axis=0)
+            )
 
         def root(combined: Callable[[Array], float]) -> float:
             def gap(x: float) -> float:
@@ -220,6 +226,19 @@ class _Search:
         error = stretch * math.hypot(estimate.standard_error, move * slope_error, 1e-11 * slope) / slope
         status: Status = "budget_reached" if atol and error > atol else "ok"
         return CriticalValue(self.limit(x), error, status, estimate.message)
+
+
+def _shape(question: Question, limited: Question) -> Array:
+    """With 0 for a constant whose entry is the root of what rounding left of its variance."""
+    covariance, A = question.covariance, question.constraints
+    sizes = np.zeros(1) if A is None else np.abs(A) @ covariance.scale
+    hidden = hidden_deviation(
+        sizes, covariance.residue * (1 if A is None else (A**2).sum(axis=1)), covariance.precision
+    )
+    is_lost = (limited.covariance.scale == 0) & (
+        (np.abs(question.upper) <= hidden) | (question.upper == -math.inf)
+    )
+    return np.where(is_lost, 0.0, question.upper)
 
 
 def _slope(rough: Callable[[float], Estimate], x: float, step: float) -> tuple[float, float]:

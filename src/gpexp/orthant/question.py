@@ -14,10 +14,13 @@ from gpexp.checks import Array, Indices, real_array
 from gpexp.input_names import agreed_names, names_along, positions
 from gpexp.orthant import singular
 from gpexp.orthant.box import MOST_VARIABLES, Box
+from gpexp.orthant.constants import meets, slack_of_constants, slack_of_sums
 from gpexp.orthant.covariance import check_covariance
 from gpexp.orthant.forms.covariance import Covariance
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import Cov, Described, Structured
+from gpexp.orthant.labels import by_columns, by_name, by_rows, square_by_name
+from gpexp.orthant.rounding import precision_of
 
 _FAR = 1e15  # standard deviations
 _NORMAL = 1e15  # degrees of freedom
@@ -34,20 +37,61 @@ class Question:
     constraints: Array | None = None
     df: float = math.inf
     noncentrality: Array = field(default_factory=lambda: np.zeros(1))
+    source: "Question | None" = None  # whose constraints or χ variable this one's variables come from
+    inherited: Array | None = None  # the `slack`, if it is not that of this question's own numbers
+
+    @cached_property
+    def precision(self) -> float:
+        """Of the coarsest numbers in the mean, the limits and the constraints."""
+        if self.source is not None:
+            return self.source.precision
+        given = self.mean, self.lower, self.upper, self.constraints
+        return max(precision_of(numbers) for numbers in given if numbers is not None)
+
+    @cached_property
+    def slack(self) -> Array:
+        """How far rounding may have moved each variable's mean against a limit that is near it."""
+        if self.inherited is not None:
+            return self.inherited
+        scale, residue = self.covariance.scale, self.covariance.residue
+        own = slack_of_sums(np.abs(self.mean), self.precision, scale == 0)
+        return own + slack_of_constants(self.mean, scale, residue, self.precision)
+
+    @cached_property
+    def live(self) -> Array:
+        """The constraints, with zeros for the rows that cancel."""
+        assert self.constraints is not None
+        return self.constraints * ~self.covariance.cancels(self.constraints)[:, None]
+
+    @property
+    def rows(self) -> Array | None:
+        """The constraints that the limits are on, if any, for variables of unit variance."""
+        if self.constraints is not None:
+            return self.live * self.covariance.scale
+        return None if self.source is None else self.source.rows
 
     def of_limited(self) -> "Question":
         """The same, about the variables that the limits are on."""
         if (A := self.constraints) is None:
             return self
-        shift = A @ np.broadcast_to(self.noncentrality, self.mean.shape)
-        covariance = self.covariance.mapped(A)
-        return replace(self, covariance=covariance, mean=A @ self.mean, constraints=None, noncentrality=shift)
+        covariance, shift = (
+            self.covariance.mapped(self.live),
+            np.broadcast_to(self.noncentrality, self.mean.shape),
+        )
+        terms, is_constant = np.abs(A), covariance.scale == 0
+        slack = terms @ self.slack + slack_of_sums(terms @ np.abs(self.mean), 0, is_constant)
+        is_shifted = np.abs(A @ shift) > slack_of_sums(terms @ np.abs(shift), self.precision, is_constant)
+        limits = self.lower, self.upper
+        return Question(
+            covariance, A @ self.mean, *limits, None, self.df, A @ shift * is_shifted, self, slack
+        )
 
     def given(self, s: float, *, noncentrality: bool = True) -> "Question":
         """The normal question that is left when s is known."""
         mean = np.broadcast_to(self.noncentrality * noncentrality, self.mean.shape)
         with np.errstate(over="ignore"):
-            return Question(self.covariance, mean, (self.lower - self.mean) * s, (self.upper - self.mean) * s)
+            limits = (self.lower - self.mean) * s, (self.upper - self.mean) * s
+            return Question(self.covariance, mean, *limits, source=self, inherited=self.slack * s)
 
     def dense(self, needed_by: str) -> "Question":
         return replace(self, covariance=self.covariance.dense(needed_by))
@@ -55,8 +99,8 @@ class Question:
     def marginal(self, places: Indices) -> "Question":
         """Of a normal question without constraints, about a few variables of a structured covariance."""
         assert isinstance(self.covariance, Structured)
-        covariance = self.covariance.marginal(places)
-        return Question(covariance, self.mean[places], self.lower[places], self.upper[places])
+        vectors = self.mean[places], self.lower[places], self.upper[places]
+        return Question(self.covariance.marginal(places), *vectors, inherited=self.slack[places])
 
     @cached_property
     def standard(self) -> Array:
@@ -79,8 +123,11 @@ class Question:
         return Box(dense.correlation, lower, upper, width, np.flatnonzero(dense.scale))
 
     def _has_no_chance(self) -> bool:
-        is_outside = (self.mean < self.lower) | (self.mean > self.upper)
-        return bool((is_outside & (self.covariance.scale == 0)).any() or (self.standard[2] == 0).any())
+        varies = self.covariance.scale > 0
+        is_missed = not (
+            varies.all() or (varies | meets(self.mean, self.lower, self.upper, self.slack)).all()
+        )
+        return is_missed or bool((self.standard[2] == 0).any())
 
     def limits(self) -> Limits | None:
         """Of a normal question without constraints; None if one limit leaves no chance."""
@@ -98,13 +145,22 @@ class Question:
         limited = np.isfinite(box.lower) | np.isfinite(box.upper)
         return box if limited.all() else box.select(limited)
 
+    @cached_property
+    def room(self) -> singular.Room | None:
+        """What the limited variables leave each other; None if one limit alone leaves no chance."""
+        if (box := self.limited_box()) is None:
+            return None
+        dense = self.covariance.dense("this use")
+        if not (len(box) and dense.is_singular):
+            return singular.Room(box)
+        return singular.room(box, dense.scale, self.slack, max(self.precision, dense.precision), self.rows)
+
     def essential_box(self) -> Box | None:
         """Without copies either; None if the probability is 0."""
-        box = self.limited_box()
-        return singular.simplify(box) if box and self.covariance.dense("this use").is_singular else box
+        return None if self.room is None or self.room.is_closed else self.room.box
 
     def blurred(self) -> "Question | None":
-        """If the covariance was repaired, the question with another that its rounding allows."""
+        """If the covariance's digits are in doubt, the question with another that its rounding allows."""
         other = self.covariance.blurred()
         return None if other is None else replace(self, covariance=other)
 
@@ -117,31 +173,33 @@ def check_question(
     constraints: ArrayLike | None = None,
     df: float | None = None,
     noncentrality: ArrayLike | None = None,
+    upper_name: str = "upper",
 ) -> Question:
     """The variables come in the order of cov's columns."""
-    rows, columns = (
-        cov._names() if isinstance(cov, Described) else names_along(cov, axis) for axis in (0, 1)
-    )
-    if isinstance(order := positions(rows, columns), np.ndarray):
-        agreed_names({"cov's columns": columns, "cov's rows": rows}, "variables")
-        cov = np.asarray(cov)[order]
+    cov, names = (cov, cov._names()) if isinstance(cov, Described) else square_by_name("cov", cov)
     covariance = check_covariance(cov)
     size = count = len(covariance.scale)
+    limits = {"lower": lower, upper_name: upper}
     centres = {
         "mean": 0 if mean is None else mean,
         "noncentrality": 0 if noncentrality is None else noncentrality,
     }
     if constraints is None:
-        matrix, named = None, by_name({"cov": columns}, lower=lower, upper=upper, **centres)
+        matrix, each, named = None, "variable", by_name({"cov": names}, **limits, **centres)
     else:
-        matrix = _check_constraints(constraints, columns, size)
-        count, leader = len(matrix), names_along(constraints, 0) if np.ndim(constraints) == 2 else None
-        named = by_name({"constraints": leader}, lower=lower, upper=upper) + by_name(
-            {"cov": columns}, **centres
+        rows = names_along(constraints, 0) if getattr(constraints, "ndim", 0) == 2 else None
+        constraints, columns = by_columns("constraints", constraints)
+        leaders = {"cov": names, "constraints": columns}
+        names = agreed_names(leaders, "variables")
+        matrix, each = (
+            _check_constraints(constraints, size)[:, positions(columns, names)],
+            "row of constraints",
         )
-    limits = check_limits(named[0], named[1], count, "variable" if matrix is None else "row of constraints")
+        named = by_rows(rows, names, **limits) + by_name(leaders, **centres)
+        covariance, count = covariance.with_doubt(matrix), len(matrix)
     centre = per_variable("mean", named[2], size, allow_infinite=False)
-    question = Question(covariance, centre, *limits, matrix, _check_df(df))
+    low, high = check_limits(named[0], named[1], count, each, upper_name)
+    question = Question(covariance, centre, low, high, matrix, _check_df(df))
     if noncentrality is None:
         return question
     shift = per_variable("noncentrality", named[3], size, allow_infinite=False)
@@ -158,36 +216,25 @@ def _check_df(df: float | None) -> float:
     return checks.positive("df", df)
 
 
-def _check_constraints(constraints: Any, names: Any, size: int) -> Array:
+def _check_constraints(constraints: Any, size: int) -> Array:
     shape: Any = getattr(constraints, "shape", ())
     if len(shape) == 2 and shape[0] > MOST_VARIABLES:
         raise ValueError(f"constraints has {shape[0]:,} rows; the limit is {MOST_VARIABLES:,}")
     checks.require_memory(f"constraints of shape {shape}", 3 * math.prod(shape))
     matrix = real_array("constraints", constraints.toarray() if sparse.issparse(constraints) else constraints)
-    own = names_along(constraints, matrix.ndim - 1) if matrix.ndim else None
-    order = positions(own, agreed_names({"cov": names, "constraints": own}, "variables"))
     if matrix.ndim not in (1, 2) or matrix.shape[-1] != size or matrix.size > MOST_VARIABLES * size:
         raise ValueError(
             f"constraints must have a column for each of the {size} variables, and at most "
             f"{MOST_VARIABLES:,} rows; it has shape {matrix.shape}"
         )
-    return matrix.reshape(-1, size)[:, order]
-
-
-def by_name(leader: dict[str, Any], **vectors: ArrayLike) -> list[ArrayLike]:
-    """Those that name their entries are put in the order of the leader's names."""
-    own = {argument: names_along(values, 0) for argument, values in vectors.items()}
-    if not any(own.values()):
-        return list(vectors.values())
-    names = agreed_names(leader | own, "variables")
-    return [np.asarray(v)[positions(own[name], names)] if own[name] else v for name, v in vectors.items()]
+    return matrix.reshape(-1, size)
 
 
 def check_limits(
-    lower: ArrayLike, upper: ArrayLike, size: int, each: str = "variable"
+    lower: ArrayLike, upper: ArrayLike, size: int, each: str = "variable", upper_name: str = "upper"
 ) -> tuple[Array, Array]:
     lower = per_variable("lower", lower, size, each, allow_infinite=True)
-    upper = per_variable("upper", upper, size, each, allow_infinite=True)
+    upper = per_variable(upper_name, upper, size, each, allow_infinite=True)
     if (lower > upper).any():
         i = np.argmax(lower > upper)
         raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")

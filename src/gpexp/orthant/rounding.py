@@ -4,14 +4,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gpexp.checks import Array
+from gpexp.checks import EPSILON, Array
 
 _ARITHMETIC = 2e-6  # single precision, or double precision after an ill-conditioned solve
 _FEWEST_STEPS = 300  # up to the largest entry; numbers with fewer digits are taken to be meant exactly
 _MOST_DIGITS = 12
 _CANCELLED_PLACES = 64
 _MOST_NOISE = 1e-2
+_FEWEST_ONES = 6  # binary digits that are 1, in a number that was computed and not typed
+_COARSEST_PLACE = 2.0**-15  # of such a number; a grid of 10,000 points in steps of 2⁻ᵏ is coarser
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 class Rounding(NamedTuple):
@@ -23,6 +27,34 @@ class Rounding(NamedTuple):
     def units(self, variances: Array) -> Array:
         """Scales in which no entry is off by more than 1."""
         return np.sqrt(self.absolute + self.relative * np.abs(variances))
+
+
+def precision_of(values: ArrayLike) -> float:
+    """Of the type in which these numbers are held, or were before they were widened to doubles."""
+    array = np.asarray(values)
+    if array.dtype.kind != "f" or array.dtype.itemsize < 8:
+        return float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else EPSILON
+    some = array.flat[:: array.size // 1009 + 1]
+    with np.errstate(over="ignore"):
+        if (some.astype(np.float32) != some).any():
+            return EPSILON
+    return _SINGLE if rounded_at(some[np.isfinite(some)]).any() else EPSILON
+
+
+def last_place(values: Array) -> Array:
+    """The value of each number's last binary 1; infinite for 0."""
+    mantissas, exponents = np.frexp(values)
+    whole = (np.abs(mantissas) * 2.0**53).astype(np.int64)
+    return np.where(whole, np.ldexp(whole & -whole, exponents - 53), math.inf)
+
+
+def rounded_at(values: Array) -> Array:
+    """That place, or 0 for a number that looks exact. A difference keeps the last place of its terms."""
+    mantissas = (np.abs(np.frexp(values)[0]) * 2.0**53).astype(np.int64)
+    ones = np.unpackbits(mantissas[..., None].view(np.uint8), axis=-1).sum(axis=-1)
+    places = last_place(values)
+    is_fine = places <= np.minimum(_COARSEST_PLACE * np.abs(values), 0.25)
+    return np.where(is_fine & (ones >= _FEWEST_ONES), places, 0.0)
 
 
 def rounding_of(matrix: Array, precision: float) -> Rounding:
@@ -38,7 +70,7 @@ def rounding_of(matrix: Array, precision: float) -> Rounding:
 def _printed(entries: Array, precision: float) -> Rounding:
     """Half of the last place, if all end at one decimal place or have equally few significant digits."""
 
-    def last_place(leading: Array | float) -> float:
+    def last_digit(leading: Array | float) -> float:
         for place in 0.1 ** np.arange(_MOST_DIGITS):
             steps = entries / (leading * place)
             if (np.abs(steps - np.round(steps)) <= np.minimum(4 * precision * steps, 0.01)).all():
@@ -48,7 +80,7 @@ def _printed(entries: Array, precision: float) -> Rounding:
     if not entries.size:
         return Rounding(0.0, 0.0)
     leading = 10 ** np.floor(np.log10(entries))
-    fixed, significant = leading.max() * last_place(leading.max()), last_place(leading)
+    fixed, significant = leading.max() * last_digit(leading.max()), last_digit(leading)
     if fixed * _FEWEST_STEPS > entries.max():
         return Rounding(0.0, 0.0)
     if fixed and fixed >= 0.5 * significant * np.quantile(leading, 0.5, method="lower"):
@@ -58,9 +90,7 @@ def _printed(entries: Array, precision: float) -> Rounding:
 
 def _cancelled(variances: Array) -> float:
     """Small differences of large numbers, as in a posterior, keep the large numbers' last binary place."""
-    mantissas, exponents = np.frexp(variances[variances != 0])
-    whole = (np.abs(mantissas) * 2.0**53).astype(np.int64)
-    place = np.ldexp(whole & -whole, exponents - 53).min(initial=math.inf)
+    place = last_place(variances).min()
     return _CANCELLED_PLACES * float(place) if place < 2**-12 * min(variances.max(), 1) else 0.0
 
 

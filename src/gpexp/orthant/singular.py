@@ -1,61 +1,144 @@
-"""What a singular covariance does to a box: variables may coincide, and the box may miss the support."""
+"""What a singular covariance does to a box: variables may coincide, and limits may leave each other no room.
+
+Limits that leave none, to within rounding, force equalities. The probability is then 0, as it is where
+lower == upper, and moments and draws are those given the equalities.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import linprog
 
-from gpexp.checks import EPSILON
-from gpexp.orthant.box import Box
+from gpexp.checks import EPSILON, Array, Indices
+from gpexp.orthant.box import Box, first_copies
+from gpexp.orthant.constants import slack_of_sums
 
-_SAME = 1 - 8 * EPSILON
 _LEAST_TRUE_PIVOT, _MOST_ZERO_PIVOT = 1e-9, 1e-12
+_TELLING_WIDTH = 1e-5  # over which a near copy is as good as a copy
+_LARGER_TERMS = 1e3  # a limit may be a difference of terms so many times larger, up to a deviation
+THIN = 5e-5  # deviations of play, under which a region is magnified
+_AMPLE = 0.25  # a margin; a variable's own two limits leave it 0.5
+_LEAST_SLOPE = 1e-9  # of one variable on another; the solver ignores smaller ones
 
 
-def simplify(box: Box) -> Box | None:
-    """The same probability with no variable twice; None if that probability is 0."""
-    box = _merge_copies(box)
-    return None if (box.width <= 0).any() or _misses_support(box) else box
+class Room(NamedTuple):
+    """A box with no variable twice, and the limits that press hardest against each other."""
+
+    box: Box
+    faces: Indices = np.empty(0, np.int64)  # 2·place for a variable's lower limit, and 1 more for its upper
+    play: Array = np.empty(0)  # the farthest that each can be from it, in deviations; negative if none can
+    doubt: float = 0.0  # if three or more leave a thin region: what their rounding could do to log P
+
+    @property
+    def is_closed(self) -> bool:
+        return bool((self.play <= 0).any())
 
 
-def _merge_copies(box: Box) -> Box:
-    """Variables with a correlation of ±1 are one variable, which must meet all their limits."""
-    first = np.argmax(np.abs(box.correlation) >= _SAME, axis=1)
-    lower, upper, width = box.lower.copy(), box.upper.copy(), box.width.copy()
-    copies = first < np.arange(len(box))
-    for copy in np.flatnonzero(copies)[::-1]:
-        kept = first[copy]
-        low, high = lower[copy], upper[copy]
-        if box.correlation[copy, kept] < 0:
-            low, high = -high, -low
-        nested = (low >= lower[kept] and high <= upper[kept]) or (low <= lower[kept] and high >= upper[kept])
-        lower[kept], upper[kept] = max(lower[kept], low), min(upper[kept], high)
-        width[kept] = min(width[kept], width[copy]) if nested else upper[kept] - lower[kept]
-    return Box(box.correlation, lower, upper, width, box.origin).select(~copies)
+class _Dependence(NamedTuple):
+    """All variables as sums of independent ones, with the relative error of the slopes."""
+
+    slopes: sparse.csr_array
+    error: float
 
 
-def _misses_support(box: Box) -> bool:
-    """Whether no point of the support is strictly inside, by linear programming.
+def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | None) -> Room:
+    """`scale`, `slack` and the `rows` of constraints that made them are of all the user's variables."""
+    limits = np.c_[-box.lower, box.upper]
+    finite = np.where(np.isfinite(limits), np.abs(limits), 0)
+    finite += np.minimum(finite, 1 / _LARGER_TERMS) * _LARGER_TERMS
+    slack = (slack[box.places] / scale[box.places])[:, None] + slack_of_sums(finite, precision)
+    merged, sources, has_near_copies = _merge_copies(box)
+    faces, slack = 2 * box.places[sources // 2] + sources % 2, slack.ravel()[sources]
+    is_shared = sources[:, 0] // 2 != sources[:, 1] // 2
+    play = _beyond(merged.width[is_shared], slack[is_shared].sum(axis=1))
+    found = Room(merged, faces[is_shared].ravel(), np.repeat(play, 2))
+    if found.is_closed or has_near_copies or (np.c_[-merged.lower, merged.upper] > _TELLING_WIDTH).all():
+        return found
+    dependence = _dependence(merged.correlation)
+    if dependence is None and rows is not None:
+        dependence = _dependence_of_rows(rows[merged.places] / scale[merged.places, None])
+    if dependence is None or dependence.slopes.shape[1] == len(merged):
+        return found
+    weights, ends = _pressed(merged, dependence.slopes, precision), np.c_[-merged.lower, merged.upper]
+    if weights is None:
+        return Room(merged, faces[0], np.full(2, -np.inf))
+    own, ends, faces = weights[weights > 0], ends[weights > 0], faces[weights > 0]
+    slack = own @ (slack[weights > 0] + dependence.error * np.abs(ends))
+    play = _beyond(own @ ends, slack) / own
+    doubt = len(own) * slack / (own @ ends) if 0 < play.min(initial=1) < THIN else 0.0
+    return Room(merged, np.r_[found.faces, faces], np.r_[found.play, play], float(doubt))
 
-    Only a clear gap in the pivots counts as a lower rank. Where they fade gradually, as for smooth kernels,
-    the support is everything and rounding hides how thinly.
+
+def _beyond(gap: Array, slack: Array) -> Array:
+    return np.where(np.abs(gap) <= slack, 0.0, gap)
+
+
+def _merge_copies(box: Box) -> tuple[Box, Indices, bool]:
+    """Variables with a correlation of ±1 are one variable, which must meet all their limits.
+
+    Also gives the faces that the limits came from, and whether any near copies had to be kept apart.
     """
-    if (box.lower < 0).all() and (box.upper > 0).all():
-        return False
-    size = len(box)
-    factor, order, rank, _ = lapack.dpstrf(box.correlation, lower=True, tol=_MOST_ZERO_PIVOT)
-    if rank == size or factor[rank - 1, rank - 1] ** 2 < _LEAST_TRUE_PIVOT:
-        return False
-    dependence = solve_triangular(factor[:rank, :rank], factor[rank:, :rank].T, lower=True, trans="T").T
-    left_over = 1 - np.einsum("ij,ij->i", factor[rank:, :rank], factor[rank:, :rank])
-    if (left_over > 8 * EPSILON * (1 + np.einsum("ij,ij->i", dependence, dependence))).any():
-        return False  # thin, but more than rounding
-    variables = sparse.vstack([sparse.eye(rank), dependence], format="csr")
-    box = box.select(order - 1)
-    # Maximise the margin to every finite limit, as a share of the width where that is under 1.
-    limits, rows = np.r_[-box.lower, box.upper], sparse.vstack([-variables, variables])
-    rows = sparse.hstack([rows, np.tile(np.minimum(box.width, 1), 2)[:, None]], format="csr")
-    finite = np.isfinite(limits)
-    solution = linprog(np.r_[np.zeros(rank), -1], rows[finite], limits[finite], bounds=(None, None))
-    infeasible = solution.status == 2
-    return infeasible or (solution.status == 0 and solution.x[-1] <= 1e-12)
+    lower, upper, width = box.lower.copy(), box.upper.copy(), box.width.copy()
+    sources, is_kept = np.arange(2 * len(box)).reshape(-1, 2), np.ones(len(box), bool)
+    copies, firsts = first_copies(box.correlation)
+    for copy, kept in zip(copies[::-1], firsts[::-1], strict=True):
+        low, high, own = lower[copy], upper[copy], sources[copy]
+        if box.correlation[copy, kept] < 0:
+            low, high, own = -high, -low, own[::-1]
+        nested = (low >= lower[kept] and high <= upper[kept]) or (low <= lower[kept] and high >= upper[kept])
+        both = min(width[kept], width[copy]) if nested else min(upper[kept], high) - max(lower[kept], low)
+        if abs(both) > _TELLING_WIDTH or abs(box.correlation[copy, kept]) >= 1:
+            sources[kept] = np.where([low > lower[kept], high < upper[kept]], own, sources[kept])
+            lower[kept], upper[kept], width[kept] = max(lower[kept], low), min(upper[kept], high), both
+            is_kept[copy] = False
+    merged = Box(box.correlation, lower, upper, width, box.origin).select(is_kept)
+    return merged, sources[is_kept], bool(is_kept[copies].any())
+
+
+def _dependence(correlation: Array) -> _Dependence | None:
+    """None unless the rank is clear.
+
+    Where the pivots fade gradually, as for smooth kernels, the support is everything and rounding hides how
+    thinly.
+    """
+    factor, order, rank, _ = lapack.dpstrf(correlation, lower=True, tol=_MOST_ZERO_PIVOT)
+    if (pivot := factor[rank - 1, rank - 1] ** 2) < _LEAST_TRUE_PIVOT:
+        return None
+    rest = factor[rank:, :rank]
+    slopes = solve_triangular(factor[:rank, :rank], rest.T, lower=True, trans="T").T if len(rest) else rest
+    left_over = 1 - np.einsum("ij,ij->i", rest, rest)
+    if (left_over > 8 * EPSILON * (1 + np.einsum("ij,ij->i", slopes, slopes))).any():
+        return None  # thin, but more than rounding
+    stacked = sparse.vstack([sparse.eye_array(rank), sparse.csr_array(slopes)], format="csr")
+    return _Dependence(stacked[np.argsort(order)], 8 * EPSILON / pivot)
+
+
+def _dependence_of_rows(rows: Array) -> _Dependence | None:
+    """Constraints that depend on each other do so under any covariance."""
+    lengths = np.linalg.norm(rows, axis=1)
+    unit = rows / lengths[:, None]
+    if (found := _dependence(unit @ unit.T)) is None:
+        return None
+    slopes = sparse.diags_array(lengths) @ found.slopes
+    return found._replace(slopes=slopes @ sparse.diags_array(1 / abs(slopes).max(axis=0).toarray().ravel()))
+
+
+def _pressed(box: Box, slopes: sparse.csr_array, precision: float) -> Array | None:
+    """Weights for the faces that bound the widest margin to all limits; None if no point is near the box.
+
+    The weighted sum of the distances from those faces is the same at every point of the support.
+    """
+    slopes = slopes.multiply(abs(slopes) > max(_LEAST_SLOPE, slack_of_sums(np.ones(()), precision)))
+    limits = np.c_[-box.lower, box.upper]
+    finite, rank, weights = np.isfinite(limits), slopes.shape[1], np.zeros(limits.shape)
+    margins = np.repeat(np.minimum(box.width, 1), 2)[:, None]  # as a share of the width, if that is under 1
+    rows = sparse.hstack([sparse.kron(slopes, [[-1], [1]]), margins], format="csr")[finite.ravel()]
+    bounds = [(None, None)] * rank + [(None, _AMPLE)]
+    solution = linprog(np.r_[np.zeros(rank), -1], rows, limits[finite], bounds=bounds)
+    if solution.status == 2:
+        return None
+    if solution.status == 0 and solution.x[-1] < _AMPLE:
+        weights[finite] = -solution.ineqlin.marginals
+    return np.where(weights > _LEAST_SLOPE * weights.max(), weights, 0)

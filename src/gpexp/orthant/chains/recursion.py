@@ -142,7 +142,11 @@ def _march(
     count, near, mass, moment, error, length, is_retry = 0, 0.0, 0.0, 0.0, 0.0, 0.0, False
     values[0] = _log_average(source, first, last, link * origin, sd, sums) - level
     for _ in range(_MOST_TRIES):
-        beyond = math.exp(values[0] - 0.5 * (near / spread) ** 2) * spread * max(abs(near), enough > 0)
+        beyond = (
+            math.exp(values[0] - 0.5 * (near / spread) ** 2)
+            * spread
+            * max(abs(near), 1.0 if enough > 0 else 0.0)
+        )
         if near == end or beyond < _NEGLIGIBLE * (moment / (abs(near) + 1e-320) + enough):
             return count, mass, error
         if count == _MIDDLE:

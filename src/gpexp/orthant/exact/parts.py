@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from gpexp.checks import EPSILON, Indices
-from gpexp.orthant.box import Box
+from gpexp.orthant.box import Box, first_copies
 from gpexp.orthant.chains.finding import chain_of_correlation
 from gpexp.orthant.chains.probability import rarer_side
 from gpexp.orthant.compiled.quadrature import TOLERANCE
@@ -31,6 +31,7 @@ Integrable = Box | Polygon
 Part = Integrable | SolvedChain
 
 _ILL_CONDITIONED = 1e-5  # a determinant below which the rounding of the correlations may show
+_PARALLEL = 1 - 32 * EPSILON  # a correlation, beyond which a polygon cannot tell its sides apart
 _DOUBTFUL = 1e-2
 
 
@@ -68,7 +69,7 @@ def solve(part: Part, *, outside: bool, gradient: bool) -> Estimate:
 
 
 def _as_part(box: Box, chains: bool) -> Part | None:
-    if len(box) > 2 and (flat := polygon(box)):
+    if len(box) > 2 and (flat := polygon(box)) and not len(first_copies(box.correlation, _PARALLEL)[0]):
         return flat
     if len(box) <= small.MOST_VARIABLES:
         return box

@@ -10,6 +10,8 @@ from scipy.sparse.linalg import LinearOperator
 from scipy.special import logsumexp
 
 from gpexp.checks import Array, Indices
+from gpexp.orthant.box import MOST_VARIABLES
+from gpexp.orthant.constants import cancelled, vanishes
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.factors import truncated
@@ -23,6 +25,7 @@ from gpexp.orthant.forms.dense import Dense, from_root
 from gpexp.orthant.forms.exits import by_rarer_side
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import MOST_WITH_COV, FormMoments, Structured
+from gpexp.orthant.rounding import precision_of
 from gpexp.orthant.truncated.restriction import EMPTY, ROUNDING
 
 _SMALL = MOST_WITH_COV  # variables, whose matrix may be formed where the factors are the harder way
@@ -42,7 +45,7 @@ class FactorForm(Structured):
         """`noise` holds the standard deviations of the variables' own parts."""
         largest = np.abs(loadings).max(axis=1, initial=1e-300)
         self.scale = np.hypot(largest * np.linalg.norm(loadings / largest[:, None], axis=1), noise)
-        units = np.where(self.scale > 0, self.scale, 1)
+        units, self.precision = np.where(self.scale > 0, self.scale, 1), precision_of(loadings)
         self.loadings, self.noise = essential(loadings / units[:, None]), noise / units  # in standard units
 
     def root(self) -> LinearOperator:
@@ -64,6 +67,17 @@ class FactorForm(Structured):
         return _cleared(
             matrix @ loadings, np.linalg.norm(matrix * noise, axis=1), np.abs(matrix) @ self.scale
         )
+
+    def cancels(self, matrix: Array) -> np.ndarray:
+        """Loadings that came from a singular matrix keep the root of its rounding. Noise never cancels."""
+        found = np.abs(matrix) @ self.noise == 0
+        rows, loadings = matrix[found] * self.scale, self.loadings
+        covariances, sizes = (
+            rows @ loadings @ loadings.T,
+            np.abs(rows) @ np.abs(loadings) @ np.abs(loadings).T,
+        )
+        found[found] = cancelled(rows, covariances, sizes, np.zeros(len(loadings)), self.precision)
+        return found
 
     def marginal(self, places: Indices) -> Dense:
         rows, noise, scale = self.loadings[places], self.noise[places], self.scale[places]
@@ -168,8 +182,7 @@ class FactorForm(Structured):
 
 
 def _cleared(loadings: Array, noise: Array, sizes: Array) -> FactorForm:
-    """A row that has cancelled to the rounding of numbers of that size is 0."""
-    return FactorForm(loadings * (np.linalg.norm(loadings, axis=1) > _CANCELLED * sizes)[:, None], noise)
+    return FactorForm(loadings * ~vanishes(np.linalg.norm(loadings, axis=1), sizes)[:, None], noise)
 
 
 def _independent(model: Model, complement: bool) -> Estimate:
@@ -207,6 +220,8 @@ def _prepared(model: Model, total: int, rng: np.random.Generator) -> tuple[Fit, 
     if _is_better_dense(model):
         return None
     if (limited := model.limited()).is_empty():
+        if len(model) <= MOST_VARIABLES:  # the limits may force equalities
+            return None
         raise ValueError(EMPTY)
     proposal, spent = adapted(limited, start := fit(limited), total, rng)
     return (

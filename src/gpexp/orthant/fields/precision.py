@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpexp.input_names import Names, agreed_names, names_along, positions
+from gpexp.input_names import Names
 from gpexp.orthant.fields.checking import check_precision
 from gpexp.orthant.forms.structured import Described, Structured
+from gpexp.orthant.labels import square_by_name
 
 
 class Precision(Described):
@@ -44,10 +45,7 @@ class Precision(Described):
     def __init__(self, Q: Any) -> None:
         from gpexp.orthant.fields.field import Field  # it loads compiled code
 
-        rows, self._columns = names_along(Q, 0), names_along(Q, 1)
-        if isinstance(order := positions(rows, self._columns), np.ndarray):
-            agreed_names({"Q's columns": self._columns, "Q's rows": rows}, "variables")
-            Q = np.asarray(Q)[order]
+        Q, self._columns = square_by_name("Q", Q)
         self._field = Field(check_precision(Q))
 
     @property

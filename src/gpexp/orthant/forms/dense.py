@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpexp.checks import Array
-from gpexp.orthant.box import low_rank_root, root
+from gpexp.checks import EPSILON, Array
+from gpexp.orthant.box import first_copies, low_rank_root, root
+from gpexp.orthant.constants import cancelled, vanishes
 from gpexp.orthant.forms.covariance import Covariance
+from gpexp.orthant.rounding import rounded_at
 
-_CANCELLED = 1e-12
+LEAST_PIVOT = 1e-4  # of a correlation matrix that is not nearly singular
+_PLACES = 4  # that a variance may be off by
+_CLEAR = 1e4  # times its rounding, a variance that has digits enough
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,11 @@ class Dense(Covariance):
     correlation: Array  # of the variables that vary
     scale: Array  # the standard deviations of all
     is_singular: bool  # or nearly so
-    blur: Array | None = None  # after a repair, the independent variance that the rounding may have hidden
+    blur: Array | None = None  # if it is in doubt, the independent variance that the rounding may have hidden
+    precision: float = EPSILON
+    residue: float = 0.0
+    variances: Array | float = 0.0  # as they were given, which shows where they were rounded
+    allowance: Array | float = 0.0  # for the rounding of each variance, that a repair has shown to be needed
 
     def root(self) -> Array:
         """With as many columns as the rank."""
@@ -26,7 +34,29 @@ class Dense(Covariance):
         return result
 
     def mapped(self, matrix: Array) -> "Dense":
-        return from_root(matrix @ self.root(), np.abs(matrix) @ self.scale)
+        is_plain = np.count_nonzero(matrix, axis=1) == 1
+        found = from_root(matrix @ self.root(), np.abs(matrix) @ self.scale, is_plain)
+        return replace(found, precision=self.precision)
+
+    def cancels(self, matrix: Array) -> np.ndarray:
+        varies = self.scale > 0
+        if not self.is_singular:
+            return super().cancels(matrix)
+        rounding = _PLACES * rounded_at(np.broadcast_to(self.variances, varies.shape)) + self.allowance
+        rows, units = (matrix * self.scale)[:, varies], np.sqrt(rounding[varies]) / self.scale[varies]
+        covariances, sizes = rows @ self.correlation, np.abs(rows) @ np.abs(self.correlation)
+        return cancelled(rows, covariances, sizes, units, self.precision)
+
+    def with_doubt(self, matrix: Array) -> "Dense":
+        if self.blur is not None or not self.is_singular:
+            return self
+        # `root` leaves out as much as a last place for each variable.
+        share = max(2 * len(self.correlation) * EPSILON, self.precision)
+        rows = (matrix * self.scale)[:, self.scale > 0]
+        is_faint = ((rows @ self.correlation - _CLEAR * share * rows) * rows).sum(axis=1) < 0
+        if self.cancels(matrix[is_faint]).all():
+            return self
+        return replace(self, blur=share * self.scale**2, allowance=2 * share * self.scale**2)
 
     def dense(self, needed_by: str) -> "Dense":
         return self
@@ -46,18 +76,34 @@ class Dense(Covariance):
         kept[np.ix_(varies, varies)] = self.correlation * shrink * shrink[:, None]
         np.fill_diagonal(kept, 1)
         scale = np.where(varies, self.scale, np.sqrt(total))
-        return Dense(kept[np.ix_(scale > 0, scale > 0)], scale, is_singular=True)
+        return replace(self, correlation=kept[np.ix_(scale > 0, scale > 0)], scale=scale, blur=None)
 
     def without_doubt(self) -> "Dense":
         return replace(self, blur=None)
 
 
-def from_root(rows: Array, sizes: Array) -> Dense:
-    """Of rows @ z. A row that has cancelled to the rounding of numbers of that size is a constant."""
+def from_root(rows: Array, sizes: Array, is_exact: np.ndarray | bool = True) -> Dense:
+    """Of rows @ z. A row that has cancelled to the rounding of numbers of that size is a constant.
+
+    Exact rows tell copies from near copies more finely than their correlations can.
+    """
     scale = np.linalg.norm(rows, axis=1)
-    scale[scale <= _CANCELLED * sizes] = 0
-    unit = rows[scale > 0] / scale[scale > 0, None]
+    scale[vanishes(scale, sizes)] = 0
+    varies = scale > 0
+    unit = rows[varies] / scale[varies, None]
     correlation = unit @ unit.T
     np.fill_diagonal(correlation, 1)
     factor = root(correlation) if len(unit) > 1 else np.eye(1)
-    return Dense(correlation, scale, factor is None or bool(factor.diagonal().min() < 1e-4))
+    if factor is not None and factor.diagonal().min() >= LEAST_PIVOT:
+        return Dense(correlation, scale, is_singular=False)
+    copy, kept = first_copies(correlation)
+    signs, is_exact = np.sign(correlation[copy, kept]), np.broadcast_to(is_exact, varies.shape)[varies]
+    apart, growth = (
+        np.linalg.norm(unit[copy] - signs[:, None] * unit[kept], axis=1),
+        sizes[varies] / scale[varies],
+    )
+    differs = is_exact[copy] & is_exact[kept] & ~vanishes(apart, growth[copy] + growth[kept])
+    correlation[copy, kept] = correlation[kept, copy] = signs * (
+        1 - differs * np.maximum(apart**2, EPSILON) / 2
+    )
+    return Dense(correlation, scale, is_singular=True)

@@ -1,6 +1,7 @@
 """Moments and draws under a covariance that is held as a matrix."""
 
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,9 @@ def dense_moments(question: Question, samples: int | None, rng: np.random.Genera
     cov, deviations = gain @ inner.cov @ gain.T + region.root @ region.root.T, inner.deviations @ gain.T
     rounding = 5e-7 if inner.estimate.samples else 1e-9  # particles may be in single precision
     error = np.hypot(np.linalg.norm(deviations, axis=0), rounding * np.linalg.norm(gain, axis=1))
-    return Found(
-        region.mean + gain @ inner.mean, cov.diagonal().copy(), error, cov, inner.estimate, deviations
-    )
+    estimate = replace(inner.estimate, log_probability=inner.estimate.log_probability + region.log_factor)
+    mean = region.anchor + (region.mean + gain @ inner.mean)
+    return Found(mean, cov.diagonal().copy(), error, cov, estimate, deviations)
 
 
 def dense_draws(question: Question, size: int, rng: np.random.Generator, exact: bool) -> Array:
@@ -47,6 +48,7 @@ def dense_draws(question: Question, size: int, rng: np.random.Generator, exact: 
         draws += (exact_draws if exact else draw)(region.box, size, rng) @ region.gain.T
     if region.root.any():
         draws += rng.standard_normal((size, region.root.shape[1])) @ region.root.T
+    draws += region.anchor
     return draws
 
 
@@ -57,8 +59,6 @@ def _restricted(question: Question, what: str) -> Restriction:
         sites = fit_sites(region.box, 1e-2)
         pressure = sites.slope @ sites.slope + np.sum(1 / (1 / sites.precision + sites.cavity_variance))
         if pressure * repair > _MOST_REPAIR_EFFECT:
-            message = (
-                f"cov was not a valid covariance until its rounding was repaired, and the {what} depend on it"
-            )
+            message = f"the rounding of cov is coarse for these limits, and the {what} depend on it"
             warnings.warn(message, checks.AccuracyWarning, stacklevel=4)
     return region

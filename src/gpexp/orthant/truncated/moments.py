@@ -8,6 +8,7 @@ from scipy.linalg import blas
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
+from gpexp.orthant.compiled.normal import truncated
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.estimators.auto import auto, best_proposal
@@ -35,6 +36,12 @@ class BoxMoments(NamedTuple):
 def box_moments(box: Box, samples: int | None, rng: np.random.Generator) -> BoxMoments:
     if not len(box):
         return BoxMoments(np.empty(0), np.empty((0, 0)), np.empty((1, 0)), Estimate(0.0, 0.0))
+    if np.count_nonzero(box.correlation) == len(box):
+        logs, mean, variance = truncated(
+            box.lower, box.upper, box.width, np.zeros(len(box)), np.ones(len(box))
+        )
+        errors = np.diag(_EXACT_ERROR * np.sqrt(variance))
+        return BoxMoments(mean, np.diag(variance), errors, Estimate(math.fsum(logs), 0.0))
     return _exact(box, rng) or _sampled(box, samples, rng)
 
 

@@ -1,67 +1,121 @@
 """From a question with pins and constraints to a plain box, and from its variables back to the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from gpexp.checks import Array
 from gpexp.orthant.box import Box
+from gpexp.orthant.constants import meets, vanishes
 from gpexp.orthant.forms.dense import from_root
 from gpexp.orthant.question import Question
+from gpexp.orthant.rounding import precision_of
+from gpexp.orthant.truncated.magnifying import Gaussian, confining_faces, magnified
 
 ROUNDING = 1e-9  # of the numbers in an equation, by which it may fail to hold
 EMPTY = "the box is empty, or has probability 0 under this covariance"
 
 
+class NoRoom(ValueError):
+    """No point of the Gaussian's support is within the limits."""
+
+
 @dataclass(frozen=True)
 class Restriction:
-    """v = mean + gain @ c + root @ z, for c in `box` and independent standard normal z."""
+    """v = anchor + (mean + gain @ c + root @ z), for c in `box` and independent standard normal z."""
 
     box: Box
+    anchor: Array
     mean: Array
     gain: Array
     root: Array
+    log_factor: float  # from the box's probability to the region's
+    has_equalities: bool  # which that probability is then given
 
 
 def restrict(question: Question) -> Restriction:
-    is_plain, mean, root = question.constraints is None, question.mean, question.covariance.root()
-    A = np.eye(len(mean)) if question.constraints is None else question.constraints
-    lower, upper, sizes = question.lower, question.upper, np.abs(A) @ question.covariance.scale
-    slack = ROUNDING * (sizes + np.abs(A) @ np.abs(mean))
-    if (pins := (lower == upper) & np.isfinite(lower)).any():
-        mean, root = _pinned(mean, root, A[pins], lower[pins], sizes[pins], slack[pins])
-    rows, centres = (root, mean) if is_plain else (A @ root, A @ mean)
-    covariance = question.covariance if is_plain and not pins.any() else from_root(rows, sizes)
-    is_met = pins | ((covariance.scale == 0) & (centres >= lower - slack) & (centres <= upper + slack))
-    box = Question(
-        covariance, centres, np.where(is_met, -np.inf, lower), np.where(is_met, np.inf, upper)
-    ).essential_box()
-    if box is None:
-        raise ValueError(EMPTY if is_plain else f"the constraints cannot all hold: {EMPTY}")
+    """Equalities, whether stated or forced, are conditioned on, and what is nearly one is magnified."""
+    is_plain, size = question.constraints is None, len(question.mean)
+    A = np.eye(size) if question.constraints is None else question.constraints
+    refusal = NoRoom(EMPTY if question.rows is None else f"the constraints cannot all hold: {EMPTY}")
+    inner, limits = question.of_limited(), np.c_[question.lower, question.upper]
+    gaussian = Gaussian(np.zeros(size), question.mean, _root(question, inner), question.covariance.scale)
+    sizes, is_constant = np.abs(A) @ gaussian.sizes, inner.covariance.scale == 0
+    if not meets(inner.mean, inner.lower, inner.upper, inner.slack)[is_constant].all():
+        raise refusal
+    limits[is_constant] = -np.inf, np.inf
+    is_pin = (limits[:, 0] == limits[:, 1]) & np.isfinite(limits[:, 0])
+    pins, held = 2 * np.flatnonzero(is_pin), np.zeros(len(A), bool)
+    values = np.full(len(A), np.nan)
+    while True:
+        if len(pins):
+            values[pins // 2] = limits.ravel()[pins]
+            gaussian, limits[pins // 2] = (
+                _pinned(gaussian, A[pins // 2], values[pins // 2]),
+                (-np.inf, np.inf),
+            )
+        if len(pins) or held.any():
+            inner = _about(gaussian, A, limits, held, inner)
+        if (room := inner.room) is None or (room.play < 0).any():
+            raise refusal
+        pins = room.faces[room.play == 0]
+        if len(pins):
+            continue
+        faces, spreads = confining_faces(inner, room)
+        rows, ends = A[faces // 2], limits.ravel()[faces]
+        if (closer := magnified(gaussian, rows, ends, spreads, sizes[faces // 2])) is None:
+            break
+        gaussian, held[faces // 2] = closer, True
 
-    sd = covariance.scale[box.places]
-    unit = rows[box.places] / sd[:, None]
-    gain = root @ cho_solve((box.factor(), True), unit).T if len(box) else np.empty((len(mean), 0))
+    box, (anchor, mean, root) = room.box, (gaussian.anchor, gaussian.mean, gaussian.root)
+    sd = inner.covariance.scale[box.places]
+    unit = (root[box.places] if is_plain else A[box.places] @ root) / sd[:, None]
+    gain = root @ cho_solve((box.factor(), True), unit).T if len(box) else np.empty((size, 0))
     rest = root - gain @ unit
+    is_pin = ~np.isnan(values)
     if is_plain:  # the box's variables are the user's own, and need no regression
         gain[box.places], rest[box.places] = np.diag(sd), 0
-        mean, gain[pins], rest[pins] = np.where(pins, lower, mean), 0, 0
-    return Restriction(box, mean, gain, rest)
+        anchor, mean = np.where(is_pin, values, anchor), np.where(is_pin, 0, mean)
+    return Restriction(box, anchor, mean, gain, rest, gaussian.log_factor, bool(is_pin.any()))
 
 
-def _pinned(
-    mean: Array, root: Array, A: Array, values: Array, sizes: Array, slack: Array
-) -> tuple[Array, Array]:
-    """The Gaussian given A @ v = values."""
-    units = np.where(sizes > 0, sizes, 1)
-    left, singular, right = np.linalg.svd(A @ root / units[:, None])
-    rank = np.count_nonzero(singular > 1e-12)
-    mean = mean + root @ (
-        right[:rank].T @ (left[:, :rank].T @ ((values - A @ mean) / units) / singular[:rank])
+def _root(question: Question, inner: Question) -> Array:
+    """Without what rounding has left along the rows that cancel."""
+    root, scale = np.asarray(question.covariance.root()), question.covariance.scale
+    if question.constraints is None or inner.covariance.scale.all():
+        return root
+    rows = question.constraints[inner.covariance.scale == 0]
+    return root - scale[:, None] * np.linalg.lstsq(rows * scale, rows @ root, rcond=ROUNDING)[0]
+
+
+def _about(gaussian: Gaussian, A: Array, limits: Array, held: np.ndarray, before: Question) -> Question:
+    """The question about the rows, without the limits that constants meet."""
+    sizes, centres = np.abs(A) @ gaussian.sizes, A @ gaussian.mean
+    covariance = replace(from_root(A @ gaussian.root, sizes, False), precision=before.covariance.precision)
+    lower, upper = limits.T - A @ gaussian.anchor
+    slack = gaussian.slack(A, before.precision)
+    is_met = (covariance.scale == 0) & (
+        held | meets(centres, lower, upper, np.maximum(slack, _solving(gaussian, A)))
     )
-    if (np.abs(A @ mean - values) > slack + ROUNDING * np.abs(values)).any():
-        raise ValueError(
-            f"the variables cannot all take the values at which lower == upper pins them: {EMPTY}"
-        )
-    return mean, root @ right[rank:].T
+    lower, upper = np.where(is_met, -np.inf, lower), np.where(is_met, np.inf, upper)
+    return Question(covariance, centres, lower, upper, source=before, inherited=slack)
+
+
+def _solving(gaussian: Gaussian, A: Array) -> Array:
+    """By how much solving equations may have missed each row's value."""
+    return ROUNDING * np.abs(A) @ (gaussian.sizes + np.abs(gaussian.mean) + np.abs(gaussian.anchor))
+
+
+def _pinned(gaussian: Gaussian, A: Array, values: Array) -> Gaussian:
+    """Given A @ v = values."""
+    sizes, wanted = np.abs(A) @ gaussian.sizes, values - A @ gaussian.anchor
+    units = np.where(sizes > 0, sizes, 1)
+    left, singular, right = np.linalg.svd(A @ gaussian.root / units[:, None])
+    rank = np.count_nonzero(~vanishes(singular, np.ones(1)))
+    gain = gaussian.root @ right[:rank].T @ (left[:, :rank] / singular[:rank] / units[:, None]).T
+    found = gaussian.moved(A, wanted, gain, gaussian.root @ right[rank:].T)
+    slack = np.maximum(_solving(found, A), found.slack(A, precision_of(values)))
+    if (np.abs(A @ found.mean - wanted) > slack).any():
+        raise NoRoom(f"the variables cannot all take the values at which lower == upper pins them: {EMPTY}")
+    return found

@@ -1,18 +1,20 @@
 """Moments and draws under a covariance that is not held as a matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import pinvh
 
 from gpexp.checks import Array, Indices
+from gpexp.orthant.constants import meets
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.forms.dense import Dense
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import MOST_WITH_COV, Structured
 from gpexp.orthant.question import Question
 from gpexp.orthant.truncated.dense import Found, dense_draws, dense_moments
+from gpexp.orthant.truncated.magnifying import FAR
 from gpexp.orthant.truncated.restriction import EMPTY, ROUNDING
 
 _AT_ONCE = 2**22  # variables × draws
@@ -20,6 +22,8 @@ _AT_ONCE = 2**22  # variables × draws
 
 def structured_moments(question: Question, samples: int | None, rng: np.random.Generator) -> Found:
     with_cov = len(question.mean) <= MOST_WITH_COV
+    if _is_small_and_far(question):
+        return dense_moments(question.dense("this use"), samples, rng)
     if question.constraints is not None:
         return _Regression.on_constraints(question).moments(samples, rng, with_cov)
     free, rest = _without_pins(question)
@@ -36,6 +40,8 @@ def structured_moments(question: Question, samples: int | None, rng: np.random.G
 
 
 def structured_draws(question: Question, size: int, rng: np.random.Generator, exact: bool) -> Array:
+    if _is_small_and_far(question):
+        return dense_draws(question.dense("this use"), size, rng, exact)
     if question.constraints is not None:
         return _Regression.on_constraints(question).draws(size, rng, exact)
     free, rest = _without_pins(question)
@@ -45,6 +51,14 @@ def structured_draws(question: Question, size: int, rng: np.random.Generator, ex
     draws = np.tile(question.lower, (size, 1))
     draws[:, free] = found
     return draws
+
+
+def _is_small_and_far(question: Question) -> bool:
+    """Only the dense engine measures a far tail from its limits."""
+    if len(question.mean) > MOST_WITH_COV:
+        return False
+    lower, upper, _ = question.of_limited().standard
+    return bool(np.maximum(lower, -upper).max(initial=0) > FAR)
 
 
 def _form(question: Question) -> Structured:
@@ -63,7 +77,7 @@ def _without_pins(question: Question) -> tuple[Indices, Question | None]:
     shift, form = _form(question).pinned(places, (question.lower - question.mean)[places])
     mean, lower, upper = question.mean[free] + shift, question.lower[free], question.upper[free]
     slack = ROUNDING * (question.covariance.scale[free] + np.abs(mean))
-    is_met = (form.scale == 0) & (mean >= lower - slack) & (mean <= upper + slack)
+    is_met = (form.scale == 0) & meets(mean, lower, upper, slack)
     return free, Question(form, mean, np.where(is_met, -np.inf, lower), np.where(is_met, np.inf, upper))
 
 
@@ -116,21 +130,25 @@ class _Regression:
     inner: Question  # about c
     cross: Array  # the covariances of c with v
     function: Callable[[Array], Array]  # from rows of v to rows of c
+    places: Indices | None = None  # of c, if they are among v; a regression would lose a far tail's digits
 
     @classmethod
     def on_constraints(cls, question: Question) -> "_Regression":
         form, A = _form(question), question.constraints
         assert A is not None
         # A form's own `mapped` may keep its structure, which is of no use here.
-        covariance, root = Structured.mapped(form, A), form.root()
-        inner = Question(covariance, A @ question.mean, question.lower, question.upper)
+        inner, root = question.of_limited(), form.root()
+        if not isinstance(inner.covariance, Dense):
+            inner = replace(inner, covariance=Structured.mapped(form, question.live))
         return cls(form, question.mean, inner, (root @ (root.T @ A.T)).T, lambda v: v @ A.T)
 
     @classmethod
     def on_variables(cls, question: Question, limits: Limits) -> "_Regression":
         form = _form(question)
         places = np.flatnonzero(limits.is_limited) if limits.is_limited.any() else np.zeros(1, int)
-        return cls(form, question.mean, question.marginal(places), form.rows(places), lambda v: v[:, places])
+        return cls(
+            form, question.mean, question.marginal(places), form.rows(places), lambda v: v[:, places], places
+        )
 
     def _gain(self) -> Array:
         """The slopes of v on c, a row for each c."""
@@ -151,14 +169,21 @@ class _Regression:
             cov = self.form.rows(np.arange(size)) + gain.T @ change
         variance = np.maximum(self.form.scale**2 + np.einsum("ij,ij->j", gain, change), 0)
         error = np.hypot(np.linalg.norm(inner.deviations @ gain, axis=0), 1e-9 * self.form.scale)
-        return Found(self.mean + (inner.mean - self.inner.mean) @ gain, variance, error, cov, inner.estimate)
+        mean = self.mean + (inner.mean - self.inner.mean) @ gain
+        if (own := self.places) is not None:
+            mean[own], variance[own], error[own] = inner.mean, inner.variance, inner.mean_error
+            if cov is not None:
+                cov[np.ix_(own, own)] = inner.cov
+        return Found(mean, variance, error, cov, inner.estimate)
 
     def draws(self, size: int, rng: np.random.Generator, exact: bool) -> Array:
         """A free draw, moved along the regression until its c is one from inside the limits."""
-        inner, gain = dense_draws(self.inner, size, rng, exact) - self.inner.mean, self._gain()
+        inner, gain = dense_draws(self.inner, size, rng, exact), self._gain()
         draws, step = np.empty((size, len(self.mean))), max(_AT_ONCE // len(self.mean), 1)
         for start in range(0, size, step):
-            wanted = inner[start : start + step]
+            wanted = inner[start : start + step] - self.inner.mean
             free = self.form.free_draws(len(wanted), rng)
             draws[start : start + step] = self.mean + free + (wanted - self.function(free)) @ gain
+        if self.places is not None:
+            draws[:, self.places] = inner
         return draws

@@ -1,0 +1,127 @@
+"""Which variables are constants, and whether a constant meets its limits: both to within rounding.
+
+Size alone cannot tell a variance of 0 from one in other units. What rounding leaves of a constant is a whole
+row of the matrix that is tiny, and that shows where it came from.
+"""
+
+import numpy as np
+
+from gpexp.checks import EPSILON, Array
+from gpexp.orthant.rounding import last_place, rounded_at
+
+LOST_BESIDE_LARGEST = 1e-10  # of the largest variance: what a posterior may leave at a point without noise
+_MOST_LOST = 2.0**-10  # of the largest variance, in any precision
+_SOME = 64  # last places, that a few sums and products can lose
+_MANY = 256  # and that a difference of numbers some tens of times larger can
+_LEAST_TYPED = 2.0**-11  # a variance such as 1 or 0.25 is short in binary, and no residue
+_MEAN_ERROR = 1 / 16  # of the deviation that rounding hides; the whole of it is the worst case
+_VANISHED = 1e-12  # what a factorisation and some products leave of a row of a root
+_FEW = 8  # last places, of a sum's terms
+
+
+def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Array]:
+    """For matrices (..., N, N): which variables are constants, and each matrix's largest residue.
+
+    `precision` is that of the type in which they were held. A constant's row and column are to be ignored.
+    """
+    shape, covs = covs.shape[:-1], covs.reshape(-1, *covs.shape[-2:])
+    variances = covs.diagonal(axis1=1, axis2=2)
+    largest = np.maximum(variances.max(axis=1, keepdims=True), 0)
+    is_small = variances <= _MOST_LOST * largest
+    if not is_small.any():
+        return is_small.reshape(shape), np.zeros(shape[:-1])
+    sizes = np.max([covs.max(axis=1), covs.max(axis=2), -covs.min(axis=1), -covs.min(axis=2)], axis=0)
+    places = np.where(is_small, 0, rounded_at(variances))
+    place = np.min(places, axis=1, keepdims=True, where=places > 0, initial=np.inf)
+    place[np.isinf(place)] = 0
+    every, top = np.arange(len(covs)), variances.argmax(axis=1)
+    asymmetry = np.abs(covs[every, top] - covs[every, :, top]).max(axis=1, keepdims=True)
+    lost = max(LOST_BESIDE_LARGEST, _MANY * precision) * largest
+    is_tiny = sizes <= np.clip(_SOME * np.maximum(place, asymmetry), lost, _MOST_LOST * largest)
+
+    stack, i = np.nonzero(is_tiny)
+    rows, variance, size = covs[stack, i], variances[stack, i], sizes[stack, i]
+    is_impossible = (variance <= 0) | (np.abs(rows - covs[stack, :, i]).max(axis=1) > size / 16)
+    is_residue = _looks_cancelled(
+        variance, np.where(is_small[stack], 0, rows), largest[stack, 0], place[stack, 0], precision
+    )
+    # Residues are correlated with each other by chance, and with the rest only by about their
+    # deviation over the other's. The root of that, for the largest, parts the two.
+    is_other = ~is_tiny[stack] | (variances[stack] > _SOME * variance[:, None])
+    own, others = np.sqrt(np.abs(variance))[:, None], np.sqrt(np.abs(variances[stack]))
+    is_linked = is_other & (np.abs(rows) * largest[stack] ** 0.25 > _FEW * own**1.5 * others)
+    is_shown = np.zeros_like(is_tiny)
+    is_shown[stack, i] = is_impossible | (is_residue & (size <= lost[stack, 0]) & ~is_linked.any(axis=1))
+    # One such row shows how large the residues are, and so speaks for the rows that are like it.
+    residue = np.max(sizes, axis=1, keepdims=True, where=is_shown, initial=0)
+    is_alike = is_tiny & (sizes <= _SOME * residue) & (variances >= residue / (4 * _MANY))
+    return (is_shown | is_alike).reshape(shape), residue.reshape(shape[:-1])
+
+
+def _looks_cancelled(
+    variance: Array, covariances: Array, largest: Array, place: Array, precision: float
+) -> np.ndarray:
+    """By its digits, or by its covariances with the large variables, whose variances end at `place`.
+
+    A residue is a few whole units of a last binary place, and so are its covariances. A change of units would
+    have left those far above the variance, or at 0; and in a walk they equal it.
+    """
+    in_double, in_own = (
+        (variance >= each / _SOME * largest) & (variance <= each * _MANY * largest)
+        for each in (EPSILON, precision)
+    )
+    is_at_place = (variance >= place / _SOME) & (variance <= place * _MANY)
+    is_short = variance <= np.minimum(_SOME * last_place(variance), _LEAST_TYPED)
+    is_whole = is_short & (place > 0) & (is_at_place | in_double)
+    own, sizes = variance[:, None], np.abs(covariances)
+    is_other = (covariances != own) & (sizes < own * _SOME)
+    same_digits = (is_other & (np.frexp(sizes)[0] == np.frexp(own)[0])).sum(axis=1)
+    near = (is_other & (sizes > own / _SOME)).sum(axis=1)
+    is_flat = near >= np.maximum(np.count_nonzero(sizes, axis=1) / 4, 2)
+    # In single precision, the noise that users add to observations is as small and as flat.
+    return is_whole | (in_double & (is_flat | (same_digits > 0))) | (in_own & (same_digits > 1))
+
+
+def slack_of_constants(mean: Array, scale: Array, residue: Array | float, precision: float) -> Array:
+    """How far rounding may have moved each constant's mean. Shapes are (..., N), and (...) for `residue`.
+
+    A posterior's mean at an observed 0 is a sum of terms as large as its other means.
+    """
+    others = np.minimum(np.abs(mean).max(axis=-1), scale.max(axis=-1))
+    slack = np.maximum(_MEAN_ERROR * np.sqrt(residue), _SOME * precision * others)
+    return np.where(scale == 0, slack[..., None], 0.0)
+
+
+def slack_of_sums(sizes: Array, precision: float, is_constant: np.ndarray | bool = False) -> Array:
+    """How far rounding may have moved sums whose terms' magnitudes add up to `sizes`, or limits near them.
+
+    The sum that a constant comes to is often itself the result of a longer computation.
+    """
+    return (_FEW * precision + _MANY * EPSILON * is_constant) * sizes
+
+
+def hidden_deviation(sizes: Array, residue: Array | float, precision: float) -> Array:
+    """The most that rounding leaves of the deviation of a constant, whose terms have those sizes."""
+    return np.sqrt(_SOME * (residue + (precision + _MANY * EPSILON) * sizes**2))
+
+
+def meets(value: Array, lower: Array, upper: Array, slack: Array | float) -> np.ndarray:
+    return (value >= lower - slack) & (value <= upper + slack)
+
+
+def cancelled(matrix: Array, covariances: Array, sizes: Array, units: Array, precision: float) -> np.ndarray:
+    """Which rows of matrix @ v are constants: those whose covariances with all of v are only rounding.
+
+    A small difference of smooth values has as little variance, but larger covariances. They are matrix @ cov,
+    and `sizes` is |matrix| @ |cov|. Entry i, j of cov may also be off by unitsᵢ·unitsⱼ.
+    """
+    absolute = np.abs(matrix) @ units
+    is_typed_pair = (np.count_nonzero(matrix, axis=1) <= 2) & (absolute == 0)
+    relative = 2 * precision + np.where(is_typed_pair, 0, _MANY * EPSILON)
+    excess = np.abs(covariances) - relative[:, None] * sizes - np.outer(absolute, units)
+    return excess.max(axis=1, initial=0) <= 0
+
+
+def vanishes(lengths: Array, sizes: Array) -> np.ndarray:
+    """Whether rows of a root have cancelled to the rounding of rows of those sizes."""
+    return lengths <= _VANISHED * sizes
