@@ -138,7 +138,7 @@ class CompactPosterior(Mixture):
         return np.clip(np.where(needed < 1, count, np.inf) - np.arange(len(effective))[:, None], 0, 1)
 
     def _sums(self, scores: _Scores, is_read: np.ndarray) -> Array:
-        """For each group and point, the weighted sums of 1, the chance, u, u², chance·u and weight·chance²."""
+        """By group and point, the weighted sums of 1, the chance, u, u², chance·u and weight·chance²."""
         sums, is_quick = np.zeros((*is_read.shape, 6)), _is_quick(scores)
         direction = np.rint(with_dither(LENGTH * scores.direction)).astype(np.float32)
         for (columns, weights), rows, found in zip(
