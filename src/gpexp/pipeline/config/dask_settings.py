@@ -10,6 +10,9 @@ WORKER_SETTINGS: dict[str, Any] = {
     # The statistical profiler samples every thread a hundred times a second, and nobody reads it here.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    # Status pages ask for no key, and a site's dask config may add routes that act on the cluster.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     # A task's memory cannot be spilled, so a worker that paused would never go on.
     "distributed.worker.memory.pause": False,
     # Dask's default makes glibc return every large array to the system, and the page faults that

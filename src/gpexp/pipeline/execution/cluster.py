@@ -31,11 +31,18 @@ async def connect(
             options = {"address": fleet.scheduler.address, "security": fleet.scheduler.security}
         elif workers:
             resources.enter_context(dask.config.set(SETTINGS))
-            # The status pages bind every interface unless they are given an address of their own.
-            scheduler = Scheduler(host=LOOPBACK, port=0, dashboard=False, dashboard_address=f"{LOOPBACK}:0")
+            keys = Security.temporary()  # every user of this machine can reach its loopback
+            scheduler = Scheduler(
+                protocol="tls",
+                host=LOOPBACK,
+                port=0,
+                security=keys,
+                dashboard=False,
+                dashboard_address=f"{LOOPBACK}:0",  # or its HTTP server binds every interface
+            )
             await resources.enter_async_context(scheduler)
-            workers.start(scheduler.address)
-            options = {"address": scheduler.address}
+            workers.start(scheduler.address, keys)
+            options = {"address": scheduler.address, "security": keys}
         else:
             options = (
                 {"scheduler_file": settings.scheduler_file}

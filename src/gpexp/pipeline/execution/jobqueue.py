@@ -23,9 +23,9 @@ async def queued_cluster(settings: DaskSettings, scratch: Path, ended: asyncio.E
     assert settings.jobqueue
     try:
         import_module("dask_jobqueue")
-        keys = Security.temporary()
     except ImportError as error:
         raise OSError(f"dask.jobqueue needs gpexp's `cluster` extra: {error}") from None
+    keys = Security.temporary()
     tempfile.tempdir = str(scratch)  # job scripts and keys are written there, and only this user may enter it
     tls = {"ca-file": keys.tls_ca_file, "worker": {"cert": keys.tls_worker_cert, "key": keys.tls_worker_key}}
     inherited: dict[str, Any] = {"distributed": {"comm": {"require-encryption": True, "tls": tls}}}

@@ -10,21 +10,20 @@ import multiprocessing
 import time
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import Any
 
 import dask
 import numpy as np
-from distributed import Worker
+from distributed import Security, Worker
 
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS
 from gpexp.pipeline.execution.actions import end_with_parent
 
-# Nobody reads a private cluster's status pages, or the measurements that are taken for them.
+# A private cluster has no status pages, so nobody reads the measurements that are taken for them.
 SETTINGS = WORKER_SETTINGS | {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "10s",
     "distributed.scheduler.active-memory-manager.start": False,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
 }
 _FORK = multiprocessing.get_context("fork")
 
@@ -36,8 +35,8 @@ class LocalWorkers:
         self._keeper = _FORK.Process(target=_keep, args=(theirs, number, scratch))
         self._keeper.start()
 
-    def start(self, scheduler: str) -> None:
-        self._orders.send(scheduler)
+    def start(self, scheduler: str, keys: Security) -> None:
+        self._orders.send((scheduler, keys))
 
     def stop(self) -> None:
         if self._keeper.is_alive():
@@ -49,11 +48,11 @@ def _keep(orders: Connection, number: int, scratch: Path) -> None:
     parent = multiprocessing.parent_process()
     assert parent
     ends: list[Connection | int] = [orders, parent.sentinel]
-    if parent.sentinel in wait(ends) or not (scheduler := orders.recv()):
+    if parent.sentinel in wait(ends) or not (access := orders.recv()):
         return
     while not wait(ends, timeout=0):
         for _ in range(number - len(multiprocessing.active_children())):
-            _FORK.Process(target=_work, args=(scheduler, scratch)).start()
+            _FORK.Process(target=_work, args=(*access, scratch)).start()
         time.sleep(0.2)  # in case they cannot start at all
         if len(workers := multiprocessing.active_children()) == number:
             wait([*ends, *(worker.sentinel for worker in workers)])
@@ -61,10 +60,11 @@ def _keep(orders: Connection, number: int, scratch: Path) -> None:
         worker.kill()
 
 
-def _work(scheduler: str, scratch: Path) -> None:
+def _work(scheduler: str, keys: Security, scratch: Path) -> None:
     async def serve() -> None:
         pages = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}  # or they bind every interface
-        async with Worker(scheduler, nthreads=1, memory_limit=0, host=LOOPBACK, **pages) as worker:  # type: ignore[arg-type]
+        place: dict[str, Any] = {"host": LOOPBACK, "protocol": "tls", "security": keys, **pages}
+        async with Worker(scheduler, nthreads=1, memory_limit=0, **place) as worker:
             await worker.finished()
 
     end_with_parent()
