@@ -1,4 +1,7 @@
-"""config → cells → dask tasks → netCDF → figures and tables."""
+"""config → cells → dask tasks → netCDF → figures and tables.
+
+Every output is an `update`, or Snakemake would delete it before its job, with its mode or its link.
+"""
 
 from gpexp.pipeline.run import Run
 

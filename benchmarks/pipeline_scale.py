@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
+from gpexp.io import checksums
+
 CELLS = "results/cells/learning_curves"
 STUDY = "results/learning_curves/one.nc"
 DRAWS = "import gpexp; gpexp.learning_curve(gpexp.RBF(), 1000, noise_variance=0.1, dimension=2, draws=250)"
@@ -73,8 +75,9 @@ def _copy_cell(directory: Path, count: int) -> None:
     """That of seed 0 stands for them all."""
     (cell,) = (directory / CELLS).glob("*seed=0,*")
     for seed in range(1, count):
-        if not (link := cell.with_name(cell.name.replace("seed=0", f"seed={seed}"))).exists():
-            link.hardlink_to(cell)
+        if not (copy := cell.with_name(cell.name.replace("seed=0", f"seed={seed}"))).exists():
+            copy.write_bytes(cell.read_bytes()[: -checksums.SIZE])
+            checksums.append(copy, copy.name)
 
 
 def cells(scratch: Path, counts: list[int]) -> None:

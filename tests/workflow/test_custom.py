@@ -1,5 +1,6 @@
 """Users' code and data in real runs."""
 
+import os
 import shutil
 
 import pandas as pd
@@ -92,3 +93,24 @@ def test_workers_that_share_no_disk_get_the_code_and_follow_its_edits(tmp_path):
     (alone / cell).unlink()
     assert command("log", "cell", cell, 2, module="gpexp.pipeline.execution.job", cwd=alone)[0] == 0
     xr.testing.assert_identical(xr.load_dataset(alone / cell).standard_error, before)
+
+
+@pytest.mark.slow
+def test_a_forced_cell_owes_nothing_to_shorter_or_longer_ones_and_they_do_not_come_back(tmp_path):
+    """Its value is from the environment, which no digest follows."""
+    (tmp_path / "m.py").write_text("import os\nf = lambda *arguments: -int(os.environ['VALUE'])")
+
+    def values(trials, value, *options):
+        study = f"problem: identity, dimension: 2, estimator: x, samples: 1, trials: {trials}"
+        write_config(tmp_path, f"custom: {{estimators: {{x: m.py:f}}}}\northant: {{a: {{{study}}}}}")
+        run(tmp_path, STUDY, "--cores", 1, *options, env=os.environ | {"VALUE": str(value)})
+        return (-gpexp.open_results(tmp_path / STUDY).log_probability.values.ravel()).tolist()
+
+    assert values(2, 1) == [1, 1]
+    (shorter,) = cells(tmp_path)
+    assert values(4, 2) == [1, 1, 2, 2]
+    assert values(4, 3, "--forceall") == [3] * 4
+    assert values(2, 9) == [3, 3]
+    assert values(3, 4, "--forcerun", shorter.relative_to(tmp_path)) == [4] * 3
+    assert values(1, 5, "--forcerun", "orthant_cell") == [5]
+    assert len(cells(tmp_path)) == 1

@@ -125,11 +125,8 @@ def test_a_failed_write_a_truncated_cell_and_a_damaged_one(tmp_path):
     with second.open("rb+") as file:
         file.seek(second.stat().st_size // 2)
         file.write(bytes(4096))
-    assert f"{second.name} is damaged" in failure(tmp_path, *ARGUMENTS)
-    check_recovery(tmp_path)
-
     os.truncate(first, first.stat().st_size - 1)
     output = run(tmp_path, *ARGUMENTS)
-    assert f"{first.name} was cut short" in output
-    assert jobs(output, "learning_curves_cell") == 1
+    assert all(f"{cell.name} was damaged" in output for cell in (first, second))
+    assert jobs(output, "learning_curves_cell") == 2
     check_numbers(tmp_path)

@@ -72,9 +72,12 @@ def test_a_study_follows_its_config_there_and_back_and_unused_cells_can_go(copy)
     assert (study.sizes["draw"], list(study.noise_variance)) == (2, [1])
 
     status, listing = command("prune", cwd=copy)
-    assert (status, listing.count(".nc\n"), len(cells(copy))) == (0, 4, 7)
-    both = ["--configfile", "config/config.yaml", "--configfile", "other.yaml"]
-    assert "Removed 2 cells" in command("prune", "--delete", *both, cwd=copy)[1]
+    assert (status, listing.count(".nc\n"), len(cells(copy))) == (
+        0,
+        2,
+        7,
+    )  # other.yaml has run, as config.yaml
+    assert "Removed 2 cells" in command("prune", "--delete", cwd=copy)[1]
     assert [path for path in before if not path.exists()] == [p for p in before if "variance=0.1," in p.name]
     assert counts(run(copy, "--dry-run", "--forcerun", "gather"))[:2] == [0, 0]
 

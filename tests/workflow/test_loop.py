@@ -77,16 +77,18 @@ def test_more_draws_are_announced_as_going_on(work):
 
 @pytest.mark.slow
 def test_a_failed_gathering_keeps_the_last_study_file_and_does_not_take_it_for_current(work):
-    before = (work / STUDY).read_bytes()
     write_config(work, CONFIG.replace("[0.1, 1]", "1"))
     (cell,) = (path for path in cells(work) if "noise_variance=1.0" in path.name)
+    lines(work, STUDY)
+    before, date = (work / STUDY).read_bytes(), cell.stat().st_mtime_ns
     cell.write_bytes(cell.read_bytes()[:48].ljust(cell.stat().st_size, b"\1"))
-    *_, cause, traceback, closing = failure(work, STUDY).splitlines()
+    os.utime(cell, ns=(date, date))  # as a disk does it, so it is found only when it is read
+    *_, cause, traceback, closing = failure(work, STUDY, "--force").splitlines()
     assert re.match(r"gpexp: results/cells/\S+ is damaged", cause)
     assert traceback == f"  traceback: {work}/results/logs/learning_curves/one.log"
     assert closing.startswith("The run failed.")
     assert (work / STUDY).read_bytes() == before
-    lines(work, STUDY)
+    assert lines(work, STUDY)[0].startswith("Computing 1 of 1 cell")
     assert noises(work) == [1]
 
 
@@ -101,6 +103,49 @@ def test_files_dated_ahead_neither_fail_a_run_nor_hide_a_change(work, ahead):
     assert noises(work) == [0.1]
     assert (work / FIGURE).read_bytes() != figure
     assert lines(work)[0].startswith("Nothing to be done")
+
+
+def test_a_run_replaces_no_file_of_the_users_and_keeps_modes_links_and_pipes(work):
+    table, pdf = work / "results/tables/learning_curves_one.csv", (work / FIGURE).with_suffix(".pdf")
+    write_config(work, CONFIG.replace("[0.1, 1]", "1"))
+    table.write_text(edited := table.read_text() + "my note")
+    before = (work / STUDY).read_bytes()
+    assert failure(work).startswith("gpexp: results/tables/learning_curves_one.csv has changed since gpexp")
+    assert (table.read_text(), (work / STUDY).read_bytes()) == (edited, before)
+
+    table.unlink()
+    os.mkfifo(table)
+    pdf.symlink_to(pdf.rename(work / "paper.pdf"))
+    drawn = pdf.read_bytes()
+    (cell,) = (path for path in cells(work) if "noise_variance=1.0" in path.name)
+    private = [work / STUDY, work / FIGURE, cell, work / "results/logs/snakemake.log"]
+    for path in private:
+        path.chmod(0o600)
+    (draft := work / "results/.draft.partial").touch()
+    with open(os.open(table, os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert lines(work, "--forceall", "--cores", 1)[0].startswith("Computing 1 of 1 cell")
+        assert pipe.read().startswith("kernel,")
+    assert (table.is_fifo(), pdf.is_symlink(), draft.exists(), noises(work)) == (True, True, True, [1])
+    assert (work / "paper.pdf").read_bytes() != drawn
+    assert {path.stat().st_mode & 0o777 for path in private} == {0o600}
+
+
+@pytest.mark.slow
+def test_nor_does_a_report_or_snakemakes_deleting(work):
+    report = work / "results/report.html"
+    for path in (report, work / FIGURE):
+        path.write_text("mine")
+    status, output = command("report", cwd=work)
+    assert (status, output.startswith("gpexp: results/report.html is not known")) == (2, True)
+    assert FIGURE in failure(work, "--delete-all-output")
+    assert report.read_text() == (work / FIGURE).read_text() == "mine"
+
+    (work / FIGURE).unlink()
+    (work / "named.html").symlink_to(report.rename(private := work / "private.txt"))
+    private.chmod(0o600)
+    assert command("report", "--output", "named.html", "--cores", 1, cwd=work)[0] == 0
+    assert (private.read_text().startswith("<!"), private.stat().st_mode & 0o777) == (True, 0o600)
+    assert (work / "named.html").is_symlink()
 
 
 def test_prune_lists_and_removes_what_a_renamed_study_leaves_and_nothing_of_the_users(work):

@@ -8,7 +8,7 @@ for kind in KINDS.values():
         name:
             f"{kind.name}_cell"
         output:
-            cell=f"results/cells/{pattern(kind)}.nc",
+            cell=update(f"results/cells/{pattern(kind)}.nc"),
         log:
             f"results/logs/cells/{pattern(kind)}.log",
         group:

@@ -10,14 +10,14 @@ rule summary:
         origin=RUN.made_from("results/figures/{kind}_{study}.png", RUN.plan.summary_origin),
     output:
         png=report(
-            "results/figures/{kind}_{study}.png",
+            update("results/figures/{kind}_{study}.png"),
             caption="../report/caption.rst",
             category="Every study",
             subcategory="Figures",
         ),
-        pdf="results/figures/{kind}_{study}.pdf",
+        pdf=update("results/figures/{kind}_{study}.pdf"),
         csv=report(
-            "results/tables/{kind}_{study}.csv",
+            update("results/tables/{kind}_{study}.csv"),
             caption="../report/table.rst",
             category="Every study",
             subcategory="Tables",
@@ -42,8 +42,8 @@ rule published_figure:
         studies=RUN.plan.studies_behind,
         origin=RUN.made_from("results/figures/{name}.png", RUN.plan.figure_origin),
     output:
-        png=report("results/figures/{name}.png", caption="../report/caption.rst", category="Published figures"),
-        pdf="results/figures/{name}.pdf",
+        png=report(update("results/figures/{name}.png"), caption="../report/caption.rst", category="Published figures"),
+        pdf=update("results/figures/{name}.pdf"),
     log:
         "results/logs/figures/{name}.log",
     params:
@@ -63,7 +63,7 @@ rule published_table:
         studies=RUN.plan.studies_behind,
         origin=RUN.made_from("results/tables/{name}.csv", RUN.plan.table_origin),
     output:
-        csv=report("results/tables/{name}.csv", caption="../report/caption.rst", category="Published tables"),
+        csv=report(update("results/tables/{name}.csv"), caption="../report/caption.rst", category="Published tables"),
     log:
         "results/logs/tables/{name}.log",
     params:

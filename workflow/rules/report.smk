@@ -11,8 +11,8 @@ rule claims:
         studies=RUN.claim_studies,
         origin=RUN.made_from("results/tables/claims.csv", RUN.claims_origin),
     output:
-        csv=report("results/tables/claims.csv", caption="../report/caption.rst", category="Published tables"),
-        html="results/report/claims.html",
+        csv=report(update("results/tables/claims.csv"), caption="../report/caption.rst", category="Published tables"),
+        html=update("results/report/claims.html"),
     log:
         "results/logs/tables/claims.log",
     params:

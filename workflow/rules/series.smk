@@ -4,8 +4,8 @@ rule train_series:
     input:
         origin=RUN.made_from("results/series/series.json", RUN.plan.series_origin),
     output:
-        coefficients="results/series/series.json",
-        table="results/tables/series.csv",
+        coefficients=update("results/series/series.json"),
+        table=update("results/tables/series.csv"),
     log:
         "results/logs/series.log",
     conda:

@@ -2,10 +2,10 @@ rule gather:
     """One labelled dataset from the cells of a study."""
     localrule: True
     input:
-        cells=RUN.plan.cells_of,
+        cells=RUN.cells_of,
         origin=RUN.made_from("results/{kind}/{study}.nc", RUN.plan.study_origin),
     output:
-        study=update("results/{kind}/{study}.nc"),  # the last good one stays until the new one is whole
+        study=update("results/{kind}/{study}.nc"),
     log:
         "results/logs/{kind}/{study}.log",
     params:

@@ -46,9 +46,13 @@ def add_parsers(commands: Any) -> None:
         )
     prune = commands.add_parser("prune", help="list the results that no study uses", allow_abbrev=False)
     prune.add_argument("--delete", action="store_true", help="and remove them")
-    prune.add_argument(
-        "--configfile", type=Path, action="append", default=[], metavar="F", help=f"may be repeated; {usual}"
-    )
+    for flag, meaning in (
+        ("--configfile", "keep what this config uses, as for all that have run here"),
+        ("--forget", "no longer keep what this config used"),
+    ):
+        prune.add_argument(
+            flag, type=Path, action="append", default=[], metavar="F", help=f"{meaning}; may be repeated"
+        )
     for command in (run, report, prune):
         command.add_argument(
             "--directory", "-d", type=Path, default=Path(), metavar="DIR", help="work here instead"

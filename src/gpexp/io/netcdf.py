@@ -1,6 +1,6 @@
 """The netCDF store. It uses netCDF4 directly, so that a study is written one cell at a time."""
 
-import errno
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpexp.io import checksums
 from gpexp.io.atomic import replacing
 
 # HDF5's own locks fail on many network file systems, and guard nothing here: a file has its name only once
@@ -22,7 +23,7 @@ Contents = tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, Any]]
 
 
 class DamagedError(OSError):
-    """The file is there, but its contents fail the library's checks."""
+    """The file is there, but its contents are not those that were written."""
 
 
 class Writer:
@@ -58,12 +59,13 @@ class Writer:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """`replacing`, for a file that the netCDF library writes."""
+    """`replacing`, for a file that the netCDF library writes. It gets a checksum."""
     with replacing(path) as temporary:
         try:
             yield temporary
         except RuntimeError as error:  # how the library reports a full disk
             raise OSError(f"could not write {path}: {error}") from None
+        checksums.append(temporary, path.name)
 
 
 @contextmanager
@@ -85,17 +87,11 @@ def pooled(origins: Iterable[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def read(path: Path) -> Contents:
-    """Each variable's dimensions and values, and the file's attributes.
-
-    The bytes are read first, as the library reports a fault of the file system in the same way as damage.
-    """
+    """Each variable's dimensions and values, and the attributes, of a file that has kept its name."""
     content = path.read_bytes()
-    try:
-        with netCDF4.Dataset(path, memory=content) as file:
-            file.set_auto_mask(False)
-            variables = {name: (v.dimensions, np.asarray(v[...])) for name, v in file.variables.items()}
-            return variables, {name: file.getncattr(name) for name in file.ncattrs()}
-    except (OSError, RuntimeError) as error:
-        if getattr(error, "errno", None) == errno.ENOMEM:
-            raise
-        raise DamagedError(f"{path} is damaged ({getattr(error, 'strerror', error)})") from None
+    if not checksums.is_right(io.BytesIO(content), path.name):
+        raise DamagedError(f"{path} is damaged (its checksum is wrong)")
+    with netCDF4.Dataset(path, memory=content) as file:
+        file.set_auto_mask(False)
+        variables = {name: (v.dimensions, np.asarray(v[...])) for name, v in file.variables.items()}
+        return variables, {name: file.getncattr(name) for name in file.ncattrs()}

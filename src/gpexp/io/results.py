@@ -8,6 +8,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from gpexp.io import checksums
 from gpexp.io.netcdf import writing
 from gpexp.schema import FORMAT
 
@@ -51,6 +52,8 @@ def open_results(path: str | os.PathLike[str]) -> xr.Dataset:
     """
     if not Path(path).expanduser().is_file():
         raise FileNotFoundError(f"there is no file {path}")
+    if checksums.is_wrong(Path(path).expanduser()):
+        raise ValueError(f"{path} is damaged: its checksum is wrong")
     try:
         results = xr.load_dataset(Path(path), engine="netcdf4", decode_timedelta=False)
     except (OSError, RuntimeError) as error:

@@ -164,6 +164,6 @@ def outputs(
     yield from (f"results/figures/{name}.{suffix}" for name in due(PUBLISHED) for suffix in ("png", "pdf"))
     yield from (f"results/tables/{name}.csv" for name in due(PUBLISHED_TABLES))
     if any("series" in settings.get("estimator", ()) for settings in chosen.values()):
-        yield "results/tables/series.csv"
+        yield from ("results/tables/series.csv", "results/series/series.json")
     if {*chosen} & {*CLAIM_STUDIES}:
         yield from ("results/tables/claims.csv", "results/report/claims.html")

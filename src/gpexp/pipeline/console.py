@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gpexp.io.atomic import replacing
 from gpexp.pipeline.engine import Job
 from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.execution.job import CAUSE, causes_in
@@ -71,8 +72,8 @@ class Console:
 
     def begin(self, jobs: Sequence[Job], studies: Sequence[Study], *, quietly: bool) -> None:
         if self._held:
-            LOG.parent.mkdir(parents=True, exist_ok=True)
-            LOG.unlink(missing_ok=True)
+            with replacing(LOG) as empty:
+                empty.touch()
             with LOG.open("ab") as log:
                 for descriptor, file in self._held.items():
                     _redirect(descriptor, log.fileno())
@@ -86,8 +87,8 @@ class Console:
     def preview(self, jobs: Sequence[Job], studies: Sequence[Study]) -> None:
         due = {job.outputs[0] for job in jobs if job.is_due}
         rows = [
-            f"  {study.kind.name}.{study.name}: {sum(cell.path in due for cell in study.cells):,} of "
-            f"{counted(len(study.cells), 'cell')}"
+            f"  {study.kind.name}.{study.name}: {sum(cell.path in due for cell in study.asked):,} of "
+            f"{counted(len(study.asked), 'cell')}"
             for study in studies
             if study.path in due
         ]
@@ -149,7 +150,8 @@ def _plan(jobs: Sequence[Job], grids: Sequence[Study], computing: str, making: s
     cells = {job.outputs[0]: job.is_due for job in jobs if is_cell(job.rule)}
     due = sum(cells.values())
     reused = f"{counted(len(cells) - due, 'is', 'are')} reused"
-    if continued := {c.path for grid in grids for c in grid.cells if cells.get(c.path) and c.beginning()}:
+    unforced = {job.outputs[0] for job in jobs if job.is_due and not job.is_forced}
+    if continued := {c.path for grid in grids for c in grid.asked if c.path in unforced and c.beginning()}:
         reused += f", and {counted(len(continued), 'goes', 'go')} on from stored draws or trials"
     lines = [f"{computing} {due:,} of {counted(len(cells), 'cell')}; {reused}."]
     outputs = [Path(path) for job in jobs if job.is_due and not is_cell(job.rule) for path in job.outputs]

@@ -4,7 +4,7 @@ import logging
 import re
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ class Job(NamedTuple):
     log: str
     is_due: bool  # in this run
     is_finished: bool
+    is_forced: bool
 
 
 class Engine:
@@ -34,6 +35,28 @@ class Engine:
         self.is_dry_run: bool = workflow.output_settings.dryrun
         self.is_quiet = bool(workflow.output_settings.quiet)
         self._slurm: _SlurmExecutor | None = None
+
+    def guard_outputs(self, is_spared: Callable[[Path], bool], before_deleting: Callable[[], None]) -> None:
+        """Outputs appear whole, so none needs the copy that Snakemake would put back after a failure.
+
+        It then removes those that are not spared. --delete-all-output calls none of the workflow's hooks.
+        """
+        workflow, prepare = self._workflow, self._workflow._prepare_dag
+
+        def prepare_guarded(*arguments: Any, **options: Any) -> None:
+            prepare(*arguments, **options)
+            workflow.persistence.backup_output = lambda path: None
+            workflow.persistence.restore_output = is_spared
+            clean = workflow.dag.clean
+
+            async def clean_checked(only_temp: bool, dryrun: bool) -> None:
+                if not only_temp:
+                    before_deleting()
+                await clean(only_temp, dryrun)
+
+            workflow.dag.clean = clean_checked
+
+        workflow._prepare_dag = prepare_guarded
 
     # The rest is known only once the Snakefile has been parsed.
 
@@ -62,6 +85,13 @@ class Engine:
         """From the user, by --set-resources or a profile."""
         return "runtime" in self._workflow.resource_settings.overwrite_resources.get(rule, {})
 
+    def forces_rule(self, name: str) -> bool:
+        return any(rule.name == name for rule in self._workflow.dag.forcerules)
+
+    @property
+    def forced_files(self) -> list[str]:
+        return [*map(str, self._workflow.dag.forcefiles)]
+
     def force(self, output: str) -> None:
         """As --forcerun does, but without making it a target."""
         self._workflow.dag.forcefiles.add(output)
@@ -70,8 +100,16 @@ class Engine:
         """All that the targets lead to."""
         dag = self._workflow.dag
         due = set(dag.needrun_jobs(exclude_finished=False))
+        forced = set() if self._workflow.touch else {job for job in due if dag.reason(job).forced}
         return [
-            Job(job.rule.name, [*map(str, job.output)], str(job.log[0]), job in due, dag.finished(job))
+            Job(
+                job.rule.name,
+                [*map(str, job.output)],
+                str(job.log[0]),
+                job in due,
+                dag.finished(job),
+                job in forced,
+            )
             for job in dag.jobs
             if job.output
         ]
@@ -199,7 +237,7 @@ class _SlurmExecutor:
 
 def forget_dead_runs() -> None:
     """Only for the holder of the directory. Outputs appear whole or not at all, so none is "incomplete"."""
-    for name in ("locks", "incomplete", "backups"):
+    for name in ("locks", "incomplete"):
         for path in Path(".snakemake", name).rglob("*"):
             if path.is_file():
                 path.unlink()

@@ -3,19 +3,27 @@
 import contextlib
 import gc
 import os
+import shutil
+import tempfile
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
+from gpexp.io.atomic import replacing
 from gpexp.pipeline import engine
 from gpexp.pipeline.bundle import DEFAULT_CONFIG, EXAMPLE, PROFILES, SNAKEFILE
-from gpexp.pipeline.config import loading
+from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.console import Console
+from gpexp.pipeline.execution import outputs
 from gpexp.pipeline.execution.orders import ONE_THREAD
 from gpexp.pipeline.interrupts import Interrupts
+from gpexp.pipeline.planning.plan import REPORT
 from gpexp.pipeline.prune import left_over
 from gpexp.pipeline.run import Run
 from gpexp.studies.common import readings
 from gpexp.words import counted
+
+_IN_EVERY_REPORT = b"The menu on the left leads to every figure and table."  # from report/opening.rst
 
 
 def init(options: Namespace) -> int:
@@ -34,8 +42,8 @@ def init(options: Namespace) -> int:
     return 0
 
 
-def run(options: Namespace, report: Path | None = None) -> int:
-    """Check the config, then run Snakemake in this process."""
+def run(options: Namespace, deliver: Callable[[], Path] | None = None) -> int:
+    """Check the config, then run Snakemake in this process. `deliver` puts a report in its place."""
     os.environ.update(ONE_THREAD)
     gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
     configfile = options.configfile and options.configfile.resolve()
@@ -62,7 +70,7 @@ def run(options: Namespace, report: Path | None = None) -> int:
             elif status:
                 console.fail(Run.current.started if Run.current else [], errors)
             else:
-                _conclude(console, Run.current, report)
+                _conclude(console, Run.current, deliver and deliver())
     gc.freeze()  # or the interpreter's last collection walks through all of Snakemake
     return 130 if interrupts.have_come else status if isinstance(status, int) else 1
 
@@ -88,18 +96,49 @@ def _conclude(console: Console, run: Run | None, report: Path | None) -> None:
         console.pass_on()
     elif run.engine.is_dry_run and any(job.is_due for job in run.engine.jobs()):
         console.preview(run.engine.jobs(), run.settings.studies)
+        try:
+            run.refuse_to_replace(job for job in run.engine.jobs() if job.is_due)
+        except SystemExit as refusal:
+            console.complain(str(refusal))
     elif not run.engine.is_quiet:
         console.list_files()
-        if old := left_over([run.settings.studies]):
+        configs = [run.settings.studies, *(ran.studies for ran in history.standing(history.all_runs()))]
+        if old := left_over(configs):
             files = counted(len(old), "file belongs", "files belong")
-            console.say(f"{files} to no study of this config; see `gpexp prune`.")
+            console.say(f"{files} to no study any more; see `gpexp prune`.")
         where = f"The report is {report}" if report else f"The results are in {Path('results').absolute()}"
         console.succeed(run.started, where)
 
 
 def report(options: Namespace) -> int:
-    output = (options.output or options.directory / "results" / "report.html").resolve()
-    if output.suffix != ".html" or (options.output and not output.parent.is_dir()):
+    directory, named = options.directory.resolve(), options.output and options.output.absolute()
+    if named and (named.suffix != ".html" or not named.parent.is_dir() or named.is_dir()):
         raise ValueError(f"--output {options.output} must be an .html file in a directory that exists")
-    options.others = ["--report", str(output), "--report-after-run", "reported", *options.others]
-    return run(options, output)
+    output = named or directory / REPORT
+    if not named and output.exists():
+        with contextlib.chdir(directory):
+            _refuse_another_report()
+
+    def deliver() -> Path:
+        if not written.exists():  # as in a dry run
+            return output
+        if not named:
+            _refuse_another_report()
+        if output.resolve() == REPORT.resolve():
+            outputs.put(written, REPORT)
+        else:
+            with replacing(output) as temporary:
+                shutil.copyfile(written, temporary)
+        return output
+
+    with tempfile.TemporaryDirectory(prefix="gpexp-") as folder:
+        written = Path(folder, output.name)
+        options.others = ["--report", str(written), "--report-after-run", "reported", *options.others]
+        return run(options, deliver)
+
+
+def _refuse_another_report() -> None:
+    """One from before there were records is known by its words."""
+    is_unrecorded = REPORT.is_file() and not outputs.record_of(REPORT).exists()
+    if not (is_unrecorded and _IN_EVERY_REPORT in REPORT.read_bytes()):
+        outputs.refuse_others([REPORT])

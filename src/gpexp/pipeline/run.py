@@ -4,25 +4,26 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
-from gpexp.pipeline.config import loading
+from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.console import Console
 from gpexp.pipeline.engine import Engine, Job, forget_dead_runs
-from gpexp.pipeline.execution import orders, stamps, workspace
-from gpexp.pipeline.execution.actions import is_cell
+from gpexp.pipeline.execution import damage, orders, outputs, stamps, workspace
+from gpexp.pipeline.execution.actions import OF_RULE, is_cell
 from gpexp.pipeline.execution.attempts import Attempts
 from gpexp.pipeline.execution.job import DISPATCHER
-from gpexp.pipeline.planning.cells import CELLS, pattern
+from gpexp.pipeline.planning.cells import CELLS, Cell, family, pattern
 from gpexp.pipeline.planning.plan import Plan
 from gpexp.studies.kind import Kind
 
 # A local job only waits for the dispatcher, whatever the size of its cell.
 _LOCAL = {"threads": 1, "mem_mb": 0, "runtime": 0, "group": None}
+_MOST_NAMED = 5
 
 
 class Run:
@@ -52,6 +53,7 @@ class Run:
                 run = cls(loading.load(files, engine.config_overrides), engine)
             if engine.is_main_process and not engine.is_dry_run:
                 run._prepare()
+                history.note(files, engine.config_overrides, run.settings.studies)
         except (OSError, ValueError) as error:
             raise SystemExit(f"gpexp: {error}") from None
         os.environ.pop(DISPATCHER, None)  # a batch job inherits it, and cannot reach it
@@ -59,6 +61,9 @@ class Run:
         os.environ["GPEXP_PYTHON"] = sys.executable
         # Or a user's code.py or statistics.py in the working directory would replace Python's in every job.
         os.environ["PYTHONSAFEPATH"] = "1"
+        engine.guard_outputs(
+            lambda path: not path.is_relative_to(CELLS), lambda: run.refuse_to_replace(engine.jobs())
+        )
         cls.current = run
         return run
 
@@ -71,9 +76,11 @@ class Run:
         workspace.clear_leftovers()
         workspace.restore_kept()
         self.plan.write_recipes()
-        if discarded := workspace.discard_truncated(self.settings.studies):
-            others = f"; so have {len(discarded) - 1} more" * (len(discarded) > 1)
-            self._tell(f"{discarded[0]} was cut short, and has been removed{others}")
+        discarded = damage.discard(self.plan)
+        for path in discarded[:_MOST_NAMED]:
+            self._tell(f"{path} was damaged, and has been removed")
+        if others := discarded[_MOST_NAMED:]:
+            self._tell(f"so have {len(others):,} more")
 
     def need(self, kind: Kind, name: str) -> Callable[..., Any]:
         """One of a cell's demands on a batch system, as the function that a rule takes."""
@@ -102,6 +109,30 @@ class Run:
 
         return check
 
+    def cells_of(self, wildcards: Any) -> list[str]:
+        """To force a cell is to force its relatives too, so none of them stands in for it."""
+        study = self.plan.study(wildcards.kind, wildcards.study)
+        if self.engine.forces_rule(f"{study.kind.name}_cell"):
+            return [cell.path for cell in study.asked]
+        forced, paths = {family(study.kind, path) for path in self.engine.forced_files}, []
+        for cell in study.asked:
+            if is_forced := family(study.kind, cell.path) in forced:
+                self.engine.force(cell.path)
+            paths.append(cell.path if is_forced else cell.stored_or_self().path)
+        return paths
+
+    def refuse_to_replace(self, jobs: Iterable[Job]) -> None:
+        """The user's own files, under names that these jobs write."""
+        paths = []
+        for job in jobs:
+            if not is_cell(job.rule):
+                earlier = outputs.unrecorded(job.outputs, job.log)
+                paths += [path for path in job.outputs if path not in earlier]
+        try:
+            outputs.refuse_others(paths)
+        except OSError as error:
+            raise SystemExit(f"gpexp: {error}") from None
+
     def claim_studies(self, wildcards: Any) -> list[str]:
         return [study.path for study in self.plan.claim_studies(self.engine.targets)]
 
@@ -129,18 +160,24 @@ class Run:
                 "gpexp: this machine has no Slurm (there is no sbatch on the PATH); "
                 "start the run on a login node, or leave out --profile slurm"
             )
-        self.started = [job for job in jobs if job.is_due]
+        due = [job for job in jobs if job.is_due]
+        self.refuse_to_replace(due)
+        self.started = due
+        _drop_relatives(job for job in due if job.is_forced and is_cell(job.rule))
         workspace.redate_future(output for job in jobs for output in job.outputs)
         for job in self.started:
-            stamps.forget(job.outputs[0])
+            if not is_cell(job.rule):
+                outputs.adopt(*outputs.unrecorded(job.outputs, job.log))
+                stamps.forget(job.outputs[0])
             Path(job.log).unlink(missing_ok=True)
         screen = None
         if console:
             console.begin(jobs, self.settings.studies, quietly=engine.is_quiet)
             screen = None if engine.is_quiet else console.screen_for_progress
-        due = {job.outputs[0]: job.rule for job in self.started}
+        rules = {job.outputs[0]: job.rule for job in due}
+        writers = {path: OF_RULE[job.rule] for job in due if not is_cell(job.rule) for path in job.outputs}
         self._dispatcher = orders.start_dispatcher(
-            orders.Orders(self.settings.dask, engine.cores, engine.runs_cells_here, due, screen),
+            orders.Orders(self.settings.dask, engine.cores, engine.runs_cells_here, rules, writers, screen),
             self._lock,
         )
 
@@ -159,3 +196,9 @@ class Run:
                     stamps.record(job.outputs[0], self._origins[job.outputs[0]])
         dispatcher.wait()
         workspace.restore_kept()
+
+
+def _drop_relatives(jobs: Iterable[Job]) -> None:
+    """Or a forced cell would go on from their old numbers, or later give way to them."""
+    for path in {other.path for job in jobs for other in Cell.at(Path(job.outputs[0])).relatives()}:
+        os.unlink(path)

@@ -7,6 +7,8 @@ import threading
 import time
 from importlib import import_module
 
+from gpexp.pipeline.execution import outputs
+
 # Each action is the function of its name in that module.
 MODULES = {
     "gather": "gpexp.pipeline.execution.gather",
@@ -30,11 +32,12 @@ def is_cell(rule: str) -> bool:
     return rule.endswith("_cell")
 
 
-def perform(action: str, *arguments: str) -> float:
+def perform(action: str, arguments: list[str], written: list[str]) -> float:
     """The processor time that it took. A figure's many small objects are collected once, at its end."""
     start = time.process_time()
     gc.set_threshold(200_000)
-    getattr(import_module(MODULES[action]), action)(*arguments)
+    with outputs.staged(written) as names:
+        getattr(import_module(MODULES[action]), action)(*(names.get(name, name) for name in arguments))
     gc.collect()
     return time.process_time() - start
 

@@ -75,7 +75,9 @@ class _Dispatcher:
                     advance = partial(self.meter.advance, arguments[0])
                     seconds = await submitter.compute(cell, partial(say, "progress"), advance)
                 else:
-                    seconds = await asyncio.wrap_future(self.pool.submit(actions.perform, action, *arguments))
+                    written = [name for name in arguments if self.orders.writers.get(name) == action]
+                    done = self.pool.submit(actions.perform, action, arguments, written)
+                    seconds = await asyncio.wrap_future(done)
                 self.meter.finish(arguments, seconds)
                 say("ended")
             except BrokenExecutor:

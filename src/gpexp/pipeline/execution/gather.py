@@ -50,7 +50,7 @@ def gather(recipe_file: str, output: str) -> None:
 
 
 def _provenance_of(use: Mapping[str, Any]) -> dict[str, Any]:
-    keys = ("function", "files", "data", "release", "digest")
+    keys = ("function", "files", "data", "release", "libraries", "digest")
     return use["where"] | {key: use["record"][key] for key in keys if key in use["record"]}
 
 
@@ -78,7 +78,8 @@ def _values(variables: Mapping[str, tuple[Any, np.ndarray]]) -> dict[str, np.nda
 
 
 def _read(cell: Cell, repeats: int) -> netcdf.Contents:
-    """As far as the study asks: the cell may be longer."""
+    """As far as the study asks: the cell on disk may be longer."""
+    cell = cell.stored_or_self()
     try:
         variables, origin = netcdf.read(Path(cell.path))
     except netcdf.DamagedError as error:

@@ -24,6 +24,7 @@ class Orders(NamedTuple):
     cores: int
     has_cells: bool  # unless a batch executor has them
     due: dict[str, str]  # the rule of each job, by its first output
+    writers: dict[str, str]  # the action that writes each output, other than cells
     screen: int | None  # a file descriptor, for progress
 
     @classmethod

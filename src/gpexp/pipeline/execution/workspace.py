@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import socket
 import sys
@@ -14,12 +15,12 @@ from pathlib import Path
 import psutil
 
 from gpexp.io.atomic import replacing
-from gpexp.io.hdf5 import is_whole
-from gpexp.pipeline.execution import leases, stamps
-from gpexp.pipeline.planning.cells import CELLS, Study
+from gpexp.pipeline.execution import leases, outputs
+from gpexp.pipeline.planning.cells import CELLS
 
 _LOCK = Path("results/.lock")
 _KEPT = CELLS / ".kept"
+_UNFINISHED = re.compile(r"\..+\.(nc|png|pdf|csv|html|json|txt|log)\.\d+\.partial")  # as `replacing` names it
 _SHUTDOWN_SECONDS = 60
 
 
@@ -65,8 +66,10 @@ def _is_alive(pid: str, host: str) -> bool:
 
 def clear_leftovers() -> None:
     """Only for the holder of the lock."""
+    shutil.rmtree(outputs.STAGE, ignore_errors=True)
     for path in Path("results").rglob(".*.partial"):
-        path.unlink()
+        if _UNFINISHED.fullmatch(path.name):
+            path.unlink()
 
 
 def keep(cell: Path) -> None:
@@ -98,23 +101,11 @@ def restore_kept() -> None:
     shutil.rmtree(_KEPT, ignore_errors=True)
 
 
-def discard_truncated(studies: Iterable[Study]) -> list[Path]:
-    """Remove the files that a copy or a crash has cut short, and mark their studies as stale."""
-    discarded: set[Path] = set()
-    for study in studies:
-        for path in map(Path, (study.path, *(cell.path for cell in study.cells))):
-            if path in discarded or (path.exists() and not is_whole(path)):
-                discarded.add(path)
-                path.unlink(missing_ok=True)
-                stamps.forget(study.path)
-    return sorted(discarded)
-
-
-def redate_future(outputs: Iterable[str]) -> None:
+def redate_future(paths: Iterable[str]) -> None:
     """Snakemake fails a job whose input is dated after its output, as a clock that is ahead leaves it."""
     _LOCK.touch()
     now = _LOCK.stat().st_mtime_ns  # by the file system's clock, which may not be this machine's
-    for path in outputs:
+    for path in paths:
         with suppress(OSError):
             if os.stat(path).st_mtime_ns > now:
                 os.utime(path, ns=(now, now))

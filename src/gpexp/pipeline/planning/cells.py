@@ -26,6 +26,11 @@ def pattern(kind: Kind) -> str:
     return f"{kind.name}/" + "".join(f"{key}={{{key}}}," for key in (*kind.grid, *kind.counts)) + "{digest}"
 
 
+def family(kind: Kind, path: str) -> str:
+    """What a cell's path has in common with those of its shorter and longer relatives."""
+    return re.sub(rf",{kind.count}=\d+,", ",", path) if kind.is_extendable else path
+
+
 @dataclass(frozen=True)
 class Cell:
     kind: Kind
@@ -53,7 +58,7 @@ class Cell:
         """What decides the numbers but is too long for the path, which holds its digest instead."""
         in_path = {*self.kind.grid, *self.kind.counts}
         others = {key: value for key, value in self.values.items() if key not in in_path}
-        return json.dumps({"code": self.code, "settings": others}, sort_keys=True)
+        return json.dumps({"checksum": "sha256", "code": self.code, "settings": others}, sort_keys=True)
 
     @property
     def recipe_path(self) -> Path:
@@ -72,6 +77,14 @@ class Cell:
     def beginning(self) -> "Cell | None":
         """The longest cell on disk that this one continues."""
         return next((cell for cell in self._stored()[::-1] if cell.repeats < self.repeats), None)
+
+    def on_disk(self) -> "Cell | None":
+        """What a run would take for this cell, or go on from."""
+        return found if os.path.exists((found := self.stored_or_self()).path) else self.beginning()
+
+    def relatives(self) -> list["Cell"]:
+        """The shorter and longer ones on disk."""
+        return [cell for cell in self._stored() if cell.repeats != self.repeats]
 
     def _stored(self) -> list["Cell"]:
         folder = os.path.abspath(CELLS / self.kind.name)
@@ -104,7 +117,7 @@ def _counts_in(folder: str, key: str, modified: int) -> list[int]:
 class Place(NamedTuple):
     """What stands at one point of a study's grid."""
 
-    cell: Cell  # if it is on disk, it may be longer than the study asks
+    cell: Cell
     reference: Cell | None
 
 
@@ -142,11 +155,16 @@ class Study:
         return [self._place(dict(zip(axes, at, strict=True))) for at in product(*axes.values())]
 
     @cached_property
-    def cells(self) -> list[Cell]:
-        """All that the study file is made from."""
+    def asked(self) -> list[Cell]:
+        """Each with as many draws or trials as the study has."""
         places = [place for place in self.grid if place]
         references = {place.reference.path: place.reference for place in places if place.reference}
         return [*(place.cell for place in places), *references.values()]
+
+    @property
+    def cells(self) -> list[Cell]:
+        """All that the study file is made from. Those on disk may be longer than it asks."""
+        return [cell.stored_or_self() for cell in self.asked]
 
     def _place(self, point: Values) -> Place | None:
         values = {key: value for key, value in self.settings.items() if key not in self.kind.optional_axes}
@@ -157,4 +175,4 @@ class Study:
         if own := {use["axis"]: use["record"] for use in uses if use["where"].items() <= point.items()}:
             values["custom"] = own
         cell, reference = Cell(self.kind, self.kind.narrow(values)), self.kind.reference(values)
-        return Place(cell.stored_or_self(), Cell(self.kind, reference) if reference else None)
+        return Place(cell, Cell(self.kind, reference) if reference else None)

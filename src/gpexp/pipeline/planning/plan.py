@@ -16,6 +16,7 @@ from gpexp.pipeline.planning.cells import RECIPES, Study
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
 
 STYLE, TARGETS = RECIPES / "style.json", RECIPES / "targets.json"
+REPORT = Path("results/report.html")
 
 
 def files_of(kind: str, study: str) -> list[str]:
@@ -37,7 +38,7 @@ class Plan:
     def reported(self, wildcards: Any = None) -> list[str]:
         """The default target, and whatever else has been run and is still current."""
         return self._outputs_of(
-            [key for key, study in self.studies.items() if not study.target or self._is_current(study)]
+            [key for key, study in self.studies.items() if not study.target or self.is_current(study)]
         )
 
     def _outputs_of(self, chosen: list[tuple[str, str]]) -> list[str]:
@@ -46,13 +47,10 @@ class Plan:
             *catalogue.outputs({key: self.studies[key].settings for key in chosen}, self.studies),
         ]
 
-    def _study(self, kind: str, name: str) -> Study:
+    def study(self, kind: str, name: str) -> Study:
         if (study := self.studies.get((kind, name))) is None:
             raise ValueError(f"the config has no study {name!r} under {kind}")
         return study
-
-    def cells_of(self, wildcards: Any) -> list[str]:
-        return [cell.path for cell in self._study(wildcards.kind, wildcards.study).cells]
 
     def studies_behind(self, wildcards: Any) -> list[str]:
         exhibit = (PUBLISHED | PUBLISHED_TABLES)[wildcards.name]
@@ -65,29 +63,29 @@ class Plan:
         if not targets or requested & {"all", "reported"}:
             targets.add(None)
         studies = [self.studies[key] for key in CLAIM_STUDIES if key in self.studies]
-        return [study for study in studies if study.target in targets or self._is_current(study)]
+        return [study for study in studies if study.target in targets or self.is_current(study)]
 
-    def _is_current(self, study: Study) -> bool:
+    def is_current(self, study: Study) -> bool:
         return stamps.is_current(study.path, self._origin([study.recipe_path]))
 
     def _origin(self, recipes: Iterable[Path], *modules: str) -> str:
         return digest(repr([fingerprint(*modules), *(self._recipes[path] for path in recipes)]))
 
     def study_origin(self, wildcards: Any) -> str:
-        return self._origin([self._study(wildcards.kind, wildcards.study).recipe_path])
+        return self._origin([self.study(wildcards.kind, wildcards.study).recipe_path])
 
     def summary_origin(self, wildcards: Any) -> str:
-        study = self._study(wildcards.kind, wildcards.study)
+        study = self.study(wildcards.kind, wildcards.study)
         return self._origin([study.recipe_path, STYLE], MODULES["summarise"], study.kind.module("summary"))
 
     def figure_origin(self, wildcards: Any) -> str:
         exhibit = PUBLISHED[wildcards.name]
-        studies = [self._study(*key).recipe_path for key in exhibit.studies]
+        studies = [self.study(*key).recipe_path for key in exhibit.studies]
         return self._origin([*studies, STYLE], MODULES["draw"], exhibit.module)
 
     def table_origin(self, wildcards: Any) -> str:
         exhibit = PUBLISHED_TABLES[wildcards.name]
-        studies = [self._study(*key).recipe_path for key in exhibit.studies]
+        studies = [self.study(*key).recipe_path for key in exhibit.studies]
         return self._origin(studies, MODULES["tabulate"], exhibit.module)
 
     def claims_origin(self, requested: Iterable[str]) -> str:
@@ -103,11 +101,11 @@ class Plan:
         targets = {"/".join(key): self.studies[key].target for key in CLAIM_STUDIES if key in self.studies}
         recipes = {STYLE: style.recipe(self.styles), TARGETS: json.dumps(targets)}
         for study in self.studies.values():
-            recipes |= {cell.recipe_path: cell.recipe for cell in study.cells}
+            recipes |= {cell.recipe_path: cell.recipe for cell in study.asked}
             recipes[study.recipe_path] = json.dumps(
                 {
                     "settings": study.settings,
-                    "cells": digest(repr([cell.path for cell in study.cells])),
+                    "cells": digest(repr([cell.path for cell in study.asked])),
                     "code": fingerprint(
                         MODULES["gather"],
                         *[study.kind.module("scores")] * study.kind.has_scores,
