@@ -30,9 +30,22 @@ class Project:
         gather(str(study.recipe_path), study.path)
         return gpexp.open_results(study.path)
 
+    def estimates(self, source="m.py:f", trials=2):
+        """The study of one estimator in 12 dimensions, which its trial on a small problem does not reach."""
+        study = f"problem: identity, dimension: 12, estimator: x, samples: 1, trials: {trials}"
+        return self.run(f"custom: {{estimators: {{x: {source}}}}}\northant: {{a: {{{study}}}}}").squeeze()
+
+    def value(self, source="m.py:f"):
+        """That of all its trials."""
+        (value,) = {*self.estimates(source).log_probability.values}
+        return value
+
+    def cells(self):
+        return {*Path("results/cells/orthant").glob("*.nc")}
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
+    (tmp_path / "work [2]").mkdir()
+    monkeypatch.chdir(tmp_path / "work [2]")
     return Project()

@@ -148,7 +148,7 @@ ONE = (
 ONE += "trials: 2}}"
 
 
-def test_a_file_that_the_trial_did_not_open_must_be_listed(project):
+def test_a_file_that_the_trial_did_not_open_can_be_listed(project):
     code = "def f(cov, *rest):\n  return -1 if len(cov) < 9 else float(open('late/value.txt').read())"
     project.write({"m.py": code, "late/value.txt": "-2"})
     with pytest.raises(ValueError, match=r"late/value\.txt.*list it under `files`"):

@@ -3,11 +3,13 @@
 import contextlib
 from pathlib import Path
 
+import netCDF4
 import pytest
 import xarray as xr
 import yaml
 
 import gpexp
+from gpexp.io import checksums
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution.compute import compute_here, tasks_of
 from gpexp.pipeline.execution.gather import gather
@@ -70,8 +72,12 @@ def test_a_damaged_beginning_is_computed_again(tmp_path):
     assert made(tmp_path, "learning_curves", 3)[1] == {"once", 0, 1, 2}
 
 
-def test_a_study_lists_the_versions_behind_all_its_trials(tmp_path):
+def test_trials_of_another_version_of_a_library_are_not_continued(tmp_path):
     first, _ = made(tmp_path, "orthant", 2)
     for cell in tmp_path.glob("results/cells/orthant/*.nc"):
-        xr.load_dataset(cell).assign_attrs(numba_version="0.1").to_netcdf(cell)
-    assert made(tmp_path, "orthant", 3)[0].numba_version == f"0.1, {first.numba_version}"
+        with netCDF4.Dataset(cell, "a") as file:
+            file.numba_version = "0.1"
+        checksums.append(cell, cell.name)
+    assert made(tmp_path, "orthant", 2)[0].numba_version == "0.1"
+    longer, computed = made(tmp_path, "orthant", 3)
+    assert (longer.numba_version, computed) == (first.numba_version, {"once", 0, 1, 2})

@@ -75,7 +75,7 @@ def versions_of(packages: Iterable[str]) -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[f"{name.replace('sklearn', 'scikit_learn')}_version"] = str(
                 version or metadata.version(name)
-            )
+            ).replace(", ", ".")  # which parts the versions in a list
     return versions
 
 

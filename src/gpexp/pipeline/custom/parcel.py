@@ -1,29 +1,26 @@
 """A cell's custom entries, packed where the run is and unpacked where its tasks are computed.
 
 A task always runs in a copy of the user's files, on this machine too. So what it can read is what its digest
-covers, and editing a file in the meantime does no harm. A process has one working directory and one module of
-each name, so tasks that need another copy wait their turn.
+covers, and editing a file in the meantime does no harm.
 """
 
-import importlib
 import os
-import sys
-import tempfile
-import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import dask
-from threadpoolctl import ThreadpoolController
-
-from gpexp.pipeline.custom import importing
+from gpexp.io.atomic import replacing
+from gpexp.pipeline.custom import importing, libraries, needs
+from gpexp.pipeline.custom.copies import Copy
 from gpexp.pipeline.custom.sources import read_files
-from gpexp.pipeline.planning.cells import Cell
+from gpexp.pipeline.planning.cells import CELLS, Cell
 
+WRITTEN = Path("results/custom")
 _SENDER = uuid.uuid4().hex
+_copies: list[Copy] = []  # this process's, once it has one
 
 
 class Parcel(NamedTuple):
@@ -34,6 +31,14 @@ class Parcel(NamedTuple):
     records: dict[str, dict[str, Any]]  # by axis, with the `data` read
 
 
+@dataclass
+class Receipt:
+    """What a task sends back beside its numbers, filled in as it ends."""
+
+    sought: set[needs.Need] = field(default_factory=set)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
 def pack(cell: Cell) -> Parcel | None:
     if "custom" not in cell.values:
         return None
@@ -42,7 +47,8 @@ def pack(cell: Cell) -> Parcel | None:
     for axis, record in records.items():
         if "function" in record:
             contents, found = read_files(record["files"])
-            files |= contents
+            scratch = [name for name in record["scratch"] if not os.path.isabs(name) and os.path.isfile(name)]
+            files |= read_files(scratch)[0] | contents
         else:
             read = cell.kind.custom[axis].read
             assert read
@@ -55,114 +61,66 @@ def pack(cell: Cell) -> Parcel | None:
     return Parcel(cell.label, cell.kind.repeat, (_SENDER, os.getcwd()), files, records)
 
 
-class _Copy:
-    """Of the files that one run has sent so far, at their own paths under a temporary folder."""
-
-    def __init__(self, origin: tuple[str, str]) -> None:
-        self._folder = tempfile.TemporaryDirectory(
-            prefix="gpexp-", dir=dask.config.get("temporary-directory", None), ignore_cleanup_errors=True
-        )
-        self.origin, self.top = origin, os.path.realpath(self._folder.name)
-        self.home = Path(self.top + origin[1])
-        self.home.mkdir(parents=True, exist_ok=True)
-        self.files: dict[str, bytes] = {}
-        self.roots: list[str] = []
-        self.modules: set[str] = set()
-        self.functions: dict[str, Any] = {}
-
-    def fits(self, parcel: Parcel) -> bool:
-        is_same = all(self.files.get(name, content) == content for name, content in parcel.files.items())
-        return is_same and parcel.origin == self.origin and self.home.is_dir()
-
-    def add(self, parcel: Parcel) -> None:
-        for name in parcel.files.keys() - self.files.keys():
-            path = Path(os.path.normpath(self.home / name))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(parcel.files[name])
-            self.files[name] = parcel.files[name]
-            importlib.invalidate_caches()
-        for record in parcel.records.values():
-            self.roots += [os.path.normpath(self.home / root) for root in record.get("roots", ())]
-            if new := {*record.get("modules", ())} - self.modules:
-                importing.forget(new)
-                self.modules |= new
-        self.roots = list(dict.fromkeys(self.roots))
-
-    def function(self, record: Mapping[str, Any]) -> Any:
-        if (source := record["function"]) not in self.functions:
-            if "release" in record and importing.release_of(source) != record["release"]:
-                raise ValueError(
-                    f"this worker has another version of {source}; install the same, and restart it"
-                )
-            self.functions[source] = importing.function_of(source)
-            ThreadpoolController().limit(limits=1)  # it may have loaded another BLAS
-        return self.functions[source]
-
-    def remove(self) -> None:
-        importing.forget(self.modules, files=True)
-        self._folder.cleanup()
-
-
-class _Process:
-    """While any task is inside, the process works in the copy and imports from it."""
-
-    def __init__(self) -> None:
-        self.turn, self.inside, self.outside = threading.Condition(), 0, ""
-        self.copy: _Copy | None = None
-
-    @contextmanager
-    def within(self, parcel: Parcel) -> Iterator[_Copy]:
-        with self.turn:
-            self.turn.wait_for(lambda: not self.inside or (self.copy and self.copy.fits(parcel)))
-            if self.copy and not self.copy.fits(parcel):
-                self.copy.remove()
-                self.copy = None
-            copy = self.copy = self.copy or _Copy(parcel.origin)
-            copy.add(parcel)
-            if not self.inside:
-                self.outside = os.getcwd()
-                os.chdir(copy.home)
-            sys.path[:0] = [root for root in copy.roots if root not in sys.path]
-            self.inside += 1
-        try:
-            yield copy
-        finally:
-            with self.turn:
-                self.inside -= 1
-                if not self.inside:
-                    sys.path[:] = [root for root in sys.path if root not in copy.roots]
-                    os.chdir(self.outside)
-                    self.turn.notify_all()
-
-
-_PROCESS = _Process()
+def accept(cell: Cell, receipts: Sequence[tuple[str, Receipt]]) -> None:
+    """Raise unless the tasks had all that they looked for. What each wrote is kept under its name."""
+    records = [record for record in cell.values.get("custom", {}).values() if "function" in record]
+    try:
+        needs.settle({need for _, receipt in receipts for need in receipt.sought}, records)
+    except ValueError as error:
+        raise ValueError(f"{cell.label}: {error}") from None
+    if any(os.path.isabs(file) for record in records for file in record["files"]):
+        pack(cell)  # those are read in place, and must not have changed
+    for task, receipt in receipts:
+        for name, content in receipt.files.items():
+            parts = ("up" if part == os.pardir else part for part in Path(name).parts)
+            folder = WRITTEN / Path(cell.path).relative_to(CELLS).with_suffix("") / task
+            with replacing(folder.joinpath(*parts)) as temporary:
+                temporary.write_bytes(content)
 
 
 @contextmanager
-def unpacked(parcel: Parcel | None, current: Callable[[], int | None]) -> Iterator[dict[str, dict[str, Any]]]:
-    """The records with their functions. An error names the cell, its current repeat and the user's line."""
-    if parcel is None:
-        yield {}
-        return
-    with _PROCESS.within(parcel) as copy:
+def unpacked(
+    parcel: Parcel, current: Callable[[], int | None]
+) -> Iterator[tuple[dict[str, dict[str, Any]], Receipt]]:
+    """The records with their functions, for a task that has the process to itself."""
+    code = {axis: record for axis, record in parcel.records.items() if "function" in record}
+    records, receipt = [*code.values()], Receipt()
+    if _copies and not _copies[0].fits(parcel.origin, parcel.files):
+        _copies.pop().remove()
+    if not _copies:
+        _copies.append(Copy(parcel.origin))
+    copy = _copies[0]
+    _check_libraries(records)
+    with copy.entered(parcel.files, records) as watch, _blaming(parcel, copy, current):
+        with watch.on():
+            functions = {axis: record | {"function": copy.function(record)} for axis, record in code.items()}
+            yield parcel.records | functions, receipt
+        events = watch.events()
+        receipt.sought, receipt.files = needs.reported(events, records), copy.written(events)
+    _check_libraries(records)
+
+
+def _check_libraries(records: Sequence[dict[str, Any]]) -> None:
+    for record in records:
+        libraries.check(record["packages"], record["libraries"])
+
+
+@contextmanager
+def _blaming(parcel: Parcel, copy: Copy, current: Callable[[], int | None]) -> Iterator[None]:
+    """An error names the cell, its current repeat and the user's line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        line = importing.line_of(error, lambda file: file.startswith(copy.top))
+        cause = f"{line}: " * bool(line) + importing.summary_of(error).replace(f"{copy.home}{os.sep}", "")
+        if not line and type(error) is ValueError:
+            cause = cause.removeprefix("ValueError: ")
+        if isinstance(error, FileNotFoundError):
+            cause += "; to have a file sent with the code, list it under `files` in its custom entry"
+        place = parcel.label + ("" if (index := current()) is None else f", {parcel.repeat} {index}")
+        failure = ValueError(f"{place}: {cause}")
+        failure.add_note(importing.traceback_of(error))
         try:
-            with _PROCESS.turn:
-                functions = {axis: copy.function(r) for axis, r in parcel.records.items() if "function" in r}
-            yield {
-                axis: record | {"function": functions[axis]} if axis in functions else record
-                for axis, record in parcel.records.items()
-            }
-        except (Exception, SystemExit) as error:
-            line = importing.line_of(error, lambda file: file.startswith(copy.top))
-            cause = f"{line}: " * bool(line) + importing.summary_of(error).replace(f"{copy.home}{os.sep}", "")
-            if not line and type(error) is ValueError:
-                cause = cause.removeprefix("ValueError: ")
-            if isinstance(error, FileNotFoundError):
-                cause += "; to have a file sent with the code, list it under `files` in its custom entry"
-            place = parcel.label + ("" if (index := current()) is None else f", {parcel.repeat} {index}")
-            failure = ValueError(f"{place}: {cause}")
-            failure.add_note(importing.traceback_of(error))
-            try:
-                raise failure from None
-            finally:
-                failure.__context__ = None  # dask would send it, and the run does not have the user's classes
+            raise failure from None
+        finally:
+            failure.__context__ = None  # dask would send it, and the run does not have the user's classes

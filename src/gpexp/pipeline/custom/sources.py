@@ -3,9 +3,12 @@
 import ast
 import hashlib
 import os
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +34,13 @@ def is_own(file: str) -> bool:
     return not (file.startswith("<") or _INSTALLED & {*path.parts} or any(map(path.is_relative_to, _NOT_OWN)))
 
 
+def roots_from(folders: Iterable[str]) -> list[str]:
+    """These, and the user's other folders on Python's path."""
+    return list(
+        dict.fromkeys([*folders, *(os.path.relpath(root or ".") for root in sys.path if is_own(root))])
+    )
+
+
 def imports_of(files: Iterable[str], names: Iterable[str], roots: Sequence[str]) -> Imports:
     """Of these files and module names, read from the source: a trial does not reach every line."""
     found, waiting = Imports(set(), set(), set(), set()), list(files)
@@ -50,7 +60,7 @@ def imports_of(files: Iterable[str], names: Iterable[str], roots: Sequence[str])
     while waiting:
         if (file := os.path.relpath(waiting.pop())) not in found.files:
             found.files.add(file)
-            for level, name in _imported_by(Path(file).read_bytes()):
+            for level, name in imported_by(Path(file).read_bytes()):
                 if level:
                     waiting.extend(_along(Path(file, *[os.pardir] * level), name))
                 else:
@@ -63,10 +73,12 @@ def _along(root: Path, name: str) -> Iterator[str]:
     place = os.path.normpath(root)
     for part in name.split("."):
         place = os.path.join(place, part)
-        yield from filter(os.path.isfile, (f"{place}.py", os.path.join(place, "__init__.py")))
+        yield from filter(
+            os.path.isfile, (place + end for end in (".py", "/__init__.py", *EXTENSION_SUFFIXES))
+        )
 
 
-def _imported_by(source: bytes) -> Iterator[tuple[int, str]]:
+def imported_by(source: bytes) -> Iterator[tuple[int, str]]:
     """Each name, and the dots before it. Faulty source is left for Python to report, if it is ever run."""
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):
@@ -75,6 +87,9 @@ def _imported_by(source: bytes) -> Iterator[tuple[int, str]]:
                     yield from ((0, alias.name) for alias in names)
                 case ast.ImportFrom(module, names, level):
                     yield from ((level, f"{module or ''}.{alias.name}".strip(".")) for alias in names)
+                case ast.Call(ast.Name(called) | ast.Attribute(_, called), [ast.Constant(str(name)), *_]):
+                    if called in ("import_module", "__import__") and not name.startswith("."):
+                        yield 0, name
 
 
 def read_files(files: Sequence[str]) -> tuple[dict[str, bytes], str]:
@@ -90,10 +105,29 @@ def read_files(files: Sequence[str]) -> tuple[dict[str, bytes], str]:
     return contents, digest(repr([_digest_of(file, contents) for file in files]))
 
 
+def state_of(path: str | Path) -> list[int] | None:
+    """Its size and its time, which change with its contents."""
+    with suppress(OSError, ValueError):
+        found = os.stat(path)
+        return [found.st_size, found.st_mtime_ns]
+    return None
+
+
+def digest_of_file(path: str | Path) -> str:
+    """A file is read again only if it has been touched."""
+    found = os.stat(path)
+    return _digest_at(os.path.abspath(path), found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+@lru_cache(maxsize=2**14)
+def _digest_at(path: str, *state: int) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def _digest_of(file: str, contents: Mapping[str, bytes]) -> str:
     if file not in contents:
-        with open(file, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return digest_of_file(file)
     if file.endswith(".py"):
         with suppress(SyntaxError, ValueError):
             return digest(without_wording(ast.parse(contents[file]), sentences=False))

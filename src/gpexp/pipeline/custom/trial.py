@@ -6,13 +6,16 @@ import inspect
 import io
 import os
 import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from gpexp.pipeline.custom import importing, reads
-from gpexp.pipeline.custom.sources import Imports, imports_of, is_own, read_files
+from gpexp.pipeline.custom import importing, libraries, needs, watch
+from gpexp.pipeline.custom.mentions import UNWATCHED, mentioned
+from gpexp.pipeline.custom.sources import Imports, imports_of, is_own, read_files, roots_from, state_of
 from gpexp.studies.kind import Role, Tried
 
 LOG = Path("results/logs/custom.log")
@@ -29,6 +32,9 @@ def examine(
             tried = role.read(entry)
             return {"data": entry, "digest": tried.digest, **tried.facts}
         record, tried = _try(role, entry, given)
+        if scratch := record["scratch"]:  # a cache that it has just filled is data from now on
+            record = _try(role, entry, given)[0]
+            record["scratch"] = [name for name in record["scratch"] if name in scratch]
         if twice and tried.digest and tried.digest != _try(role, entry, given)[1].digest:
             if not role.is_tried_on_toy:
                 raise ValueError(
@@ -50,11 +56,11 @@ def _try(role: Role, entry: Mapping[str, Any], given: Mapping[str, Any]) -> tupl
         place = os.path.relpath(os.path.expanduser(place))
         source = f"{place}:{name}"
     folders = list(dict.fromkeys([os.path.dirname(place) or "."] * is_file + ["."]))
-    roots = list(dict.fromkeys(folders + [os.path.relpath(root or ".") for root in sys.path if is_own(root)]))
+    roots = roots_from(folders)
     named = imports_of([place] * is_file, [place] * (not is_file), roots)
     _refuse_shadows(named)
-    tried, release = Tried({}, ""), {}
-    with _afresh(folders, named) as loaded, reads.watching() as opened:
+    tried, release, start = Tried({}, ""), {}, time.time_ns()
+    with _afresh(folders, named) as loaded, _watched(roots) as events:
         with _blaming(place):
             function = importing.function_of(source)
             _check_signature(function, name, role.parameters)
@@ -63,12 +69,56 @@ def _try(role: Role, entry: Mapping[str, Any], given: Mapping[str, Any]) -> tupl
         # What fails on a toy may work on the study's own problems. If not, their cells say so.
         with _blaming(place, function, excused=role.is_tried_on_toy):
             tried = role.trial(function, *given.values())
-    code = imports_of([*named.files, *loaded.files], [place] * (not is_file), [*roots, *sorted(loaded.roots)])
-    roots = list(dict.fromkeys([*folders, *sorted(code.roots | loaded.roots)]))
-    files = sorted(code.files | reads.data_files(opened, roots) | _listed(entry.get("files", ())))
-    record = {"function": source, "files": files, "digest": read_files(files)[1], "roots": roots, **release}
-    names = {"modules": sorted(code.modules | loaded.modules), "packages": sorted(code.packages)}
-    return {**record, **names, **tried.facts}, tried
+    learnt = needs.learnt(source)
+    by_name = [place] * (not is_file) + [event.name for event in events if event.action == "import"]
+    searched = [*roots, *sorted(loaded.roots)]
+    by_name += [name for name in learnt.modules if _is_there(name, searched)]
+    paths, scratch = _data(events)
+    paths = (paths | learnt.paths) - scratch | _listed(entry.get("files", ()))
+    scripts = [path for path in paths if path.endswith(".py") and not os.path.isabs(path)]
+    code = imports_of([*named.files, *loaded.files, *scripts], by_name, searched)
+    if code.packages & UNWATCHED:
+        made = {event.name for event in events if event.action in watch.WRITING}
+        paths |= {path for path in mentioned(code.files) - made if os.stat(path).st_mtime_ns < start}
+    files = sorted(code.files | {*filter(os.path.isfile, paths)})
+    record = {
+        "function": source,
+        "files": files,
+        "digest": read_files(files)[1],
+        "folders": sorted(filter(os.path.isdir, paths)),
+        "scratch": sorted(scratch - {*files}),
+        "outside": learnt.outside,
+        "roots": list(dict.fromkeys([*folders, *sorted(code.roots | loaded.roots)])),
+        "modules": sorted(code.modules | loaded.modules),
+        "packages": sorted(code.packages),
+        "libraries": libraries.versions(code.packages),
+    }
+    return {**record, **release, **tried.facts}, tried
+
+
+@contextmanager
+def _watched(folders: list[str]) -> Iterator[list[watch.Event]]:
+    """The list is filled at the end."""
+    with tempfile.TemporaryDirectory(prefix="gpexp-") as place:
+        watching, events = watch.Watch(Path(place, "journal"), folders), list[watch.Event]()
+        with watching.on():
+            yield events
+        events += watching.events()
+
+
+def _data(events: list[watch.Event]) -> tuple[set[str], set[str]]:
+    """What the code looked for and is there; and of that, what it has changed, which no digest can follow."""
+    sought = watch.sought(events)
+    written = {event.name for event in events if event.action in watch.WRITING}
+    changed = {e.name for e in sought if e.action != "search" and state_of(e.name) != e.state}
+    found = {path for event in sought for path in watch.matches(event.pattern)}
+    folders = {*filter(os.path.isdir, found)}
+    return (found - written) | folders, (found & (changed | written)) - folders
+
+
+def _is_there(module: str, roots: list[str]) -> bool:
+    found = imports_of([], [module], roots)
+    return bool(found.files or libraries.versions(found.packages))
 
 
 def _refuse_shadows(named: Imports) -> None:

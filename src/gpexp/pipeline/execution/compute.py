@@ -2,18 +2,19 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import dask
 import numpy as np
 
 from gpexp.io import netcdf
-from gpexp.pipeline.custom.parcel import pack
+from gpexp.pipeline.custom.parcel import accept, pack
 from gpexp.pipeline.execution import workspace
-from gpexp.pipeline.execution.worker import Share, run_task
+from gpexp.pipeline.execution.worker import Share, run_task, versions_here
 from gpexp.pipeline.planning.cells import Cell
 from gpexp.schema import FORMAT
 
@@ -33,10 +34,11 @@ def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share],
     values = cell.kind.with_data(cell.values)
     if cell.kind.is_extendable:
         del values[cell.kind.count]
-    return partial(run_task, cell.modules, cell.code, values, pack(cell)), [*parts] if first else [
-        None,
-        *parts,
-    ]
+    parcel = pack(cell)
+    if parcel and not any("function" in record for record in parcel.records.values()):
+        values["custom"], parcel = parcel.records, None  # mere data needs no process to itself
+    task = partial(run_task, cell.modules, cell.code, values, parcel)
+    return task, [*parts] if first else [None, *parts]
 
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:
@@ -57,12 +59,18 @@ def compute_here(path: str, threads: str, *, report: Report) -> None:
 def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
     for warning in sorted({warning for share in shares for warning in share.warnings})[:3]:
         report(f"warning: {warning}")
+    tasks = (
+        f"from_{share.first}" if place or shares[0].first else "once" for place, share in enumerate(shares)
+    )
+    accept(cell, [(task, share.receipt) for task, share in zip(tasks, shares, strict=True) if share.receipt])
     if first := shares[0].first:
         shares = [*_stored_shares(cell, first), *shares]
     once, *repeats = shares
     rows = [row for share in repeats for row in share.results]
     if len(rows) != cell.repeats:
         raise OSError(f"the earlier {cell.kind.count} of this cell have gone from the disk; run again")
+    if mixed := _mixed(share.provenance for share in shares):
+        raise ValueError(f"{cell.label}: its parts were computed with {mixed[0]}; give all workers the same")
     attributes = netcdf.pooled(share.provenance for share in shares) | {
         "gpexp_format": FORMAT,
         "settings": json.dumps(cell.values),
@@ -80,6 +88,16 @@ def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
     workspace.keep(Path(cell.path))
 
 
+def _mixed(origins: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Each library of which they name several versions. gpexp's own code has its fingerprint."""
+    versions = {key.removesuffix("_version"): found for key, found in netcdf.pooled(origins).items()}
+    return [
+        f"{name} {found}"
+        for name, found in versions.items()
+        if ", " in found and name not in ("gpexp", "python")
+    ]
+
+
 def _stored_shares(cell: Cell, most: int | None = None) -> list[Share]:
     """The part that is computed once, and the first repeats, from the cell that this one continues."""
     if (earlier := cell.beginning()) is None:
@@ -89,6 +107,8 @@ def _stored_shares(cell: Cell, most: int | None = None) -> list[Share]:
     except netcdf.DamagedError:
         Path(earlier.path).unlink()
         return _stored_shares(cell, most)
+    if _mixed([attributes, versions_here(cell.modules)]):
+        return []
     repeat = cell.kind.repeat
     constants = {name: values for name, (along, values) in variables.items() if repeat not in along}
     columns = {name: values for name, (along, values) in variables.items() if repeat in along}

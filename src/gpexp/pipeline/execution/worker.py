@@ -3,9 +3,9 @@
 import platform
 import socket
 import threading
-import time
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import cache
 from importlib import import_module, metadata
 from typing import Any, NamedTuple
@@ -14,9 +14,12 @@ from threadpoolctl import ThreadpoolController
 
 from gpexp.checks import AccuracyWarning
 from gpexp.pipeline.custom.importing import versions_of
-from gpexp.pipeline.custom.parcel import Parcel, unpacked
-from gpexp.pipeline.planning.fingerprint import fingerprint, libraries
+from gpexp.pipeline.custom.parcel import Parcel, Receipt, unpacked
+from gpexp.pipeline.execution.turns import turn
+from gpexp.pipeline.execution.warming import warm
+from gpexp.pipeline.planning.fingerprint import edited, fingerprint, libraries
 from gpexp.schema import provenance
+from gpexp.studies.common import clock
 
 _SETTING_UP = threading.Lock()  # Python 3.11 cannot parse source in two threads at once
 _TASK = threading.local()
@@ -30,6 +33,7 @@ class Share(NamedTuple):
     warnings: list[str]
     provenance: dict[str, str | int]
     first: int = 0  # the number of its first draw or trial
+    receipt: Receipt | None = None  # of a user's code
 
 
 def run_task(
@@ -40,26 +44,40 @@ def run_task(
     repeats: range | None,
 ) -> Share:
     """Some of a cell's draws or trials; or, for None, the part that it computes once."""
-    with _SETTING_UP:
-        if fingerprint(*modules, wording=False) != code:
-            raise ValueError(
-                f"a dask worker on {socket.gethostname()} has other numerical code than this run; "
-                "install the same gpexp there, and restart it"
-            )
-        tasks, versions = _load(modules), _versions(modules)
+    with turn(alone=parcel is not None):
+        with _SETTING_UP:
+            if fingerprint(*modules, wording=False) != code:
+                raise ValueError(
+                    f"a dask worker on {socket.gethostname()} has other numerical code than this run; "
+                    "install the same gpexp there, and restart it"
+                )
+            tasks, versions = _load(modules), versions_here(modules)
+        share = _share(tasks, values, parcel, repeats)
+        with _SETTING_UP:
+            if changed := edited(*modules):
+                raise ValueError(f"{changed[0]} has changed since this run was planned; run again")
+    return share._replace(provenance=share.provenance | versions)
+
+
+def _share(tasks: Any, values: Mapping[str, Any], parcel: Parcel | None, repeats: range | None) -> Share:
     _TASK.warnings, results = (caught := list[str]()), list[dict[str, Any]]()
-    try:
-        with unpacked(parcel, lambda: repeats[len(results)] if repeats else None) as own:
-            cell, start = {**values, "custom": own} if own else values, time.thread_time()
-            for index in repeats or [None]:
-                results.append(tasks.once(cell) if index is None else tasks.repeat(cell, index))
-    finally:
-        del _TASK.warnings
-    versions = {
-        **versions_of(name for record in own.values() for name in record.get("packages", ())),
-        **versions,
-    }
-    return Share(results, time.thread_time() - start, caught, versions, repeats.start if repeats else 0)
+    own: dict[str, dict[str, Any]] = {}
+    receipt = None
+
+    def current() -> int | None:
+        return repeats[len(results)] if repeats and len(results) < len(repeats) else None
+
+    with ExitStack() as stack:
+        stack.callback(delattr, _TASK, "warnings")
+        if parcel:
+            own, receipt = stack.enter_context(unpacked(parcel, current))
+            stack.enter_context(clock.whole_process())
+        cell, start = {**values, "custom": own} if own else values, clock.cpu_time()
+        for index in repeats or [None]:
+            results.append(tasks.once(cell) if index is None else warm(tasks.repeat, cell, index))
+        seconds = clock.cpu_time() - start
+    versions = versions_of(name for record in own.values() for name in record.get("packages", ()))
+    return Share(results, seconds, caught, {**versions}, repeats.start if repeats else 0, receipt)
 
 
 def running_workers(dask_scheduler: Any) -> int:
@@ -76,7 +94,7 @@ def _show_warning(message: Any, *details: Any, usual: Any = warnings.showwarning
 
 
 @cache
-def _versions(modules: tuple[str, ...]) -> dict[str, str | int]:
+def versions_here(modules: tuple[str, ...]) -> dict[str, str | int]:
     others = {f"{name.replace('-', '_')}_version": metadata.version(name) for name in libraries(*modules)}
     return provenance() | others | {"python_version": platform.python_version()}
 

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import sys
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +11,13 @@ from gpexp.pipeline.bundle import PACKAGE
 from gpexp.pipeline.planning.wording import without_wording
 
 # The libraries that can change a number, as they are imported and as they are installed.
-_NUMERICAL = {"numba": "numba", "pandas": "pandas", "sklearn": "scikit-learn"}
+NUMERICAL = {"numba": "numba", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
 class _Module(NamedTuple):
     digest: str
     imports: list[str]
+    text: tuple[bytes, str]
 
 
 def digest(text: str) -> str:
@@ -36,7 +38,22 @@ def libraries(*modules: str) -> list[str]:
     packages = {
         name.partition(".")[0] for found in _reached(modules, False).values() for name in found.imports
     }
-    return [installed for package, installed in _NUMERICAL.items() if package in packages]
+    return [installed for package, installed in NUMERICAL.items() if package in packages]
+
+
+def edited(*modules: str) -> list[str]:
+    """Of all that these lead to, those which this process imported in another form than it digested.
+
+    Asked after each task, since a module may be imported long after a run is planned.
+    """
+    reached = _reached(modules, False)
+    return [name for name in reached if name in sys.modules and _was_edited(name)]
+
+
+@cache
+def _was_edited(module: str) -> bool:
+    known = _inspect(module, False)
+    return _text(module) != known.text and _inspect.__wrapped__(module, False).digest != known.digest
 
 
 @cache
@@ -55,16 +72,20 @@ def _source(module: str) -> Path:
     return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
 
 
+def _text(module: str) -> tuple[bytes, str]:
+    """With any data file of its name."""
+    file = _source(module).with_suffix(".json")
+    return _source(module).read_bytes(), file.read_text() if file.exists() else ""
+
+
 @cache
 def _inspect(module: str, wording: bool) -> _Module:
-    """With any data file of its name."""
-    tree = ast.parse(_source(module).read_bytes())
+    source, data = text = _text(module)
+    tree = ast.parse(source)
     names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    file = _source(module).with_suffix(".json")
-    data = file.read_text() if file.exists() else ""
-    return _Module(digest(without_wording(tree, sentences=not wording) + data), names)
+    return _Module(digest(without_wording(tree, sentences=not wording) + data), names, text)
