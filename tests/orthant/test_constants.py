@@ -1,6 +1,7 @@
 """Variances that are 0 but for rounding, and those that only look so."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -51,6 +52,21 @@ def test_everything_agrees_that_they_sum_to_no_less(cov):
         assert gpexp.box_probability(*box, **options, df=df, complement=True).log_probability == 0
     with pytest.raises(ValueError, match="cannot all hold"):
         gpexp.truncated_moments(*box, **options)
+
+
+@pytest.mark.parametrize("form", ["%.6f", "%.8f", "%.10f", "%.6g", "%.12g", "%.15g"])
+def test_shares_that_were_printed_sum_to_one_too(form):
+    for p in (SHARES, *np.random.default_rng(0).dirichlet(np.full(7, 5), 5)):
+        cov, mean = (np.char.mod(form, each).astype(float) for each in (np.diag(p) - np.outer(p, p), p))
+        found = gpexp.box_probability(cov, [1, mean[0]], [1, INF], mean=mean, constraints=SUM_AND_FIRST)
+        assert found.probability == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-9, 2.0**-42])
+def test_a_difference_that_was_typed_is_real(gap):
+    for cov in (1 + gap * np.eye(3), 1 - gap + gap * np.eye(3), gpexp.Factors(np.ones(3), gap**2)):
+        with warnings.catch_warnings(action="ignore" if gap < 1e-11 else "error"):
+            assert gpexp.orthant_probability(cov, constraints=[1, -1, 0]).probability == pytest.approx(0.5)
 
 
 def test_random_sums_that_cancel():
@@ -104,6 +120,12 @@ def test_its_band_and_orthant_are_those_of_the_other_points(solver):
     assert abs(found.value - 2.7361) < 4 * math.hypot(found.standard_error, 2e-4) < 2e-3
     whole, rest = (gpexp.orthant_probability(each, seed=0) for each in (cov, cov[np.ix_(~SEEN, ~SEEN)]))
     assert whole == rest
+
+
+@pytest.mark.parametrize("solver", rounded.SOLVERS)
+def test_a_posterior_at_the_observed_points_alone(solver):
+    cov = rounded.SOLVERS[solver](K, SEEN)[np.ix_(SEEN, SEEN)]
+    assert gpexp.orthant_probability(cov).log_probability == 0
 
 
 def test_a_stack_is_judged_matrix_by_matrix():

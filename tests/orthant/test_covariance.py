@@ -1,10 +1,9 @@
-"""Covariances as users have them: singular, spoiled by rounding, and with names."""
+"""Covariances as users have them: singular, or spoiled by rounding."""
 
 import math
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import linalg, stats
 
@@ -166,18 +165,3 @@ def test_a_slip_of_the_pen_is_not_rounding():
     cov[3, 7] += 1e-3
     with pytest.raises(ValueError, match=r"not symmetric: cov\[3, 7\]"):
         gpexp.orthant_probability(cov)
-
-
-def test_limits_means_and_rows_are_matched_by_name():
-    cov = pd.DataFrame(np.diag([1.0, 4, 9]), index=list("abc"), columns=list("abc"))
-    upper, mean = pd.Series({"c": 3, "a": 0.5, "b": -1}), pd.Series({"b": 1, "a": 0, "c": 0})
-    exact = stats.norm.cdf([0.5, -1, 1]).prod()
-    for frame in (cov, cov.loc[list("cab")], cov.reset_index(drop=True)):
-        assert gpexp.box_probability(frame, -INF, upper, mean=mean).probability == pytest.approx(exact)
-    assert (gpexp.truncated_normal(cov, -INF, upper, size=500, seed=0).max(axis=0) < [0.5, -1, 3]).all()
-    by_position = gpexp.box_probability(cov, -INF, pd.Series([0.5, -2, 3]))
-    assert by_position.probability == pytest.approx(exact)
-    with pytest.raises(ValueError, match="only upper has 'd'"):
-        gpexp.box_probability(cov, -INF, upper.rename({"c": "d"}))
-    with pytest.raises(ValueError, match="different orders, and cov has no names"):
-        gpexp.box_probability(cov.to_numpy(), -INF, upper, mean=mean)

@@ -38,6 +38,9 @@ def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Arra
     asymmetry = np.abs(covs[every, top] - covs[every, :, top]).max(axis=1, keepdims=True)
     lost = max(LOST_BESIDE_LARGEST, _MANY * precision) * largest
     is_tiny = sizes <= np.clip(_SOME * np.maximum(place, asymmetry), lost, _MOST_LOST * largest)
+    # A posterior at the observed points alone has no large variance, but all are short, and some impossible.
+    is_lost = (variances <= 0) & (sizes > 0) & (sizes.max(axis=1, keepdims=True) < _LEAST_TYPED / _SOME)
+    is_tiny |= (is_lost.any(axis=1) & _is_short(np.abs(variances)).all(axis=1))[:, None]
 
     stack, i = np.nonzero(is_tiny)
     rows, variance, size = covs[stack, i], variances[stack, i], sizes[stack, i]
@@ -58,6 +61,10 @@ def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Arra
     return (is_shown | is_alike).reshape(shape), residue.reshape(shape[:-1])
 
 
+def _is_short(variance: Array) -> np.ndarray:
+    return variance <= np.minimum(_SOME * last_place(variance), _LEAST_TYPED)
+
+
 def _looks_cancelled(
     variance: Array, covariances: Array, largest: Array, place: Array, precision: float
 ) -> np.ndarray:
@@ -71,8 +78,7 @@ def _looks_cancelled(
         for each in (EPSILON, precision)
     )
     is_at_place = (variance >= place / _SOME) & (variance <= place * _MANY)
-    is_short = variance <= np.minimum(_SOME * last_place(variance), _LEAST_TYPED)
-    is_whole = is_short & (place > 0) & (is_at_place | in_double)
+    is_whole = _is_short(variance) & (place > 0) & (is_at_place | in_double)
     own, sizes = variance[:, None], np.abs(covariances)
     is_other = (covariances != own) & (sizes < own * _SOME)
     same_digits = (is_other & (np.frexp(sizes)[0] == np.frexp(own)[0])).sum(axis=1)

@@ -136,9 +136,7 @@ def _repaired(matrix: Array, rounding: Rounding, precision: float) -> Dense:
     doubt = max(noise or asymmetry, precision * scaled.diagonal().max())
     if is_clear and (varies == (variances != 0)).all():
         return Dense(correlation, scale, is_singular=True, allowance=precision * scale**2)
-    return Dense(
-        correlation, scale, True, doubt * squares, allowance=max(min(_LUCK * doubt, 1), 2 * doubt) * squares
-    )
+    return Dense(correlation, scale, True, doubt * squares, allowance=min(_LUCK * doubt, 1) * squares)
 
 
 def _check_entries(matrix: Array, scaled: Array) -> float:

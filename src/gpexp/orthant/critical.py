@@ -151,7 +151,8 @@ class _Search:
     def excess(self, x: float, effort: Effort, rng: np.random.Generator) -> Estimate:
         """Its log probability is made to rise with x, and to be 0 at the root."""
         upper, is_high = self.limit(x) * self.shape, self.level > 0.5
-        question = replace(self.question, lower=-upper if self.both else self.question.lower, upper=upper)
+        question = self.limited if effort is _ROUGH else self.question
+        question = replace(question, lower=-upper if self.both else question.lower, upper=upper)
         if effort is _ROUGH:
             question = replace(question, covariance=question.covariance.without_doubt())
         found = answer(question, "auto", effort, rng, complement=is_high)

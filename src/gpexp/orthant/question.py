@@ -20,7 +20,7 @@ from gpexp.orthant.forms.covariance import Covariance
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import Cov, Described, Structured
 from gpexp.orthant.labels import by_columns, by_name, by_rows, square_by_name
-from gpexp.orthant.rounding import precision_of
+from gpexp.orthant.rounding import precision_of, printed_at
 
 _FAR = 1e15  # standard deviations
 _NORMAL = 1e15  # degrees of freedom
@@ -55,7 +55,7 @@ class Question:
             return self.inherited
         scale, residue = self.covariance.scale, self.covariance.residue
         own = slack_of_sums(np.abs(self.mean), self.precision, scale == 0)
-        return own + slack_of_constants(self.mean, scale, residue, self.precision)
+        return own if scale.all() else own + slack_of_constants(self.mean, scale, residue, self.precision)
 
     @cached_property
     def live(self) -> Array:
@@ -80,6 +80,8 @@ class Question:
         )
         terms, is_constant = np.abs(A), covariance.scale == 0
         slack = terms @ self.slack + slack_of_sums(terms @ np.abs(self.mean), 0, is_constant)
+        if is_constant.any() and self.covariance.is_printed:
+            slack += is_constant * (terms @ printed_at(self.mean))
         is_shifted = np.abs(A @ shift) > slack_of_sums(terms @ np.abs(shift), self.precision, is_constant)
         limits = self.lower, self.upper
         return Question(

@@ -15,6 +15,8 @@ _CANCELLED_PLACES = 64
 _MOST_NOISE = 1e-2
 _FEWEST_ONES = 6  # binary digits that are 1, in a number that was computed and not typed
 _COARSEST_PLACE = 2.0**-15  # of such a number; a grid of 10,000 points in steps of 2⁻ᵏ is coarser
+_SAMPLED = 1009  # entries; a prime, so that they do not keep to a few columns
+_FEWEST_PRINTED = 5  # decimal digits other than 0 and 9, in a number that was computed and not typed
 _SINGLE = float(np.finfo(np.float32).eps)
 
 
@@ -34,10 +36,10 @@ def precision_of(values: ArrayLike) -> float:
     array = np.asarray(values)
     if array.dtype.kind != "f" or array.dtype.itemsize < 8:
         return float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else EPSILON
-    some = array.flat[:: array.size // 1009 + 1]
-    with np.errstate(over="ignore"):
-        if (some.astype(np.float32) != some).any():
-            return EPSILON
+    some = array.flat[:: array.size // _SAMPLED + 1].astype(float)
+    digits = int(np.bitwise_or.reduce(some.view(np.uint64))) % 2**52  # of all the mantissas together
+    if digits % int(_SINGLE / EPSILON) or not digits % int(_COARSEST_PLACE / EPSILON * 2):
+        return EPSILON
     return _SINGLE if rounded_at(some[np.isfinite(some)]).any() else EPSILON
 
 
@@ -55,6 +57,15 @@ def rounded_at(values: Array) -> Array:
     places = last_place(values)
     is_fine = places <= np.minimum(_COARSEST_PLACE * np.abs(values), 0.25)
     return np.where(is_fine & (ones >= _FEWEST_ONES), places, 0.0)
+
+
+def printed_at(values: Array) -> Array:
+    """Half of each number's last decimal place, if they look computed and then printed; or else 0."""
+    sizes = np.abs(values)
+    some = sizes[sizes > 1e-290][:_SAMPLED]
+    if not any(sum(digit in "12345678" for digit in f"{size:.11e}"[:13]) >= _FEWEST_PRINTED for size in some):
+        return np.zeros(len(values))
+    return _printed(some, 1e-15).units(values) ** 2 * (sizes > 0)
 
 
 def rounding_of(matrix: Array, precision: float) -> Rounding:

@@ -33,6 +33,11 @@ class Covariance(ABC):
     def dense(self, needed_by: str) -> Dense:
         """As a matrix. If that would be too large, the error names what needed it."""
 
+    @property
+    def is_printed(self) -> bool:
+        """Whether it was rounded to some decimal digits, as its mean then may have been."""
+        return False
+
     def cancels(self, matrix: Array) -> np.ndarray:
         """The rows of matrix @ v that are constants but for the rounding of this covariance's own numbers."""
         return np.zeros(len(matrix), bool)

@@ -8,10 +8,11 @@ from gpexp.checks import EPSILON, Array
 from gpexp.orthant.box import first_copies, low_rank_root, root
 from gpexp.orthant.constants import cancelled, vanishes
 from gpexp.orthant.forms.covariance import Covariance
-from gpexp.orthant.rounding import rounded_at
+from gpexp.orthant.rounding import printed_at, rounded_at
 
 LEAST_PIVOT = 1e-4  # of a correlation matrix that is not nearly singular
 _PLACES = 4  # that a variance may be off by
+_UNCANCELLED = 0.05  # of its terms: a covariance that no rounding explains
 _CLEAR = 1e4  # times its rounding, a variance that has digits enough
 
 
@@ -23,7 +24,7 @@ class Dense(Covariance):
     blur: Array | None = None  # if it is in doubt, the independent variance that the rounding may have hidden
     precision: float = EPSILON
     residue: float = 0.0
-    variances: Array | float = 0.0  # as they were given, which shows where they were rounded
+    variances: Array | None = None  # as they were given, which shows where they were rounded
     allowance: Array | float = 0.0  # for the rounding of each variance, that a repair has shown to be needed
 
     def root(self) -> Array:
@@ -38,14 +39,21 @@ class Dense(Covariance):
         found = from_root(matrix @ self.root(), np.abs(matrix) @ self.scale, is_plain)
         return replace(found, precision=self.precision)
 
+    @property
+    def is_printed(self) -> bool:
+        return self.variances is not None and bool(printed_at(self.variances).any())
+
     def cancels(self, matrix: Array) -> np.ndarray:
         varies = self.scale > 0
-        if not self.is_singular:
-            return super().cancels(matrix)
-        rounding = _PLACES * rounded_at(np.broadcast_to(self.variances, varies.shape)) + self.allowance
-        rows, units = (matrix * self.scale)[:, varies], np.sqrt(rounding[varies]) / self.scale[varies]
+        rows = (matrix * self.scale)[:, varies]
         covariances, sizes = rows @ self.correlation, np.abs(rows) @ np.abs(self.correlation)
-        return cancelled(rows, covariances, sizes, units, self.precision)
+        if (np.abs(covariances) > _UNCANCELLED * sizes.max(axis=1, initial=0)[:, None]).any(axis=1).all():
+            return super().cancels(matrix)
+        given = np.zeros(len(varies)) if self.variances is None else self.variances
+        rounding = _PLACES * rounded_at(given) + printed_at(given) + self.allowance
+        return cancelled(
+            rows, covariances, sizes, np.sqrt(rounding[varies]) / self.scale[varies], self.precision
+        )
 
     def with_doubt(self, matrix: Array) -> "Dense":
         if self.blur is not None or not self.is_singular:
@@ -56,7 +64,7 @@ class Dense(Covariance):
         is_faint = ((rows @ self.correlation - _CLEAR * share * rows) * rows).sum(axis=1) < 0
         if self.cancels(matrix[is_faint]).all():
             return self
-        return replace(self, blur=share * self.scale**2, allowance=2 * share * self.scale**2)
+        return replace(self, blur=share * self.scale**2)
 
     def dense(self, needed_by: str) -> "Dense":
         return self
@@ -76,7 +84,8 @@ class Dense(Covariance):
         kept[np.ix_(varies, varies)] = self.correlation * shrink * shrink[:, None]
         np.fill_diagonal(kept, 1)
         scale = np.where(varies, self.scale, np.sqrt(total))
-        return replace(self, correlation=kept[np.ix_(scale > 0, scale > 0)], scale=scale, blur=None)
+        kept, allowance = kept[np.ix_(scale > 0, scale > 0)], np.maximum(self.allowance, 2 * self.blur)
+        return replace(self, correlation=kept, scale=scale, blur=None, allowance=allowance)
 
     def without_doubt(self) -> "Dense":
         return replace(self, blur=None)

@@ -16,6 +16,7 @@ from gpexp.orthant.truncated.exact_draws import exact_draws
 from gpexp.orthant.truncated.moments import box_moments
 from gpexp.orthant.truncated.restriction import Restriction, restrict
 
+_CONFINED = 0.01  # deviations; a variable that spreads less is computed from its limit, and more finely
 _MOST_REPAIR_EFFECT = 0.1  # on the log density
 
 
@@ -35,7 +36,8 @@ def dense_moments(question: Question, samples: int | None, rng: np.random.Genera
     inner, gain = box_moments(region.box, samples, rng), region.gain
     cov, deviations = gain @ inner.cov @ gain.T + region.root @ region.root.T, inner.deviations @ gain.T
     rounding = 5e-7 if inner.estimate.samples else 1e-9  # particles may be in single precision
-    error = np.hypot(np.linalg.norm(deviations, axis=0), rounding * np.linalg.norm(gain, axis=1))
+    spreads = np.sqrt(np.clip(inner.cov.diagonal() / _CONFINED**2, 0, 1))
+    error = np.hypot(np.linalg.norm(deviations, axis=0), rounding * np.linalg.norm(gain * spreads, axis=1))
     estimate = replace(inner.estimate, log_probability=inner.estimate.log_probability + region.log_factor)
     mean = region.anchor + (region.mean + gain @ inner.mean)
     return Found(mean, cov.diagonal().copy(), error, cov, estimate, deviations)

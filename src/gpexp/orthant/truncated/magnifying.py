@@ -17,6 +17,7 @@ from gpexp.orthant.question import Question
 from gpexp.orthant.singular import THIN, Room
 
 FAR = 1e3  # standard deviations, from which a limit may confine a variable that closely
+_FARTHEST = 1e150  # whose square can be held
 _SPREAD = 1e-4  # in standard deviations: its square is the error, and the samplers keep 8 digits of it
 MAGNIFYING_ERROR = _SPREAD**2
 _LEAST_PIVOT = 1e-4  # of a row's size: what it must add to the others that are magnified
@@ -51,7 +52,9 @@ def confining_faces(question: Question, room: Room) -> tuple[Indices, Array]:
     box, dense = question.limited_box(), question.covariance.dense("this use")
     assert box is not None
     spreads = np.full((len(dense.scale), 2), np.inf)
-    if np.maximum(box.lower, -box.upper).max(initial=0) > FAR:
+    if (distance := np.maximum(box.lower, -box.upper).max(initial=0)) > _FARTHEST:
+        raise ValueError("the box lies too far out for double precision")
+    if distance > FAR:
         spreads[box.places] = 1 / np.maximum(_pressures(box), 1)
     if not dense.is_singular:  # or else the answer may hang on its rounding, which the sampler must see
         sides = spreads[box.places].argmin(axis=1)

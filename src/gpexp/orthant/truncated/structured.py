@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import pinvh
 
-from gpexp.checks import Array, Indices
+from gpexp.checks import EPSILON, Array, Indices
 from gpexp.orthant.constants import meets
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.forms.dense import Dense
@@ -100,9 +100,8 @@ def _box_moments(
         return dense if with_cov else dense._replace(cov=None)
     sd = form.scale
     cov = None if found.cov is None else found.cov * sd * sd[:, None]
-    return Found(
-        question.mean + sd * found.mean, sd**2 * found.variance, sd * found.mean_error, cov, found.estimate
-    )
+    error = np.hypot(sd * found.mean_error, EPSILON * question.mean)
+    return Found(question.mean + sd * found.mean, sd**2 * found.variance, error, cov, found.estimate)
 
 
 def _box_draws(question: Question | None, size: int, rng: np.random.Generator, exact: bool) -> Array:
