@@ -128,6 +128,13 @@ def test_a_posterior_at_the_observed_points_alone(solver):
     assert gpexp.orthant_probability(cov).log_probability == 0
 
 
+def test_a_constant_sets_a_least_critical_value():
+    cov = np.pad(np.eye(5) + 0.4, (0, 1))
+    assert gpexp.critical_value(cov, 0.95, mean=[0, 0, 0, 0, 0, -4], seed=0) == gpexp.CriticalValue(4, 0)
+    assert gpexp.critical_value(cov, 0.005, tail="lower", seed=0) == gpexp.CriticalValue(0, 0)
+    assert gpexp.critical_value(cov, 0.95, seed=0) == gpexp.critical_value(cov[:5, :5], 0.95, seed=0)
+
+
 def test_a_stack_is_judged_matrix_by_matrix():
     covs = np.array(
         [solve(K, SEEN) for solve in rounded.SOLVERS.values()] + [K * np.outer(*[1e-9**SEEN] * 2)]

@@ -142,6 +142,7 @@ class _Search:
             raise ValueError("shape must be positive and finite; for a constant it may also be 0")
         if not sd.any():
             raise ValueError("no variable varies, so there is no critical value")
+        self.varies = sd > 0
         self.unit = float((sd[sd > 0] / self.shape[sd > 0]).max())
         self.common_seed = int(rng.integers(2**63))  # for rough runs, whose differences it smooths
 
@@ -150,7 +151,7 @@ class _Search:
 
     def excess(self, x: float, effort: Effort, rng: np.random.Generator) -> Estimate:
         """Its log probability is made to rise with x, and to be 0 at the root."""
-        upper, is_high = self.limit(x) * self.shape, self.level > 0.5
+        upper, is_high = np.where(self.varies, self.limit(x) * self.shape, math.inf), self.level > 0.5
         question = self.limited if effort is _ROUGH else self.question
         question = replace(question, lower=-upper if self.both else question.lower, upper=upper)
         if effort is _ROUGH:
@@ -162,17 +163,13 @@ class _Search:
 
     def bracket(self) -> tuple[float, float]:
         """Where the largest tail alone is 1 − level, and where all tails together are."""
-        mean, df = self.limited.mean, self.limited.df
-        sd = np.maximum(self.limited.covariance.scale, 1e-300)
+        mean, sd, shape = (each[self.varies] for each in (self.limited.mean, self.limited.covariance.scale, self.shape))
+        df = self.limited.df
 
         def tails(x: float) -> Array:
             with np.errstate(over="ignore"):
-                beyond = np.array([mean, -mean] if self.both else [mean]) - self.limit(x) * self.shape
-                z = beyond / sd
-            chances = (ndtr(z) if df == math.inf else stdtr(df, z)).sum(axis=0)
-            return np.where(
-                self.limited.covariance.scale > 0, chances, (beyond > self.limited.slack).any(axis=0)
-            )
+                z = (np.array([mean, -mean] if self.both else [mean]) - self.limit(x) * shape) / sd
+            return (ndtr(z) if df == math.inf else stdtr(df, z)).sum(axis=0)
 
         def root(combined: Callable[[Array], float]) -> float:
             def gap(x: float) -> float:
@@ -185,6 +182,17 @@ class _Search:
         return root(np.max), root(np.sum)
 
     def run(self, atol: float | None) -> CriticalValue:
+        """A constant is either within the limit or not, so it only sets a least value."""
+        needed = np.abs(self.limited.mean) if self.both else self.limited.mean
+        if ((self.shape == 0) & (needed > self.limited.slack)).any():
+            return CriticalValue(math.nan, math.nan, "failed", "a constant whose shape is 0 is beyond any limit")
+        found, counts = self._of_those_that_vary(atol), ~self.varies & (self.shape > 0)
+        least = float((needed[counts] / self.shape[counts]).max(initial=-math.inf))
+        if least > found.value + 4 * found.standard_error:
+            return CriticalValue(least, 0.0)
+        return replace(found, value=max(found.value, least))
+
+    def _of_those_that_vary(self, atol: float | None) -> CriticalValue:
         @cache
         def rough(x: float) -> Estimate:
             return self.excess(x, _ROUGH, np.random.default_rng(self.common_seed))
