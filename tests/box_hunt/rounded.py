@@ -79,7 +79,7 @@ def cancelling(rng, most):
 
 
 def noise_free(rng, most):
-    """An Ornstein–Uhlenbeck process is still a chain when it has been seen, with closed forms for its links."""
+    """An Ornstein–Uhlenbeck process that has been seen is still a chain, whose links have closed forms."""
     count = size(rng, 8, max(most, 12))
     x = np.cumsum(rng.uniform(0.3, 1, count)) * between(rng, 0.1, 1)
     seen = rng.permutation(count) < rng.integers(2, count // 2)

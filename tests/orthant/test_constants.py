@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from box_hunt import rounded
-from scipy import sparse, stats
+from scipy import linalg, sparse, stats
 
 import gpexp
 from gpexp.orthant.constants import constants
@@ -126,6 +126,27 @@ def test_its_band_and_orthant_are_those_of_the_other_points(solver):
 def test_a_posterior_at_the_observed_points_alone(solver):
     cov = rounded.SOLVERS[solver](K, SEEN)[np.ix_(SEEN, SEEN)]
     assert gpexp.orthant_probability(cov).log_probability == 0
+
+
+@pytest.mark.parametrize("solver", rounded.SOLVERS)
+def test_a_tiny_variance_beside_a_posterior(solver):
+    cov = linalg.block_diag(rounded.SOLVERS[solver](K, SEEN), 1e-20, 1e-30)
+    cov[5, 42] = cov[42, 5] = 0.5e-15 * math.sqrt(cov[5, 5])
+    assert (constants(cov)[0] == np.r_[SEEN, False, False]).all()
+
+
+@pytest.mark.parametrize("solver", rounded.SOLVERS)
+def test_its_root_as_factors(solver):
+    cov = forms(rounded.SOLVERS[solver](K, SEEN))[-1]
+    lower = np.where(SEEN | (np.arange(41) == 5), 0, -INF)
+    assert gpexp.box_probability(cov, lower, INF, mean=-1e-16 * SEEN).probability == pytest.approx(0.5)
+
+
+def test_factors_whose_own_variances_dip_below_0():
+    cov = gpexp.Factors([[1, 0], [0.6, 0.8]], [-2e-16, 1e-16])
+    assert gpexp.orthant_probability(cov).probability == pytest.approx(math.acos(-0.6) / (2 * math.pi))
+    tiny = gpexp.Factors([[1, 0], [0.6e-10, 0.8e-10]], 0)
+    assert gpexp.orthant_probability(tiny).probability == pytest.approx(math.acos(-0.6) / (2 * math.pi))
 
 
 def test_a_constant_sets_a_least_critical_value():

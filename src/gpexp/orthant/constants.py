@@ -31,16 +31,10 @@ def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Arra
     if not is_small.any():
         return is_small.reshape(shape), np.zeros(shape[:-1])
     sizes = np.max([covs.max(axis=1), covs.max(axis=2), -covs.min(axis=1), -covs.min(axis=2)], axis=0)
-    places = np.where(is_small, 0, rounded_at(variances))
-    place = np.min(places, axis=1, keepdims=True, where=places > 0, initial=np.inf)
+    place = np.where(is_small, 0, rounded_at(variances))
+    place = np.min(place, axis=1, keepdims=True, where=place > 0, initial=np.inf)
     place[np.isinf(place)] = 0
-    every, top = np.arange(len(covs)), variances.argmax(axis=1)
-    asymmetry = np.abs(covs[every, top] - covs[every, :, top]).max(axis=1, keepdims=True)
-    lost = max(LOST_BESIDE_LARGEST, _MANY * precision) * largest
-    is_tiny = sizes <= np.clip(_SOME * np.maximum(place, asymmetry), lost, _MOST_LOST * largest)
-    # A posterior at the observed points alone has no large variance, but all are short, and some impossible.
-    is_lost = (variances <= 0) & (sizes > 0) & (sizes.max(axis=1, keepdims=True) < _LEAST_TYPED / _SOME)
-    is_tiny |= (is_lost.any(axis=1) & _is_short(np.abs(variances)).all(axis=1))[:, None]
+    is_tiny = _is_tiny(covs, sizes, largest, place, precision)
 
     stack, i = np.nonzero(is_tiny)
     rows, variance, size = covs[stack, i], variances[stack, i], sizes[stack, i]
@@ -54,11 +48,32 @@ def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Arra
     own, others = np.sqrt(np.abs(variance))[:, None], np.sqrt(np.abs(variances[stack]))
     is_linked = is_other & (np.abs(rows) * largest[stack] ** 0.25 > _FEW * own**1.5 * others)
     is_shown = np.zeros_like(is_tiny)
-    is_shown[stack, i] = is_impossible | (is_residue & (size <= lost[stack, 0]) & ~is_linked.any(axis=1))
+    is_residue &= (size <= lost_beside(largest[stack, 0], precision)) & ~is_linked.any(axis=1)
+    is_shown[stack, i] = is_impossible | is_residue
     # One such row shows how large the residues are, and so speaks for the rows that are like it.
     residue = np.max(sizes, axis=1, keepdims=True, where=is_shown, initial=0)
-    is_alike = is_tiny & (sizes <= _SOME * residue) & (variances >= residue / (4 * _MANY))
+    is_unlinked = sizes * _MANY < np.sqrt(np.abs(variances)) * np.sqrt(largest)
+    least = np.where(is_unlinked, sizes, variances)
+    is_alike = is_tiny & (sizes <= _SOME * residue) & (least >= residue / (4 * _MANY))
     return (is_shown | is_alike).reshape(shape), residue.reshape(shape[:-1])
+
+
+def lost_beside(variance: Array, precision: float) -> Array:
+    """The most that a subtraction is taken to leave of 0, beside that variance."""
+    return max(LOST_BESIDE_LARGEST, _MANY * precision) * variance
+
+
+def _is_tiny(covs: Array, sizes: Array, largest: Array, place: Array, precision: float) -> np.ndarray:
+    """The rows that rounding could account for. Asymmetry shows how much a solve has lost."""
+    variances = covs.diagonal(axis1=1, axis2=2)
+    every, top = np.arange(len(covs)), variances.argmax(axis=1)
+    asymmetry = np.abs(covs[every, top] - covs[every, :, top]).max(axis=1, keepdims=True)
+    lost = np.clip(
+        _SOME * np.maximum(place, asymmetry), lost_beside(largest, precision), _MOST_LOST * largest
+    )
+    # A posterior at the observed points alone has no large variance, but all are short, and some impossible.
+    is_lost = ((variances <= 0) & (sizes > 0)).any(axis=1) & _is_short(np.abs(variances)).all(axis=1)
+    return (sizes <= lost) | (is_lost & (sizes.max(axis=1) < _LEAST_TYPED / _SOME))[:, None]
 
 
 def _is_short(variance: Array) -> np.ndarray:
@@ -77,7 +92,7 @@ def _looks_cancelled(
         (variance >= each / _SOME * largest) & (variance <= each * _MANY * largest)
         for each in (EPSILON, precision)
     )
-    is_at_place = (variance >= place / _SOME) & (variance <= place * _MANY)
+    is_at_place = (variance >= place / _SOME) & (variance <= place * _SOME)
     is_whole = _is_short(variance) & (place > 0) & (is_at_place | in_double)
     own, sizes = variance[:, None], np.abs(covariances)
     is_other = (covariances != own) & (sizes < own * _SOME)

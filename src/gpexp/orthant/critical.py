@@ -163,7 +163,9 @@ class _Search:
 
     def bracket(self) -> tuple[float, float]:
         """Where the largest tail alone is 1 − level, and where all tails together are."""
-        mean, sd, shape = (each[self.varies] for each in (self.limited.mean, self.limited.covariance.scale, self.shape))
+        mean, sd, shape = (
+            each[self.varies] for each in (self.limited.mean, self.limited.covariance.scale, self.shape)
+        )
         df = self.limited.df
 
         def tails(x: float) -> Array:
@@ -185,7 +187,9 @@ class _Search:
         """A constant is either within the limit or not, so it only sets a least value."""
         needed = np.abs(self.limited.mean) if self.both else self.limited.mean
         if ((self.shape == 0) & (needed > self.limited.slack)).any():
-            return CriticalValue(math.nan, math.nan, "failed", "a constant whose shape is 0 is beyond any limit")
+            return CriticalValue(
+                math.nan, math.nan, "failed", "a constant whose shape is 0 is beyond any limit"
+            )
         found, counts = self._of_those_that_vary(atol), ~self.varies & (self.shape > 0)
         least = float((needed[counts] / self.shape[counts]).max(initial=-math.inf))
         if least > found.value + 4 * found.standard_error:

@@ -74,19 +74,15 @@ class Question:
         """The same, about the variables that the limits are on."""
         if (A := self.constraints) is None:
             return self
-        covariance, shift = (
-            self.covariance.mapped(self.live),
-            np.broadcast_to(self.noncentrality, self.mean.shape),
-        )
+        covariance = self.covariance.mapped(self.live)
+        shift = np.broadcast_to(self.noncentrality, self.mean.shape)
         terms, is_constant = np.abs(A), covariance.scale == 0
         slack = terms @ self.slack + slack_of_sums(terms @ np.abs(self.mean), 0, is_constant)
         if is_constant.any() and self.covariance.is_printed:
             slack += is_constant * (terms @ printed_at(self.mean))
         is_shifted = np.abs(A @ shift) > slack_of_sums(terms @ np.abs(shift), self.precision, is_constant)
-        limits = self.lower, self.upper
-        return Question(
-            covariance, A @ self.mean, *limits, None, self.df, A @ shift * is_shifted, self, slack
-        )
+        mean, shift = A @ self.mean, A @ shift * is_shifted
+        return Question(covariance, mean, self.lower, self.upper, None, self.df, shift, self, slack)
 
     def given(self, s: float, *, noncentrality: bool = True) -> "Question":
         """The normal question that is left when s is known."""
@@ -102,7 +98,8 @@ class Question:
         """Of a normal question without constraints, about a few variables of a structured covariance."""
         assert isinstance(self.covariance, Structured)
         vectors = self.mean[places], self.lower[places], self.upper[places]
-        return Question(self.covariance.marginal(places), *vectors, inherited=self.slack[places])
+        covariance = replace(self.covariance.marginal(places), precision=self.covariance.precision)
+        return Question(covariance, *vectors, inherited=self.slack[places])
 
     @cached_property
     def standard(self) -> Array:
@@ -126,10 +123,8 @@ class Question:
 
     def _has_no_chance(self) -> bool:
         varies = self.covariance.scale > 0
-        is_missed = not (
-            varies.all() or (varies | meets(self.mean, self.lower, self.upper, self.slack)).all()
-        )
-        return is_missed or bool((self.standard[2] == 0).any())
+        is_met = varies.all() or (varies | meets(self.mean, self.lower, self.upper, self.slack)).all()
+        return bool(not is_met or (self.standard[2] == 0).any())
 
     def limits(self) -> Limits | None:
         """Of a normal question without constraints; None if one limit leaves no chance."""
@@ -193,12 +188,9 @@ def check_question(
         constraints, columns = by_columns("constraints", constraints)
         leaders = {"cov": names, "constraints": columns}
         names = agreed_names(leaders, "variables")
-        matrix, each = (
-            _check_constraints(constraints, size)[:, positions(columns, names)],
-            "row of constraints",
-        )
+        matrix = _check_constraints(constraints, size)[:, positions(columns, names)]
         named = by_rows(rows, names, **limits) + by_name(leaders, **centres)
-        covariance, count = covariance.with_doubt(matrix), len(matrix)
+        covariance, count, each = covariance.with_doubt(matrix), len(matrix), "row of constraints"
     centre = per_variable("mean", named[2], size, allow_infinite=False)
     low, high = check_limits(named[0], named[1], count, each, upper_name)
     question = Question(covariance, centre, low, high, matrix, _check_df(df))

@@ -45,16 +45,18 @@ class _Dependence(NamedTuple):
 
 def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | None) -> Room:
     """`scale`, `slack` and the `rows` of constraints that made them are of all the user's variables."""
+    merged, sources, has_near_copies = _merge_copies(box)
+    if max(merged.lower.max(), -merged.upper.min()) < -THIN:  # the mean is well inside
+        return Room(merged)
     limits = np.c_[-box.lower, box.upper]
     finite = np.where(np.isfinite(limits), np.abs(limits), 0)
     finite += np.minimum(finite, 1 / _LARGER_TERMS) * _LARGER_TERMS
     slack = (slack[box.places] / scale[box.places])[:, None] + slack_of_sums(finite, precision)
-    merged, sources, has_near_copies = _merge_copies(box)
     faces, slack = 2 * box.places[sources // 2] + sources % 2, slack.ravel()[sources]
     is_shared = sources[:, 0] // 2 != sources[:, 1] // 2
     play = _beyond(merged.width[is_shared], slack[is_shared].sum(axis=1))
     found = Room(merged, faces[is_shared].ravel(), np.repeat(play, 2))
-    if found.is_closed or has_near_copies or (np.c_[-merged.lower, merged.upper] > _TELLING_WIDTH).all():
+    if found.is_closed or has_near_copies:
         return found
     dependence = _dependence(merged.correlation)
     if dependence is None and rows is not None:

@@ -11,9 +11,11 @@ from scipy import sparse
 from gpexp import checks
 from gpexp.checks import Array
 from gpexp.input_names import Names, agreed_names, names_along, positions
-from gpexp.orthant.factors.form import FactorForm
+from gpexp.orthant.constants import lost_beside
+from gpexp.orthant.factors.form import FactorForm, without_residues
 from gpexp.orthant.forms.structured import Described
 from gpexp.orthant.question import per_variable
+from gpexp.orthant.rounding import precision_of
 
 _MOST_FACTORS = 1000
 
@@ -65,13 +67,18 @@ class Factors(Described):
                 f"for each of {len(rows)} variables; if the variables are its columns, transpose it"
             )
         noise = per_variable("variances", variances, len(rows), "row of loadings", allow_infinite=False)
+        own = names_along(variances, 0)
+        self._labels = agreed_names({"loadings": names_along(loadings, 0), "variances": own}, "variables")
+        noise = noise[positions(own, self._labels)]
+        # What is left of a variance when the factors' share is taken from it may be below 0 by rounding.
+        with np.errstate(over="ignore"):
+            lost = lost_beside(np.square(rows).sum(axis=1), precision_of(rows))
+        noise[(noise < 0) & (noise >= -lost)] = 0
         if noise.min() < 0:
             raise ValueError(
                 f"variances must not be negative; variances[{noise.argmin()}] is {noise.min():g}"
             )
-        own = names_along(variances, 0)
-        self._labels = agreed_names({"loadings": names_along(loadings, 0), "variances": own}, "variables")
-        self._loadings, self._variances = rows, noise[positions(own, self._labels)]
+        self._loadings, self._variances = rows, noise
         self._loadings.flags.writeable = self._variances.flags.writeable = False
 
     @property
@@ -100,4 +107,4 @@ class Factors(Described):
 
     @cached_property
     def _made(self) -> FactorForm:
-        return FactorForm(self._loadings, np.sqrt(self._variances))
+        return without_residues(self._loadings, np.sqrt(self._variances))

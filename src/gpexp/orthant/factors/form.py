@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from gpexp.checks import Array, Indices
 from gpexp.orthant.box import MOST_VARIABLES
-from gpexp.orthant.constants import cancelled, vanishes
+from gpexp.orthant.constants import cancelled, constants, lost_beside, vanishes
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.factors import truncated
@@ -41,9 +41,9 @@ _MOST_EXACT_WORK = 1e10  # proposals × variables: a minute or so
 class FactorForm(Structured):
     title = "Factors"
 
-    def __init__(self, loadings: Array, noise: Array) -> None:
+    def __init__(self, loadings: Array, noise: Array, residue: float = 0.0) -> None:
         """`noise` holds the standard deviations of the variables' own parts."""
-        largest = np.abs(loadings).max(axis=1, initial=1e-300)
+        self.residue, largest = residue, np.abs(loadings).max(axis=1, initial=1e-300)
         self.scale = np.hypot(largest * np.linalg.norm(loadings / largest[:, None], axis=1), noise)
         units, self.precision = np.where(self.scale > 0, self.scale, 1), precision_of(loadings)
         self.loadings, self.noise = essential(loadings / units[:, None]), noise / units  # in standard units
@@ -179,6 +179,18 @@ class FactorForm(Structured):
         """Only the variables with limits, and only the factors that those feel."""
         model = self._model(limits).limited()
         return model if len(model) == len(limits) else replace(model, loadings=essential(model.loadings))
+
+
+def without_residues(loadings: Array, noise: Array) -> FactorForm:
+    """Loadings that are the root of a matrix keep what rounding had left of that matrix's constants."""
+    form = FactorForm(loadings, noise)
+    unit = form.scale.max()
+    is_faint = (form.scale > 0) & (form.scale < unit * math.sqrt(lost_beside(np.ones(()), form.precision)))
+    if len(noise) > _SMALL or not is_faint.any():
+        return form
+    rows = loadings / unit
+    is_constant, residue = constants(rows @ rows.T + np.diag((noise / unit) ** 2), form.precision)
+    return FactorForm(loadings * ~is_constant[:, None], noise * ~is_constant, float(residue) * unit**2)
 
 
 def _cleared(loadings: Array, noise: Array, sizes: Array) -> FactorForm:

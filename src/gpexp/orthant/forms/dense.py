@@ -47,13 +47,13 @@ class Dense(Covariance):
         varies = self.scale > 0
         rows = (matrix * self.scale)[:, varies]
         covariances, sizes = rows @ self.correlation, np.abs(rows) @ np.abs(self.correlation)
-        if (np.abs(covariances) > _UNCANCELLED * sizes.max(axis=1, initial=0)[:, None]).any(axis=1).all():
-            return super().cancels(matrix)
+        may_cancel = np.abs(covariances).max(axis=1, initial=0) <= _UNCANCELLED * sizes.max(axis=1, initial=0)
+        if not may_cancel.any():
+            return may_cancel
         given = np.zeros(len(varies)) if self.variances is None else self.variances
         rounding = _PLACES * rounded_at(given) + printed_at(given) + self.allowance
-        return cancelled(
-            rows, covariances, sizes, np.sqrt(rounding[varies]) / self.scale[varies], self.precision
-        )
+        units = np.sqrt(rounding[varies]) / self.scale[varies]
+        return may_cancel & cancelled(rows, covariances, sizes, units, self.precision)
 
     def with_doubt(self, matrix: Array) -> "Dense":
         if self.blur is not None or not self.is_singular:

@@ -8,6 +8,7 @@ route of its own, and the dense engine takes over if the matrix is small enough.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -99,7 +100,8 @@ class Structured(Covariance):
 
     @cached_property
     def _dense(self) -> Dense:
-        return self.marginal(np.arange(len(self.scale)))
+        whole = self.marginal(np.arange(len(self.scale)))
+        return replace(whole, precision=self.precision, residue=self.residue)
 
     def _picks(self, places: Indices) -> Array:
         picks = np.zeros((len(self.scale), len(places)))

@@ -30,7 +30,7 @@ class Moments:
     mean_error : (N,) array
         The standard error of `mean`.
     log_probability : float
-        Of the region; where variables are pinned, given their values.
+        Of the region, given any equalities that the limits state or force.
     samples : int
         How many were spent; 0 if the moments are exact.
     variance : (N,) array
@@ -68,7 +68,8 @@ def truncated_moments(
     cov : (N, N) array, data frame, Factors or Precision
         May be singular, or invalid by no more than rounding.
     lower, upper : float or (N,) array
-        May be infinite. Where they are equal, the variable is pinned to that value.
+        May be infinite. Where they are equal, the variable is pinned to that value. Limits that together
+        leave no room, as x ≤ y and y ≤ x do, are equalities too.
     mean : float or (N,) array, optional
         0 by default.
     constraints : (M, N) array, optional
@@ -126,7 +127,8 @@ def truncated_normal(
     cov : (N, N) array, data frame, Factors or Precision
         May be singular, or invalid by no more than rounding.
     lower, upper : float or (N,) array
-        May be infinite. Where they are equal, the variable is pinned to that value.
+        May be infinite. Where they are equal, the variable is pinned to that value. Limits that together
+        leave no room, as x ≤ y and y ≤ x do, are equalities too.
     size : int
         The number of draws.
     mean : float or (N,) array, optional
