@@ -79,7 +79,8 @@ def test_more_draws_are_announced_as_going_on(work):
 def test_a_failed_gathering_keeps_the_last_study_file_and_does_not_take_it_for_current(work):
     write_config(work, CONFIG.replace("[0.1, 1]", "1"))
     (cell,) = (path for path in cells(work) if "noise_variance=1.0" in path.name)
-    lines(work, STUDY)
+    next(work.glob(f"results/logs/cells/*/{cell.stem}.log")).write_text("warning: from its own run")
+    assert any(line.startswith("gpexp: warning: from its own run") for line in lines(work, STUDY))
     before, date = (work / STUDY).read_bytes(), cell.stat().st_mtime_ns
     cell.write_bytes(cell.read_bytes()[:48].ljust(cell.stat().st_size, b"\1"))
     os.utime(cell, ns=(date, date))  # as a disk does it, so it is found only when it is read

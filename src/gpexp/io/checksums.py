@@ -38,6 +38,11 @@ def is_right(stream: BinaryIO, name: str | None = None) -> bool:
     return stream.read() == digest.digest() + _MARK and (name is None or label == _label(name))
 
 
+def is_cut_short(tail: bytes, name: str) -> bool:
+    """Whether what follows the contents of a file of that name is only the start of a checksum."""
+    return 0 < len(tail) < SIZE and _label(name).startswith(tail[:_DIGEST])
+
+
 def is_wrong(path: Path) -> bool:
     """Of a file that may have none, as it is from an earlier release, or has been edited."""
     with path.open("rb") as stream:

@@ -12,10 +12,13 @@ def is_whole(path: Path) -> bool:
     """Whether the file is as long as its own header says, with all of its checksum or none."""
     with path.open("rb") as file:
         header = file.read(52)
-    if len(header) < 52 or not header.startswith(_SIGNATURE) or header[8] not in _END_ADDRESS:
-        return False
-    beyond = path.stat().st_size - int.from_bytes(header[_END_ADDRESS[header[8]] :][:8], "little")
-    return beyond == 0 or beyond >= checksums.SIZE
+        if len(header) < 52 or not header.startswith(_SIGNATURE) or header[8] not in _END_ADDRESS:
+            return False
+        end = int.from_bytes(header[_END_ADDRESS[header[8]] :][:8], "little")
+        if end > path.stat().st_size:
+            return False
+        file.seek(end)
+        return not checksums.is_cut_short(file.read(checksums.SIZE), path.name)
 
 
 def is_cut_short(path: Path) -> bool:

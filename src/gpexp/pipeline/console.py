@@ -28,7 +28,7 @@ class Console:
     """
 
     def __init__(self, readings: Mapping[str, bool], *, verbose: bool) -> None:
-        self._readings = readings
+        self._readings, self._logs = readings, list[str]()
         self._verbose, self._start, self._has_log = verbose, time.monotonic(), False
         self.out, self.err = (open(os.dup(fd), "w", errors="backslashreplace") for fd in (1, 2))  # noqa: SIM115
         self._held = {} if verbose else {fd: tempfile.TemporaryFile() for fd in (1, 2)}  # noqa: SIM115
@@ -71,6 +71,9 @@ class Console:
             screen.flush()
 
     def begin(self, jobs: Sequence[Job], studies: Sequence[Study], *, quietly: bool) -> None:
+        due = {job.outputs[0] for job in jobs if job.is_due}
+        used = due | {cell.path for study in studies if study.path in due for cell in study.cells}
+        self._logs = [job.log for job in jobs if job.outputs[0] in used]  # a reused cell's doubts still hold
         if self._held:
             with replacing(LOG) as empty:
                 empty.touch()
@@ -99,7 +102,7 @@ class Console:
         )
 
     def succeed(self, started: Sequence[Job], where: str) -> None:
-        self._warn(started)
+        self._warn()
         opening = f"Done in {duration(time.monotonic() - self._start)}" if started else "Nothing to be done"
         self.say(f"{opening}. {where}")
 
@@ -137,10 +140,10 @@ class Console:
             return [CAUSE + inner[1]]
         return _first([line for line in text.splitlines() if line.strip()], 2 * _MOST_LINES, "  ")
 
-    def _warn(self, started: Sequence[Job]) -> None:
+    def _warn(self) -> None:
         logs: dict[str, str] = {}
-        for job in started:
-            logs |= dict.fromkeys(re.findall("^warning: .*", _text(job.log), re.MULTILINE), job.log)
+        for log in self._logs:
+            logs |= dict.fromkeys(re.findall("^warning: .*", _text(log), re.MULTILINE), log)
         lines = [f"gpexp: {warning} (see {os.path.abspath(log)})" for warning, log in logs.items()]
         if lines:
             self.complain(*_first(lines, _MOST_WARNINGS, "gpexp: warning: "))

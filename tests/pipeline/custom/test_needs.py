@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from joblib.externals.loky import get_reusable_executor
 
 CODE = """
 import glob, importlib, os, pathlib, sys
@@ -133,3 +134,15 @@ def f(cov, lower, upper, samples, rng):
     assert [{*map(float, file.read_text().split())} for file in kept] == [
         {x} for x in study.standard_error.values
     ]
+
+
+@pytest.mark.slow
+def test_a_pool_that_outlives_an_edit_does_not_go_on_with_the_old_code(project):
+    way = "-1 if n < 9 else __import__('joblib').Parallel(2)([(__import__('helper').value, (), {})])[0]"
+    project.write({"m.py": CODE % way})
+    try:
+        for value in (-2, -3):
+            project.write({"helper.py": f"def value():\n    return {value}"})
+            assert project.value() == value
+    finally:
+        get_reusable_executor().shutdown()

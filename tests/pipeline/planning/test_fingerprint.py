@@ -1,6 +1,9 @@
 import ast
+import os
+import subprocess
+import sys
 
-from support import ROOT
+from support import ROOT, copy_of_the_source
 
 SOURCE = ROOT / "src"
 
@@ -28,3 +31,21 @@ def test_no_import_escapes_the_fingerprint():
         if name.startswith(".") or (name.partition(".")[0] == "gpexp" and not is_module(name))
     }
     assert escapes == {("schema.py", "gpexp.__version__")}  # a new version alone recomputes nothing
+
+
+def test_a_module_that_is_edited_before_a_worker_imports_it_is_noticed(tmp_path):
+    code = """
+from gpexp.pipeline.planning.fingerprint import edited, fingerprint
+names = "gpexp.streams", "gpexp.words", "gpexp.checks"
+fingerprint(*names, wording=False)
+for name, line in zip(names, ("X = 1", "# a comment", "X = 1")):
+    with open(f"src/{name.replace('.', '/')}.py", "a") as source:
+        source.write(line)
+import gpexp.words
+print(edited(*names))
+import gpexp.streams
+print("gpexp.streams" in edited(*names))
+"""
+    env = os.environ | {"PYTHONPATH": str(copy_of_the_source(tmp_path) / "src")}
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.stdout == "[]\nTrue\n", done.stderr

@@ -5,12 +5,13 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
 import dask
+import psutil
 from threadpoolctl import ThreadpoolController
 
 from gpexp.pipeline.custom import importing
@@ -100,5 +101,10 @@ class Copy:
         return found
 
     def remove(self) -> None:
+        """With the processes that its code has left in it: a pool's would go on with the old modules."""
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if Path(child.cwd()).is_relative_to(self.top):
+                    child.terminate()
         importing.forget(self._modules, files=True)
         self._folder.cleanup()

@@ -137,8 +137,7 @@ def _is_release(owner: metadata.Distribution) -> bool:
 
 
 def _files(place: Path) -> Iterator[Path]:
-    if place.is_file():
-        yield place
+    yield from filter(Path.is_file, (place, *place.parents))  # itself, or the archive that it is in
     for folder, folders, names in os.walk(place):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
         yield from (Path(folder, name) for name in sorted(names) if name[0] != ".")
