@@ -218,3 +218,14 @@ def test_frames_whose_boxes_come_in_another_order_are_refused():
     with pytest.raises(ValueError, match="lower and mean have the same row labels in different orders"):
         gpexp.box_probabilities(np.eye(2), lower, INF, mean=lower[::-1])
     assert gpexp.box_probabilities(np.eye(2), lower, INF, mean=lower).probability == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_what_rounding_leaves_of_a_variance_of_zero_does_not_halve_the_chance(dtype):
+    """Brownian motion, seen to be 0 at time 0.6: two independent pieces, each of two correlated values."""
+    times = np.array([0.2, 0.4, 0.6, 0.8, 1.0])
+    priors = (np.linspace(1, 9, 60)[:, None, None] * np.minimum.outer(times, times)).astype(dtype)
+    covs = priors - priors[:, 2, :, None] * (priors[:, None, 2] * (1 / priors[:, 2:3, 2:3]))
+    assert (covs[:, 2, 2] > 0).any()
+    found = gpexp.box_probabilities(covs, 0, INF, seed=0)
+    assert found.probability == pytest.approx(1 / 3 * 3 / 8, rel=1e-3)

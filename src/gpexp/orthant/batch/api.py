@@ -112,11 +112,10 @@ def box_probabilities(
     checks.require_memory(
         f"{count:,} boxes of {size} variables", count * size * (4 * groups + gradient * size + 6)
     )
-    held_as = np.asarray(cov).dtype
     boxes = Boxes(
         np.arange(count),
         np.broadcast_to(covs, (count, size, size)),
-        np.broadcast_to(regularity(covs, held_as), count),
+        np.broadcast_to(regularity(covs), count),
         vectors,
         random_shifts(count, groups, points, size - 1, rng),
         rng.integers(2**63, size=count),
@@ -125,7 +124,7 @@ def box_probabilities(
 
     def run(start: int) -> None:
         own = slice(start, start + step)
-        found.put(own, solve(boxes.rows(own), points, gradient, held_as))
+        found.put(own, solve(boxes.rows(own), points, gradient))
 
     with using(workers):
         list(in_threads(run, range(0, count, step)))

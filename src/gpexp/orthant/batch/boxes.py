@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.input_names import agreed_names, names_along, positions, refuse_shuffled_rows
+from gpexp.orthant.labels import square_by_name
 
 MOST_VARIABLES = 200
 
@@ -71,6 +72,7 @@ def check_boxes(cov: ArrayLike, given: Mapping[str, ArrayLike]) -> tuple[Array, 
         raise ValueError(
             f"a batch takes at most {MOST_VARIABLES} variables, not {shape[-1]}; use box_probability"
         )
+    cov, columns = square_by_name("cov", cov) if np.ndim(cov) == 2 else (cov, names_along(cov, 2))
     covs = checks.real_array("cov", cov)
     if (
         covs.ndim not in (2, 3)
@@ -88,7 +90,6 @@ def check_boxes(cov: ArrayLike, given: Mapping[str, ArrayLike]) -> tuple[Array, 
         name: names_along(v, arrays[name].ndim - 1) if arrays[name].ndim else None
         for name, v in given.items()
     }
-    columns, rows = (names_along(cov, covs.ndim - back) for back in (1, 2))
     names, size = agreed_names({"cov": columns} | own, "variables"), covs.shape[-1]
     for name, array in arrays.items():
         if array.ndim > 2 or array.shape[-1:] not in ((), (size,), (1,) if array.ndim == 2 else ()):
@@ -108,5 +109,5 @@ def check_boxes(cov: ArrayLike, given: Mapping[str, ArrayLike]) -> tuple[Array, 
         raise ValueError(
             f"box {box}: lower[{box}, {i}] = {vectors[box, 0, i]:g} is above upper = {vectors[box, 1, i]:g}"
         )
-    covs = np.ascontiguousarray(covs[..., positions(rows, columns), :]).reshape(-1, size, size)
-    return covs, vectors
+    rows = positions(names_along(cov, 1), columns) if covs.ndim == 3 else slice(None)
+    return np.ascontiguousarray(covs[..., rows, :]).reshape(-1, size, size), vectors

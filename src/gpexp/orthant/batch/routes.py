@@ -12,12 +12,15 @@ from gpexp.orthant.batch.boxes import Boxes, Found
 from gpexp.orthant.batch.lattice import MOST_POINTS, lattice
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled.quadrature import TOLERANCE
+from gpexp.orthant.constants import constants
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.exact import small
 from gpexp.orthant.gradients.faces import from_faces
 from gpexp.orthant.question import check_question
+from gpexp.orthant.rounding import precision_of
 
 _ASYMMETRY = 1e-6  # of a correlation; more than that needs a single call's repair
+_CLEAR = 2e3  # times the precision of its numbers, a pivot that is more than rounding
 _FAR = 1e3  # standard deviations, for each that the box lies from the mean
 # Passes of EP; points, as a multiple of those asked for; and the share of effective samples at which a run
 # has no say. From twice that share it stands alone. Two passes are enough unless the limits pull on each
@@ -29,19 +32,20 @@ _OF_QUARTERS = 0.3
 _LARGEST_TRUSTED_ERROR = 0.1  # of log P
 
 
-def regularity(covs: Array, held_as: np.dtype) -> Array:
-    """0 for a matrix that only a single call can make sense of."""
+def regularity(covs: Array) -> Array:
+    """0 for a matrix in which a single call may find a constant, a dependence or something to repair."""
     sd = np.sqrt(np.abs(covs.diagonal(axis1=1, axis2=2)))
     is_even = np.abs(covs - covs.swapaxes(1, 2)) <= _ASYMMETRY * sd[:, None] * sd[..., None]
-    return twist.least_pivots(covs) * is_even.all(axis=(1, 2))
+    pivots, precision = twist.least_pivots(covs), precision_of(covs)
+    is_clear = (pivots > _CLEAR * precision) & ~constants(covs, precision)[0].any(axis=1)
+    return pivots * (is_clear & is_even.all(axis=(1, 2)))
 
 
-def solve(boxes: Boxes, points: int, gradient: bool, held_as: np.dtype) -> Found:
+def solve(boxes: Boxes, points: int, gradient: bool) -> Found:
     """A box costs what its limited variables cost."""
     count, _, size = boxes.vectors.shape
     found, is_regular = Found.blank(count, size * gradient), boxes.regularity > 0
-    odd = boxes.rows(~is_regular)
-    found.put(~is_regular, _singly(odd._replace(covs=odd.covs.astype(held_as)), gradient))
+    found.put(~is_regular, _singly(boxes.rows(~is_regular), gradient))
     is_empty = is_regular & (boxes.vectors[:, 0] == boxes.vectors[:, 1]).any(axis=1)
     found.log_probability[is_empty] = -math.inf
     found.by_covs[is_empty] = found.by_vectors[is_empty] = math.nan
