@@ -8,7 +8,7 @@ from typing import Literal
 
 from gpexp.orthant.gradients.gradient import Gradient, scaled
 
-Status = Literal["ok", "approximate", "budget_reached", "failed"]
+Status = Literal["ok", "doubtful", "approximate", "budget_reached", "failed"]
 
 _NEGLIGIBLE = -40.0  # a log P that leaves 1 − P at 1, even if it is off by 20
 
@@ -23,8 +23,9 @@ class Estimate:
         The natural logarithm. NaN if the run failed.
     standard_error : float
         Of `log_probability`, and so also the relative error of the probability. NaN for an approximation.
-    status : {"ok", "approximate", "budget_reached", "failed"}
-        "budget_reached" says that `rtol` was asked for and not met.
+    status : {"ok", "doubtful", "approximate", "budget_reached", "failed"}
+        Only "ok" vouches for the error bar; `message` says what makes a result "doubtful". "budget_reached"
+        says that `rtol` was asked for and not met.
     method : str
         The method that was asked for, or the one that "auto" chose.
     samples : int

@@ -15,10 +15,13 @@ from gpexp.orthant.estimators.smc import (
     LIGHT_TAILED,
     NEARLY_EXACT,
     STRENGTHS,
+    WEAK,
     Candidate,
     Pilot,
     best_twist,
     fit_for_sampling,
+    in_neighbourhoods_if_uneven,
+    strongest_first,
 )
 from gpexp.orthant.estimators.tilting import tilted_proposal
 from gpexp.orthant.exact import parts
@@ -148,7 +151,7 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
         sites = fit_for_sampling(box)
         # Where the limits push along several factors, those will win, and one twist is enough to compare.
         is_pushed = factors is not None and factors.shape[1] > 1 and safe_strength(box, sites) < 0.4
-        best = best_twist(box, sites, pilot, STRENGTHS[1:2] if is_pushed else STRENGTHS)
+        best = twist = strongest_first(box, sites, pilot, STRENGTHS[1:2] if is_pushed else STRENGTHS)
     except FloatingPointError:
         return Candidate(tilted_proposal(box), 0, math.inf)
     if not pilot.is_affordable or best.variance < NEARLY_EXACT:
@@ -169,7 +172,14 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
         proposal = _with_factors_first(box, factors, sites, order, strength)
         best = min(best, pilot.judge_given(proposal, strength, factors.shape[1]), key=Candidate.risk)
         del proposal
-    is_heavy = best.strength <= STRENGTHS[-1] and best.variance < _NO_TILT_WINS
+    if best is twist and is_pushed:  # the factors lost after all
+        best = best_twist(box, sites, pilot)
+    elif best is twist:
+        best = in_neighbourhoods_if_uneven(box, sites, pilot, twist)
+    elif best.variance > _NO_TILT_WINS:
+        best = min(best, in_neighbourhoods_if_uneven(box, sites, pilot, twist), key=Candidate.risk)
+    del twist
+    is_heavy = best.strength <= WEAK and best.variance < _NO_TILT_WINS
     may_win = not is_large or (is_heavy and len(box) <= _MOST_TILTED)
     if sites.converged and (best.variance < LIGHT_TAILED or not may_win):
         return best

@@ -7,6 +7,10 @@ samples choose the strength and are then thrown away, so the estimate stays unbi
 EP also counts twice. Where the variables drawn earlier nearly fix a later one, their own limits already keep
 it inside, and its site is too strong. So a site fades with its variable's freedom: its variance given those
 before it, over its variance in EP's cavity.
+
+The strongest sites come first, which suits quasi-random points. On a large field that goes from coarse to
+fine, and what a coarse draw is worth shows only when resampling has long since chosen among them. Such
+weights have a heavy tail, so there the variables are taken one neighbourhood after another.
 """
 
 import math
@@ -19,20 +23,25 @@ from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.sampling.ordering import by_site_strength
+from gpexp.orthant.sampling.ordering import by_neighbourhood, by_site_strength
 from gpexp.orthant.sampling.proposal import Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites, fit_sites, refit_means
 from gpexp.orthant.sampling.sweeps import Points
 
-STRENGTHS = (1.0, 0.6, 0.3)
+STRENGTHS = (1.0, 0.6, 0.3, 0.15, 0.07)
+WEAK = 0.3  # weaker sites are tried only while the weights grow more even
+UNEVEN = 1.5  # the unevenness from which resampling gains more by neighbourhoods than the points lose
 NEARLY_EXACT = 1e-3  # a variance below which no other proposal is worth its set-up
 LIGHT_TAILED = 0.02  # above it, a pilot is too noisy to rule out a proposal that it has not tried
 _FREE, _LEAST_FREEDOM = 0.5, 1e-3  # a site fades between these
 _PRECISION_FADING, _CAVITY_FADING = 0.6, 0.2  # powers of the freedom, measured on fields and classifiers
 _CLEAR_LOSS = 1.2  # after which weaker sites are not tried
+_SMOOTHEST = 0.2  # the strength below which weights that have precisions gain no more from the points
 _PILOT_PARTICLES = 1024
 _LEAST_PILOT_PARTICLES = 32
 _REPLICATES = 8
+
+Strengths = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,8 @@ class Pilot:
         """
         self.spent += self.particles
         proposal.unevenness = max(proposal.group(self.particles, self.rng).unevenness, 0)
-        return Candidate(proposal, strength, proposal.unevenness * (0.12 + 0.88 * strength))
+        left = 0.12 + 0.88 * (strength and max(strength, _SMOOTHEST))
+        return Candidate(proposal, strength, proposal.unevenness * left)
 
     def judge_given(self, proposal: Proposal, strength: float, leading: int) -> Candidate:
         """By what is left of it given the leading coordinates, which are integrated almost exactly."""
@@ -99,9 +109,27 @@ def fit_for_sampling(box: Box) -> Sites:
     return fit_sites(box, 1e-2).capped()
 
 
-def best_twist(box: Box, sites: Sites, pilot: Pilot, strengths: tuple[float, ...] = STRENGTHS) -> Candidate:
-    """The best of the strengths, which come strongest first."""
+def best_twist(box: Box, sites: Sites, pilot: Pilot) -> Candidate:
+    return in_neighbourhoods_if_uneven(box, sites, pilot, strongest_first(box, sites, pilot))
+
+
+def strongest_first(box: Box, sites: Sites, pilot: Pilot, strengths: Strengths = STRENGTHS) -> Candidate:
     ordered = Ordered(box, by_site_strength(box, sites.precision))
+    return _best_strength(box, sites, pilot, ordered, strengths, hopeless=2 * UNEVEN)
+
+
+def in_neighbourhoods_if_uneven(box: Box, sites: Sites, pilot: Pilot, first: Candidate) -> Candidate:
+    """The two are not compared, since a pilot does not see the tail of the `first` order's weights."""
+    if not first.proposal.unevenness > UNEVEN:
+        return first
+    ordered = Ordered(box, by_neighbourhood(box, first.proposal.order, first.proposal.factor))
+    return _best_strength(box, sites, pilot, ordered, STRENGTHS[1:], hopeless=math.inf)
+
+
+def _best_strength(
+    box: Box, sites: Sites, pilot: Pilot, ordered: Ordered, strengths: Strengths, hopeless: float
+) -> Candidate:
+    """They come strongest first. An unevenness that is `hopeless` short of full strength ends the search."""
     slope, fading = _faded(box, sites, ordered)
 
     def twisted(strength: float) -> Proposal:
@@ -109,14 +137,19 @@ def best_twist(box: Box, sites: Sites, pilot: Pilot, strengths: tuple[float, ...
         return Proposal(ordered, slope, precision, resample=True, centred=sites.converged)
 
     if not pilot.is_affordable:
-        return Candidate(twisted(0.5), 0.5, math.inf)
+        return Candidate(twisted(WEAK), WEAK, math.inf)
     is_free = fading @ sites.precision > 0.9 * sites.precision.sum()  # or full strength never wins
     first, *weaker = [strength for strength in strengths if is_free or strength < 1]
     best = pilot.judge(twisted(first), first)
+    before, last = math.inf, best.proposal.unevenness
     for strength in weaker:
         if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED / 4):
             break
-        if (other := pilot.judge(twisted(strength), strength)).risk() < best.risk():
+        if (best.strength < 1 and last > hopeless) or (strength < WEAK and last > before):
+            break
+        other = pilot.judge(twisted(strength), strength)
+        before, last = last, other.proposal.unevenness
+        if other.risk() < best.risk():
             best = other
         elif other.risk() > _CLEAR_LOSS * best.risk():
             break

@@ -16,7 +16,7 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.fields import truncated
 from gpexp.orthant.fields.factor import Banded, Factor
 from gpexp.orthant.fields.fronts import Fronts
-from gpexp.orthant.fields.probability import sampled_probability
+from gpexp.orthant.fields.probability import sampled_probability, tuned
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import FormMoments, Structured
 
@@ -108,7 +108,8 @@ class Field(Structured):
         return None if self._is_dense else super().probability(limits, effort, rng, complement=complement)
 
     def inside(self, limits: Limits, effort: Effort, rng: np.random.Generator) -> Estimate:
-        return sampled_probability(self.factor, limits.select(self.order), effort, rng, self.blur)
+        plan = tuned(self.factor, limits.select(self.order), effort.samples, rng)
+        return sampled_probability(plan, effort, rng, self.blur)
 
     def moments(
         self, limits: Limits, samples: int | None, rng: np.random.Generator, *, with_cov: bool

@@ -12,7 +12,7 @@ from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.fields.particles import Twisted
 from gpexp.orthant.fields.sites import fitted
 from gpexp.orthant.forms.limits import Limits
-from gpexp.orthant.sampling.groups import GROUPS, group_sizes, summary
+from gpexp.orthant.sampling.groups import AIM, GROUPS, group_sizes, summary
 from gpexp.orthant.threads import in_threads
 
 _STRENGTH, _STRONGER, _WEAKER = 0.7, (0.85, 1.0), (0.5, 0.3, 0.15, 0.05)
@@ -23,7 +23,6 @@ _LARGEST_GROUP = 2048
 
 # Work is counted in draws of one variable, as `Twisted.cost` does.
 _LEAST_WORK, _MOST_WORK, _MOST_WORK_FOR_RTOL = 2**27, 3 * 2**29, 2**32
-_AIM = 0.02  # the standard error that the default effort plans for
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def tuned(prior: Factor, limits: Limits, samples: int | None, rng: np.random.Gen
     """EP's sites, weakened as far as a pilot finds best.
 
     Where limits push the same way, the truth has a heavier tail than EP's Gaussian. The pilot's samples are
-    thrown away, so the estimate stays unbiased.
+    thrown away, so the estimate stays unbiased. `limits` are in the order of the factor.
     """
     (sites, centre, together), spent = fitted(prior, limits), 0
     particles = max(_PILOT_PARTICLES, min(2**20 // len(centre), 512))
@@ -71,11 +70,8 @@ def tuned(prior: Factor, limits: Limits, samples: int | None, rng: np.random.Gen
     return replace(best, together=together, spent=spent)
 
 
-def sampled_probability(
-    prior: Factor, limits: Limits, effort: Effort, rng: np.random.Generator, blur: float
-) -> Estimate:
-    """`limits` are in the order of the factor, and `blur` is what the rounding of Q is worth."""
-    plan = tuned(prior, limits, effort.samples, rng)
+def sampled_probability(plan: Tuned, effort: Effort, rng: np.random.Generator, blur: float = 0.0) -> Estimate:
+    """`blur` is what the rounding of Q is worth."""
     proposal = plan.proposal
 
     def estimate(samples: int) -> Estimate:
@@ -90,7 +86,7 @@ def sampled_probability(
         return summarise(proposal, groups, samples, blur)
 
     least = max(min(_LEAST_WORK / proposal.cost, 2**16), 2048)
-    needed = plan.unevenness * (1 + 4 * plan.together) / _AIM**2
+    needed = plan.unevenness * (1 + 4 * plan.together) / AIM**2
     default = _in_groups(max(least, min(needed, _MOST_WORK / proposal.cost)))
     budget = max(4 * default, _in_groups(min(_MOST_WORK_FOR_RTOL / proposal.cost, 2**22)))
     total = effort.samples or plan.spent + (budget if effort.rtol else default)
@@ -108,6 +104,5 @@ def summarise(proposal: Twisted, groups: Array, samples: int, blur: float = 0.0)
     rounding = blur + 1e-9 * proposal.fronts.size + 4 * EPSILON * proposal.magnitude
     rounding += proposal.single_error * proposal.is_single
     unseen = 1.5 / samples  # a limit that no particle came near
-    # Resampling spreads the unevenness over many stretches, so no few samples carry it all.
-    estimate = summary(groups * [1, 0.25], samples, math.hypot(rounding, unseen))
+    estimate = summary(groups, samples, math.hypot(rounding, unseen), stretches=4)
     return replace(estimate, method="smc")

@@ -18,6 +18,7 @@ _MOST_UNEXPLAINED_BY_ONE, _MOST_UNEXPLAINED = 0.05, 0.3  # of the squared correl
 _SOUGHT, _ROUNDS, _MOST_FACTORS = 24, 5, 13
 _GAP = 1.35  # the least ratio of the last factor's eigenvalue to the next
 _FLAT = 2.0  # the most by which the rest may fall among those sought; a smooth field's keep falling
+_NOISE = 10.0  # the largest eigenvalue that is taken for noise where too few follow it to show that
 _STRENGTHS, _MOST_FROM_TAIL = (0.45, 0.3, 0.15, 0.05), 3e-4
 
 
@@ -57,7 +58,8 @@ def several_factors(correlation: Array) -> Array | None:
             return None
         loadings = basis[:, :count] * np.sqrt(values[:count] - 1) / values[:count]
         own_sd = np.sqrt(np.maximum(1 - np.sum(loadings**2, axis=1, keepdims=True), 1e-4))
-    is_flat = values[count] < _FLAT * max(values[3 * sought // 4], 1)
+    last = 3 * sought // 4
+    is_flat = values[count] < min(_FLAT * max(values[last], 1), _NOISE if 2 * count > last else math.inf)
     return (
         loadings
         if is_flat and count <= _MOST_FACTORS and _unexplained(correlation, loadings) < _MOST_UNEXPLAINED

@@ -1,20 +1,26 @@
 """Independent groups of samples: their sizes, and the estimate and the error bar that they give together."""
 
 import math
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import stdtrit
 
 from gpexp import progress
-from gpexp.checks import Array
+from gpexp.checks import AccuracyWarning, Array
 from gpexp.orthant.compiled import sobol
 from gpexp.orthant.estimate import Estimate
 
 GROUPS = 16
+AIM = 0.02  # the standard error that the default effort plans for on a hard box
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
 _HOPELESS = 100.0  # in log P
+_EVEN = 0.01  # an unevenness that has no tail to speak of, and may be rounding
+_MOST_WIDENING = 5.0  # the most by which the error bars of badly chosen proposals were found too short
+_EFFECTIVE_PER_DRAW, _FEWEST_DRAWS = 8, 64  # fewer draws still get that pool, which keeps their bias small
+_AFFORDED_PER_DRAW, _MOST_POOL_WORK = 200, 2**32  # samples; or samples × variables, which take about a minute
 
 
 def most_points(held: int, dimension: int) -> int:
@@ -40,15 +46,44 @@ def joined(rows: list[tuple[float, float, float]]) -> tuple[float, float]:
     return float(top + math.log(mean)), float((shares * ratios**2) @ (1 + unevenness) / mean**2 - 1)
 
 
-def summary(groups: Array, samples: int, hidden_error: float) -> Estimate:
+def summary(groups: Array, samples: int, hidden_error: float, stretches: int = 1) -> Estimate:
+    """From each group's log estimate and unevenness, a row each, and an error that no group shows.
+
+    Resampling spreads the unevenness over at least so many `stretches`, so that no few samples carry it all.
+    """
     logs, unevenness = groups.T
     if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
         return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
-    log_probability, error = pool(logs)
+    (log_probability, error), tail = pool(logs), tail_widening(groups, samples)
+    error, effective = tail * error, samples / (1 + tail**2 * unevenness.mean() / stretches)
     doubt = ""
-    if error > _LARGEST_TRUSTED_ERROR or samples / (1 + unevenness.mean()) < _FEWEST_EFFECTIVE:
+    if error > _LARGEST_TRUSTED_ERROR or effective < _FEWEST_EFFECTIVE:
         doubt = "a few samples carry most of the weight, so the error may be far larger than reported"
     return Estimate(log_probability, math.hypot(error, hidden_error), samples=samples, message=doubt)
+
+
+def tail_widening(groups: Array, samples: int) -> float:
+    """By how much a heavy tail of the weights is likely to make an error bar too short.
+
+    With a light tail, groups scatter no more than the unevenness within them predicts. With a heavy one, the
+    unevenness grows with every sample, so they scatter more; and the whole run then misses about as much
+    again as a group does. The ratio is of the two standard deviations.
+    """
+    logs, unevenness = groups.T
+    ratios = np.exp(logs - logs.max())
+    predicted = max(unevenness.mean(), _EVEN) * len(logs) / samples
+    seen = ratios.var(ddof=1) / ratios.mean() ** 2 if len(logs) > 1 else 0.0
+    return min(math.sqrt(max(seen / predicted, 1)), _MOST_WIDENING)
+
+
+def pool_size(draws: int, unevenness: float, cost: int) -> int:
+    """How many weighted samples those draws are chosen from, where each has so many variables."""
+    wanted = _EFFECTIVE_PER_DRAW * max(draws, _FEWEST_DRAWS) * (1 + unevenness)
+    size = math.ceil(min(wanted, max(_MOST_POOL_WORK / cost, _AFFORDED_PER_DRAW * draws)))
+    if size < draws * (1 + unevenness):
+        message = "the samples' weights are very uneven, so these draws are strongly dependent"
+        warnings.warn(message, AccuracyWarning, stacklevel=7)
+    return size
 
 
 def pool(logs: Array) -> tuple[float, float]:

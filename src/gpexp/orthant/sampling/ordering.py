@@ -1,4 +1,4 @@
-"""The order in which a sampler meets the variables: the most constrained first."""
+"""The order in which a sampler meets the variables."""
 
 import math
 
@@ -11,6 +11,8 @@ from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import log_mass, truncated
 from gpexp.orthant.sampling.sites import site_factor
 
+_REACH = 0.25  # a draw reaches the variables that it moves by this share of its own spread
+
 
 def by_site_strength(box: Box, precision: Array) -> Indices:
     """Next is the variable whose site supplies the largest share of its precision, given those before.
@@ -21,6 +23,29 @@ def by_site_strength(box: Box, precision: Array) -> Indices:
     shares *= -1
     shares.flat[:: len(box) + 1] += 1
     return lapack.dpstrf(shares, lower=True, overwrite_a=True)[1].astype(np.int64) - 1
+
+
+def by_neighbourhood(box: Box, order: Indices, factor: Array) -> Indices:
+    """The same order within each neighbourhood, but one neighbourhood after another.
+
+    A front moves through the variables, and each is drawn when the front first comes within its reach, which
+    its column of the Cholesky `factor` in that `order` shows. So a draw's weight is settled soon after it is
+    made, and resampling can choose between particles by one neighbourhood at a time.
+    """
+    arrival = np.argsort(_grown(box.correlation))[order]
+    due = [arrival[k:][np.abs(factor[k:, k]) >= _REACH * factor[k, k]].min() for k in range(len(order))]
+    return order[np.argsort(due, kind="stable")]
+
+
+def _grown(correlation: Array) -> Indices:
+    """From the loneliest variable; next is the one with the largest share of its ties to those before."""
+    ties = np.einsum("ij,ij->i", correlation, correlation)
+    order, behind = [ties.argmin()], np.zeros(len(ties))
+    while len(order) < len(ties):
+        behind += correlation[order[-1]] ** 2
+        behind[order[-1]] = -math.inf
+        order.append((behind / ties).argmax())
+    return np.array(order)
 
 
 def by_least_mass(box: Box) -> Indices:

@@ -22,21 +22,23 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.gradient import taken
 from gpexp.orthant.gradients.particles import ParticleGradient, Sums
 from gpexp.orthant.sampling import lattice
-from gpexp.orthant.sampling.groups import GROUPS, group_sizes, joined, most_points, pool, summary
+from gpexp.orthant.sampling.groups import AIM, GROUPS, group_sizes, joined, most_points, pool, summary
 from gpexp.orthant.sampling.sweeps import Group, Points, batches, single_error
 from gpexp.orthant.threads import in_threads, serial_blas
 
+_DEFAULT_SAMPLES = 2**16
 _MOST_HELD = 2**24  # variables × particles in one group
 _BATCH, _LEAST_BATCH_WORK = 512, 2**15  # particles swept together, and the fewest variables × particles
 _BATCH_PER_UNEVENNESS = 64  # a batch resamples on its own, so very uneven weights need a larger one
 _FEWEST_FOR_LATTICE = 32  # variables
 _ERROR_PER_VARIABLE = 1e-9  # of the sweep's special functions
 _MOST_BLUR = 1e-2  # of log P, by the rounding of the correlations and any jitter on their diagonal
+_LAST_DIGITS = 1e-12  # of log P; far in a tail, any matrix blurs so much
 
 
 def sample_total(effort: Effort, size: int) -> int:
     """By default 65,536 samples, fewer past 1000 variables; under `rtol`, a budget that falls with size."""
-    default = 2 ** min(16, max(12, 26 - (size - 1).bit_length()))
+    default = min(_DEFAULT_SAMPLES, 2 ** max(12, 26 - (size - 1).bit_length()))
     return effort.total(default, budget=max(4 * default, 2 ** (29 - (size - 1).bit_length())))
 
 
@@ -180,17 +182,25 @@ class Proposal:
         estimate = summary(
             groups, samples, math.hypot(unseen, self.rounding, self.single_error if self.is_single else 0)
         )
-        if self.blur > _MOST_BLUR and estimate.status != "failed":
+        if estimate.status != "failed" and self.blur > max(
+            _MOST_BLUR, -_LAST_DIGITS * estimate.log_probability
+        ):
             return replace(
                 estimate, message="cov is so nearly singular that the answer depends on its rounding"
             )
         return estimate
 
     def total(self, effort: Effort) -> int:
-        """The samples to spend. Unless the user says, single precision buys more of them in the same time."""
+        """The samples to spend. Unless the user says, single precision buys more of them in the same time.
+
+        Nor does the default fall with size below what uneven weights need.
+        """
+        if effort.samples:
+            return effort.samples
         size = len(self.order)
-        more = 1 if effort.samples or not self.is_single else 4 if size <= 1024 else 2
-        return more * sample_total(effort, size)
+        more = 1 if not self.is_single else 4 if size <= 1024 else 2
+        needed = min(max(2 * self.unevenness / AIM**2, 1), _DEFAULT_SAMPLES)
+        return max(more * sample_total(effort, size), 2 ** math.ceil(math.log2(needed)))
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
         if effort.rtol and not effort.flipped:
