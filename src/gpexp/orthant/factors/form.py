@@ -32,6 +32,7 @@ _SMALL = MOST_WITH_COV  # variables, whose matrix may be formed where the factor
 _TINY = 100  # variables; the dense engine is then the better at steps, and often exact
 _STEP_LIKE = 1e-3  # a variable's noise
 _MOST_UNEVENNESS = 4.0  # for a small model
+_HEAVY_TAILED = 50.0  # an unevenness that is worth the dense engine's minutes, on any model that it can hold
 _CANCELLED = 1e-12
 _FARTHEST = 1e30  # standard deviations
 _OUT_OF_RANGE = "the box lies too far out for double precision"
@@ -216,13 +217,17 @@ def _is_better_dense(model: Model) -> bool:
     return len(model) <= (_SMALL if has_many_factors else _TINY if model.noise.min() < _STEP_LIKE else 0)
 
 
+def _is_too_uneven(proposal: FactorProposal, size: int) -> bool:
+    """All factors are drawn at once, so their misfits multiply; the dense engine resamples as it goes."""
+    most = _MOST_UNEVENNESS if size <= _SMALL else _HEAVY_TAILED if size <= MOST_VARIABLES else math.inf
+    return proposal.unevenness > most
+
+
 def _inside(model: Model, effort: Effort, rng: np.random.Generator) -> Estimate | None:
     if model.is_empty():
         return Estimate(-math.inf, 0.0)
     proposal, spent = adapted(model, fit(model), sample_total(effort, len(model)), rng)
-    if len(model) <= _SMALL and proposal.unevenness > _MOST_UNEVENNESS:
-        return None
-    return proposal.run(effort, rng, spent)
+    return None if _is_too_uneven(proposal, len(model)) else proposal.run(effort, rng, spent)
 
 
 def _prepared(model: Model, total: int, rng: np.random.Generator) -> tuple[Fit, FactorProposal, int] | None:
@@ -236,6 +241,4 @@ def _prepared(model: Model, total: int, rng: np.random.Generator) -> tuple[Fit, 
             return None
         raise ValueError(EMPTY)
     proposal, spent = adapted(limited, start := fit(limited), total, rng)
-    return (
-        None if len(model) <= _SMALL and proposal.unevenness > _MOST_UNEVENNESS else (start, proposal, spent)
-    )
+    return None if _is_too_uneven(proposal, len(model)) else (start, proposal, spent)

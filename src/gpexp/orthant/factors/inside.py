@@ -22,6 +22,8 @@ from gpexp.orthant.factors.points import in_groups
 from gpexp.orthant.sampling.groups import summary
 
 _GOOD_ENOUGH = 2e-4  # the standard error at which the default effort ends early
+_DEFAULT_SAMPLES = 2**16
+_LEAST_EFFECTIVE = 600  # samples, below which the default does not fall with size
 _FIRST_PILOT, _FIRST_LOOK = 256, 1024
 _LIGHTEST_TAILS, _HEAVIEST_TAILS = 0.05, 0.55  # the latter for one factor
 _EFFECTIVE_PER_FACTOR = 25  # in a pilot that is believed
@@ -98,6 +100,8 @@ class FactorProposal:
         total = sample_total(effort, len(self.model))
         if effort.samples or effort.rtol:
             return effort.spend(lambda samples: self.estimate(samples, rng), total, spent)
+        needed = min(_LEAST_EFFECTIVE * (1 + self.unevenness), _DEFAULT_SAMPLES)
+        total = max(total, 2 ** math.ceil(math.log2(needed)))
         if self.unevenness < 1:  # the size is fixed beforehand, since stopping on a small error bar is biased
             error, spent = self.estimate(_FIRST_LOOK, rng).standard_error, spent + _FIRST_LOOK
             power = 1 if self.model.rank <= 3 else 2  # in few dimensions the error falls as 1/samples
@@ -123,7 +127,7 @@ class FactorProposal:
 def sample_total(effort: Effort, size: int) -> int:
     """By default 65,536 samples, fewer past 2048 variables; under `rtol`, a budget that falls with size."""
     bits = (size - 1).bit_length()
-    default = 2 ** min(16, max(14, 27 - bits))
+    default = min(_DEFAULT_SAMPLES, 2 ** max(14, 27 - bits))
     return effort.total(default, budget=2 ** min(24, max(17, 32 - bits)))
 
 

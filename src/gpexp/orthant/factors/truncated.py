@@ -1,25 +1,25 @@
 """Moments and draws inside a box. Only the factors are sampled by weight; given them, all is exact."""
 
 import math
-import warnings
 
 import numpy as np
 from scipy.linalg import blas
 
-from gpexp.checks import AccuracyWarning, Array
+from gpexp.checks import Array
 from gpexp.orthant.factors import kernels
 from gpexp.orthant.factors.inside import NO_WEIGHT, FactorProposal
 from gpexp.orthant.factors.model import MOST_POINTS, Model
 from gpexp.orthant.factors.points import in_groups
 from gpexp.orthant.forms.structured import FormMoments
 from gpexp.orthant.gradients.particles import widening
+from gpexp.orthant.sampling.groups import pool_size, tail_widening
 
 _AIM = (
     1.5e-3  # the root mean square of the means' errors, in standard deviations; the worst may be twice that
 )
 _FIRST_SAMPLES = 2048
 _NEGLIGIBLE = 1e-12  # of a group's weight
-_EFFECTIVE_PER_DRAW, _MOST_POINTS_PER_DRAW, _LEAST_POOL = 8, 200, 2048
+_LEAST_POOL = 2048
 _SWEEPS = 2
 
 
@@ -73,7 +73,8 @@ def _moments(
         raise ValueError(f"the moments cannot be found: {estimate.message}")
     shares = np.exp(np.array(rows)[:, 0] - top)
     mean = shares @ means / shares.sum()
-    deviations = (means - mean) * (widening(len(rows)) * shares / shares.sum())[:, None]
+    wider = widening(len(rows)) * tail_widening(np.array(rows), samples)
+    deviations = (means - mean) * (wider * shares / shares.sum())[:, None]
     between = np.maximum(between / shares.sum() - mean**2, 0)
     variance, cov = within / shares.sum() + between, None
     if with_cov:
@@ -87,11 +88,7 @@ def _moments(
 
 def resampled(proposal: FactorProposal, size: int, rng: np.random.Generator) -> Array:
     """Nearly independent factors, a row each: chosen by weight from a pool, and then moved."""
-    per_draw = _EFFECTIVE_PER_DRAW * (1 + proposal.unevenness)
-    if per_draw > _MOST_POINTS_PER_DRAW:
-        message = "the factors' weights are very uneven, so these draws are strongly dependent"
-        warnings.warn(message, AccuracyWarning, stacklevel=6)
-    pool = max(math.ceil(size * min(per_draw, _MOST_POINTS_PER_DRAW)), _LEAST_POOL)
+    pool = max(pool_size(size, proposal.unevenness, len(proposal.model)), _LEAST_POOL)
     points: Array = np.empty((size, proposal.model.rank))
     log_total = -math.inf
     for sample in in_groups(proposal.sample, proposal.model.rank, pool, rng):

@@ -13,14 +13,15 @@ from scipy import sparse
 from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.orthant.compiled.steps import SCRATCH_ROWS
+from gpexp.orthant.effort import Effort
 from gpexp.orthant.fields.compiled.gibbs import update
 from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.fields.particles import Twisted, draw_table
-from gpexp.orthant.fields.probability import summarise, tuned
+from gpexp.orthant.fields.probability import sampled_probability, summarise, tuned
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import FormMoments
 from gpexp.orthant.gradients.particles import widening
-from gpexp.orthant.sampling.groups import group_sizes
+from gpexp.orthant.sampling.groups import group_sizes, tail_widening
 from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**24  # variables × particles, of the paths in one run
@@ -96,12 +97,16 @@ def moments(
         second += weight * squares
     mean, second = first[0] / weights[0], second / weights[0]
     scatter = np.maximum(spread - 2 * mean * first[1] + mean**2 * weights[1], 0)
-    error = np.hypot(widening(len(rows)) * np.sqrt(scatter) / weights[0], 1e-9)
+    wider = widening(len(rows)) * (tail_widening(np.array(rows), total) if is_weighted else 1)
+    error = np.hypot(wider * np.sqrt(scatter) / weights[0], 1e-9)
     cov = second - np.outer(mean, mean) if with_cov else None
     variance = np.maximum(second - mean**2 if cov is None else cov.diagonal(), 0)
     estimate = summarise(proposal, np.array(rows), total + plan.spent)
     if estimate.status == "failed":
         raise FloatingPointError(estimate.message)
+    if estimate.message and not samples:  # small filters serve the moments, but P needs large ones
+        estimate = sampled_probability(plan, Effort(), rng)
+        estimate = replace(estimate, samples=estimate.samples + total)
     if not is_weighted and estimate.message:
         doubt = f"log_probability is rough (± {estimate.standard_error:.1g} or more); see box_probability"
         estimate = replace(estimate, message=doubt)
@@ -112,7 +117,10 @@ def draws(prior: Factor, limits: Limits, size: int, rng: np.random.Generator) ->
     """One a row, in the user's order."""
     plan = tuned(prior, limits, None, rng)
     proposal, moves, most = plan.proposal, _Moves(plan.proposal), min(_most_particles(len(limits)), 1024)
-    affordable = max(_DRAWS_WORK / (size * proposal.cost), _FILTER[1])
+    # Gibbs sweeps mend a small filter's bias only as far as its neighbours let a variable move. So a filter
+    # gets at least as many particles as a variable's variance is times its variance given the others.
+    stiffness = float(np.median(proposal.banded.diagonal))
+    affordable = max(_DRAWS_WORK / (size * proposal.cost), _FILTER[1], stiffness)
     wanted = min(max(128 * plan.unevenness, _FILTER[0]), affordable, _FILTER[2], most)
     particles = 1 << int(wanted).bit_length() - 1
     at_once = most // particles
