@@ -210,6 +210,14 @@ def test_a_pair_that_is_nearly_opposite(gap, third):
     )
 
 
+@pytest.mark.parametrize("gap", [1e-7, 3e-7, 1e-6])
+def test_such_a_pair_in_single_precision(gap):
+    cov = np.float32([[1, gap - 1], [gap - 1, 1]])
+    with pytest.warns(gpexp.AccuracyWarning, match="rounding"):
+        found = gpexp.orthant_probability(cov)
+    assert found.probability == pytest.approx(math.acos(-cov[0, 1]) / (2 * math.pi), rel=1e-3)
+
+
 def test_a_pair_that_is_opposite_in_any_units():
     rng = np.random.default_rng(0)
     for sd in [*10 ** rng.uniform(-9, 9, (200, 2)), np.sqrt([2, 2])]:

@@ -17,6 +17,7 @@ from gpexp.orthant.rounding import Rounding, last_place, precision_of, rounding_
 
 _HARMLESS_ASYMMETRY = 1e-8  # between correlations
 _COPY_PLACES = 3  # that products, roots and quotients take off a correlation of 1
+_PIVOT_PLACES = 16  # times the root of the size: what rounding may leave of a conditional variance of 0
 _GAP = 1e3  # between the eigenvalues that are rounding and the rest, where the rank is clear
 _LUCK = 1e3  # by which the least eigenvalue may understate the rounding of the entries
 _REMEDY = (
@@ -41,7 +42,10 @@ def check_covariance(cov: Cov) -> Covariance:
     matrix[is_constant] = matrix[:, is_constant] = 0
     variances = matrix.diagonal().copy()
     found = _as_given(matrix, precision)
-    if found is None or (found.is_singular and precision > EPSILON):
+    is_coarse = found is not None and found.is_singular and precision > EPSILON
+    if found is not None and is_coarse and _has_near_copies(found.correlation, precision):
+        found = replace(found, blur=precision * variances)
+    elif found is None or is_coarse:
         matrix = _square(cov)  # the first copy has been overwritten
         matrix[is_constant] = matrix[:, is_constant] = 0
         found = _within_rounding(matrix, precision, float(residue))
@@ -92,8 +96,8 @@ def _as_given(matrix: Array, precision: float) -> Dense | None:
         return Dense(matrix, scale, is_singular=False)
     if (factor := root(matrix)) is None:
         return None
-    # In single precision a pivot of 0.015 may be all rounding.
-    is_singular = bool(factor.diagonal().min() < LEAST_PIVOT * (precision / EPSILON) ** 0.25)
+    least = max(LEAST_PIVOT**2, _PIVOT_PLACES * np.sqrt(len(matrix)) * precision)
+    is_singular = bool(factor.diagonal().min() ** 2 < least)
     if is_singular:
         # A deviation such as 1 divides exactly, and so leaves a correlation as it was given.
         _join_copies(matrix, precision, last_place(scale[varies]) > np.sqrt(precision) * scale[varies])
@@ -108,6 +112,11 @@ def _join_copies(correlation: Array, precision: float, is_exact: np.ndarray) -> 
     correlation[copy, kept] = correlation[kept, copy] = joined
 
 
+def _has_near_copies(correlation: Array, precision: float) -> bool:
+    """That `_join_copies` has left apart."""
+    return bool((np.abs(correlation[first_copies(correlation, 1 - _COPY_PLACES * precision)]) < 1).any())
+
+
 def _repaired(matrix: Array, rounding: Rounding, precision: float) -> Dense:
     """Symmetric, and without the eigenvalues that are no larger than the most negative. Variances stay.
 
@@ -120,7 +129,7 @@ def _repaired(matrix: Array, rounding: Rounding, precision: float) -> Dense:
     values, vectors = eigh((scaled + scaled.T) / 2, driver="evd", overwrite_a=True)
     if values[0] < -(np.abs(vectors[:, 0]).sum() ** 2):  # the most that errors of 1 can take off
         raise _indefinite(matrix)
-    noise, faint = max(-values[0], 0.0), 2 * precision * values[-1]
+    noise, faint = max(-values[0], 0.0), 2 * precision * np.sqrt(abs(values[-1] * scaled.diagonal().max()))
     is_clear = (
         noise <= faint and asymmetry <= faint and not ((values > faint) & (values < _GAP * faint)).any()
     )

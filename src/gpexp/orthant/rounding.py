@@ -32,15 +32,16 @@ class Rounding(NamedTuple):
 
 
 def precision_of(values: ArrayLike) -> float:
-    """Of the type in which these numbers are held, or were before they were widened to doubles."""
+    """Of the type in which these numbers are held, or were before they were widened. Short ones are exact."""
     array = np.asarray(values)
-    if array.dtype.kind != "f" or array.dtype.itemsize < 8:
+    if array.dtype.kind != "f" or array.dtype.itemsize < 4:
         return float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else EPSILON
     some = array.flat[:: array.size // _SAMPLED + 1].astype(float)
     digits = int(np.bitwise_or.reduce(some.view(np.uint64))) % 2**52  # of all the mantissas together
     if digits % int(_SINGLE / EPSILON) or not digits % int(_COARSEST_PLACE / EPSILON * 2):
         return EPSILON
-    return _SINGLE if rounded_at(some[np.isfinite(some)]).any() else EPSILON
+    is_single = array.dtype.itemsize == 4 or rounded_at(some[np.isfinite(some)]).any()
+    return _SINGLE if is_single else EPSILON
 
 
 def last_place(values: Array) -> Array:
