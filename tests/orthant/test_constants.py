@@ -205,6 +205,7 @@ def test_a_pair_that_is_nearly_opposite(gap, third):
     cov = np.array([[1, rho, 0.5], [rho, 1, -0.5], [0.5, -0.5, 1]])[: 2 + third, : 2 + third]
     with pytest.warns(gpexp.AccuracyWarning, match="depends on its rounding"):
         found = gpexp.orthant_probability(cov)
+    assert found.status == "doubtful"
     assert found.log_probability == pytest.approx(
         math.log(math.acos(-rho) / (2 + 2 * third) / math.pi), abs=0.05
     )

@@ -221,6 +221,8 @@ def sequential_probability(
 def _announce(estimate: Estimate, method: str, effort: Effort) -> Estimate:
     if effort.rtol and estimate.status == "ok" and estimate.standard_error > effort.rtol:
         estimate = replace(estimate, status="budget_reached")
+    if estimate.status == "ok" and estimate.message:
+        estimate = replace(estimate, status="doubtful")
     if estimate.message:
         warnings.warn(f"{method}: {estimate.message}", checks.AccuracyWarning, stacklevel=3)
     return estimate if estimate.method else replace(estimate, method=method)

@@ -42,7 +42,7 @@ class CriticalValue:
         The limit.
     standard_error : float
         Its Monte Carlo error.
-    status : {"ok", "budget_reached", "failed"}
+    status : {"ok", "doubtful", "budget_reached", "failed"}
         "budget_reached" says that `atol` was asked for and not met.
     message : str
         Why the result is in doubt. Otherwise empty.
@@ -237,7 +237,8 @@ class _Search:
                 if abs(move) * slope_error < estimate.standard_error:
                     break
         error = stretch * math.hypot(estimate.standard_error, move * slope_error, 1e-11 * slope) / slope
-        status: Status = "budget_reached" if atol and error > atol else "ok"
+        status: Status = "doubtful" if estimate.message else "ok"
+        status = "budget_reached" if atol and error > atol else status
         return CriticalValue(self.limit(x), error, status, estimate.message)
 
 

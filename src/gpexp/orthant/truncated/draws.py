@@ -1,21 +1,18 @@
 """Draws from a Gaussian inside a box: weighted particles, resampled and then moved by Gibbs sweeps."""
 
 import math
-import warnings
 
 import numpy as np
 
-from gpexp.checks import AccuracyWarning, Array
+from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.compiled.normal import quantile
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.smc import Pilot
-from gpexp.orthant.sampling.groups import GROUPS
+from gpexp.orthant.sampling.groups import GROUPS, pool_size
 from gpexp.orthant.sampling.proposal import Ordered, Proposal
 
-_EFFECTIVE_PER_DRAW = 8
-_MOST_PARTICLES_PER_DRAW = 200
 _LEAST_PARTICLES = 4096
 _SWEEPS = 2
 
@@ -31,14 +28,14 @@ def draw(box: Box, size: int, rng: np.random.Generator) -> Array:
     return draws[:, np.argsort(ordered.order)]
 
 
+def _particles(proposal: Proposal, size: int, rng: np.random.Generator) -> int:
+    unevenness = proposal.group(1024, rng).unevenness
+    return max(pool_size(size, unevenness, len(proposal.order)), _LEAST_PARTICLES)
+
+
 def _resample(proposal: Proposal, size: int, rng: np.random.Generator) -> Array:
     """Each draw is one particle, chosen by weight from all groups; only one group is held at a time."""
-    unevenness = proposal.group(1024, rng).unevenness
-    per_draw = _EFFECTIVE_PER_DRAW * (1 + unevenness)
-    if per_draw > _MOST_PARTICLES_PER_DRAW:
-        message = "the particles' weights are very uneven, so these draws are strongly dependent"
-        warnings.warn(message, AccuracyWarning, stacklevel=5)
-    particles = max(math.ceil(size * min(per_draw, _MOST_PARTICLES_PER_DRAW)), _LEAST_PARTICLES)
+    particles = _particles(proposal, size, rng)
     draws, log_total = np.empty((size, len(proposal.order))), -math.inf
     for group in proposal.groups(particles, rng, min(GROUPS, particles // 1024)):
         log_total = np.logaddexp(log_total, group.log_probability)

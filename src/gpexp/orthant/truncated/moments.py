@@ -15,7 +15,7 @@ from gpexp.orthant.estimators.auto import auto, best_proposal
 from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.exact import parts
 from gpexp.orthant.gradients.particles import widening
-from gpexp.orthant.sampling.groups import GROUPS
+from gpexp.orthant.sampling.groups import GROUPS, tail_widening
 from gpexp.orthant.sampling.proposal import Proposal, sample_total
 
 _AIM = (
@@ -105,7 +105,8 @@ class _Sums:
         shares = np.exp(np.minimum(rows[:, 0] - rows[0, 0], 200))
         mean = shares @ self.means / shares.sum()
         cov = (self.squares + np.triu(self.squares, 1).T) / shares.sum() - np.outer(mean, mean)
-        deviations = (self.means - mean) * (widening(len(rows)) * shares / shares.sum())[:, None]
+        wider = widening(len(rows)) * tail_widening(rows, self.samples)
+        deviations = (self.means - mean) * (wider * shares / shares.sum())[:, None]
         estimate = self.proposal.summarise(rows, self.samples + spent)
         return BoxMoments(
             self.proposal.centre[self.own] + factor @ mean,
