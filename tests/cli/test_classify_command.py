@@ -51,7 +51,7 @@ def test_labels_that_look_like_formulas_stay_text(classify):
         (CLEAN.replace("yes", "no"), [], "must hold 2 to 50 classes, not 1"),
         (CLEAN + ",red,no\n", [], "line 26: column 'size' has no value"),
         (CLEAN + "1.2.3,red,no\n", [], "line 26: '1.2.3' in column 'size' is not a number"),
-        (CLEAN + "inf,red,no\n", [], "line 26: a feature is infinite"),
+        (CLEAN + "inf,red,no\n", [], "line 26: a value is infinite, in column 'size'"),
         (FRAME.assign(share="12%").to_csv(), [], "column 'share' has values like '12%'"),
         (CLEAN + "1,red\n", [], "line 26 has 2 cells but the header has 3"),
         (CLEAN.replace("colour", "Size"), [], "2 columns are named 'size'"),

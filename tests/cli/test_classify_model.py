@@ -59,6 +59,17 @@ def test_a_saved_model_predicts_as_the_fit_did(classify, flags):
     assert Path("again").read_bytes() == Path("m").read_bytes()
 
 
+def test_a_saved_model_knows_a_code_by_its_training_rows(classify):
+    Path("train.csv").write_text("dose,age,outcome\n1,20,ill\n2,95,ill\n4,60,well\n9,70,well\n")
+    Path("new.csv").write_text("dose,age\n3,61\n3,99\n99,62\n")
+    assert classify("train.csv --target outcome --method laplace --save m")[0] == 0
+    assert (
+        "line 4: '99' in column 'dose' is far from the other values, 1 to 9"
+        in classify("--model m new.csv")[2]
+    )
+    assert classify("--model m new.csv --not-missing 99")[0] == 0
+
+
 def test_a_model_of_a_complete_table_can_impute_later(classify):
     Path("train.csv").write_text("dose,outcome\n1,ill\n2,ill\n4,well\n9,well\n")
     Path("new.csv").write_text("dose\nNA\n3\n")

@@ -1,3 +1,5 @@
+import os
+
 import matplotlib.image
 import numpy as np
 import pandas as pd
@@ -148,6 +150,24 @@ def test_decimal_commas_and_a_triangle_describe_the_inputs(curve, tmp_path):
 def test_the_response_is_found_below_a_title(curve, tmp_path):
     (tmp_path / "p.csv").write_text("Trial 7, North field, spring\nx1,y,x2\n1,2,3\n2,1,5\n")
     assert "fitting y to x1, x2, on 2 rows" in curve("--pilot", "p.csv", "--target-error", 1)[1]
+
+
+def test_the_flags_that_a_pilot_is_offered_give_the_clean_pilots_answer(curve, tmp_path):
+    frame, model = pd.read_csv("pilot.csv", sep=";", decimal=","), ["-n", 50, "--kernel", "rbf", "--output"]
+    frame.loc[20] = [-999, 0.5]
+    pd.concat([frame, frame.agg(["sum"]).set_axis(["Summe"])]).to_csv("dirty.csv")
+    flags = []
+    for offer in ("--totals drop", "--missing-value -999 with --missing drop"):
+        status, output = curve("--pilot", "dirty.csv", *flags, *model, "dirty.nc")
+        assert (status, offer in output) == (2, True), output
+        flags += offer.replace("with", "").split()
+    assert curve("--pilot", "dirty.csv", *flags, *model, "dirty.nc")[0] == 0
+    assert curve("--pilot", "pilot.csv", *model, "clean.nc")[0] == 0
+    xr.testing.assert_equal(gpexp.open_results("dirty.nc"), gpexp.open_results("clean.nc"))
+
+
+def test_outputs_may_be_streams(curve):
+    assert curve(*QUICK, 3, "--plot", os.devnull, "--output", os.devnull)[0] == 0
 
 
 KERNELS = """

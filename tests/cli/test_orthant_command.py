@@ -116,6 +116,17 @@ def test_files_with_names_are_matched_by_them(orthant, tmp_path):
     assert probability(orthant("cov.csv", *files)) == pytest.approx(peer([1, 1]))
 
 
+def test_other_names_are_paired_only_when_asked_and_a_code_is_no_mean(orthant, tmp_path):
+    (tmp_path / "named.csv").write_text(",a,b\na,1\nb,0.5,1\n")
+    (tmp_path / "mean.csv").write_text("p,-999\nq,-1\n")
+    files = "named.csv", "--mean", "mean.csv", "--lower", "-999,0", "--json"
+    assert orthant(*files)[2].endswith("give --not-missing -999\n")
+    assert orthant(*files, "--not-missing", "-999")[2].endswith("give --by-position\n")
+    assert probability(orthant(*files, "--not-missing", "-999", "--by-position")) == pytest.approx(
+        peer([0, 1])
+    )
+
+
 def test_the_flag_that_a_message_offers_works_as_typed(orthant, tmp_path):
     (tmp_path / "mean.csv").write_text("1,0.5,0.2\n")
     status, _, err = orthant("cov.csv", "--mean", "mean.csv")

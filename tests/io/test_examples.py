@@ -22,7 +22,7 @@ CLEAN = FRAME.to_csv(index=False)
         FRAME.to_csv(index=False, sep=" "),
         FRAME.to_csv(),
         FRAME.to_csv(index_label=False),
-        FRAME.assign(name=[f"case {k}" for k in range(24)]).to_csv(index=False),
+        FRAME.set_axis([f"case {k}" for k in range(24)]).to_csv(index_label="name"),
         "\ufeffSurvey, by kind\n\n" + CLEAN.replace("\n", "\r\n,,\r\n"),
         CLEAN.replace("kind", " Kind ").replace("yes", " YES", 2).replace("red", "Red ", 1),
     ],

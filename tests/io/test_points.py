@@ -47,6 +47,7 @@ def test_as_people_save_them(tmp_path, text):
         ("x y\n1 0.1 2\n5 0.3 4\n", {"row_names": True}, [[0.1, 2], [0.3, 4]]),
         ("x y\n1 0.1 2\n5 0.3 4\n", {"row_names": False}, [[1, 0.1, 2], [5, 0.3, 4]]),
         ("name,x\nRoe; J,1\nDoe; K,2\nPoe; M,3\n", {}, [[1], [2], [3]]),
+        ("well,x\n1D2,1.5\n1D3,2\n3E1,7\n", {}, [[1.5], [2], [7]]),
         ("site,x\nplot 1,5\nplot 2,7\nplot 3,8\n", {}, [[5], [7], [8]]),
         ("id,x,group\n7,0.5,a\n8,1,a\n", {"ignore": ["ID", "group"]}, [[0.5], [1]]),
     ],
@@ -65,11 +66,13 @@ def test_commas_and_columns(tmp_path, text, options, values):
         ("x,y\n1,2\n3,4\n5,\n", "line 4: an empty cell"),
         ("x,y\n1,inf\n", "line 2: a value is infinite"),
         ("x,price\n1,$5\n2,$6\n3,$7\n", "is not a number"),
-        ("x,X\n1,2\n", "two columns are named 'x'"),
+        ("x,X\n1,2\n", "2 columns are named 'x'"),
         ("x\nNaN\n0.5\n1.5\n", "line 2: 'NaN' is not a number"),
         ("x\n#DIV/0!\n0.5\n1.5\n", "line 2: '#DIV/0!' is not a number"),
         ("x,note\n1.5,ok\n2,ok\n", "column 'note' holds text"),
         ("x,y\n", "no row of numbers"),
+        ("# nothing\n", "no row of numbers"),
+        ("site,2001,2002\nA,0.5,0.6\nB,0.3,0.2\n", "give --header 1 or --header none"),
         ("site,x\nA,NA\nB,1\nC,2\n", "line 2: 'NA' is not a number"),
         ("site,x\nA,\nB,1\nC,2\n", "line 2: an empty cell"),
         ("site,x\nA,<0.1\nB,1\nC,2\n", "line 2: '<0.1' is not a number"),
@@ -111,7 +114,7 @@ def test_a_first_point_at_zero_is_no_header(tmp_path, xs, form):
         ("0,1,2\n0.12,0.25,3.1\n0.05,0.7,2.2\n", 2, "--header none"),
         ("0,1\n0.5,0.61\n1.3,0.27\n", 3, "--header 1"),
         ("Run 7\n0,1,2\n1,5,3\n0,7,2\n", 3, "--header 2"),
-        ("2001,2002\n0.5,0.6\n0.3,0.2\n", 3, "--header 1"),
+        ("11,12\n0.5,0.6\n0.3,0.2\n", 3, "--header 1"),
     ],
 )
 def test_a_header_of_numbers_gets_a_note_whose_flag_gives_the_other_reading(tmp_path, text, rows, flag):
@@ -132,9 +135,9 @@ def test_a_title_as_wide_as_the_table_is_no_header(tmp_path, title):
 
 
 def test_a_column_that_counts_the_rows_is_kept_with_a_note(tmp_path):
-    text = "id,x\n1,0.5\n2,0.1\n3,0.7\n"
+    text = "day,x\n1,0.5\n2,0.1\n3,0.7\n"
     assert "--row-names yes" in read(tmp_path, text).notes[0]
-    assert [read(tmp_path, text, row_names=flag).names for flag in (None, True)] == [["id", "x"], ["x"]]
+    assert [read(tmp_path, text, row_names=flag).names for flag in (None, True)] == [["day", "x"], ["x"]]
 
 
 def test_the_limit_on_rows_is_exact_and_comes_before_the_cells(tmp_path):

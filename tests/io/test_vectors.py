@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpexp.io.vectors import read_vector
+from gpexp.io.variables import read_vector
 
 VECTOR = pd.Series([0, -np.inf, 1.5])
 NAMED = VECTOR.set_axis(["a", "site 2", "3M"])
@@ -49,9 +49,10 @@ def test_names_are_matched(tmp_path, text):
     assert vector.summary.endswith("matched by name")
     with pytest.raises(ValueError, match="no variable named 'b'"):
         read(tmp_path, text, names=["a", "b", "3M"])
-    other = read(tmp_path, text, names=["x", "y", "z"])
-    np.testing.assert_array_equal(other.values, VECTOR)
-    assert "matched by position" in other.notes[-1]
+    with pytest.raises(ValueError, match=r"no variable named 'x'.*--by-position"):
+        read(tmp_path, text, names=["x", "y", "z"])
+    for made_up in (["0", "1", "2"], ["V1", "V2", "V3"]):
+        np.testing.assert_array_equal(read(tmp_path, text, names=made_up).values, VECTOR)
 
 
 def test_numbers_serve_as_names(tmp_path):

@@ -1,53 +1,81 @@
-"""Every reader gives back what pandas wrote, however it was asked to write it."""
+"""Every reader gives back what was written, in whichever dialect and with whatever around it."""
 
 import csv
+import io
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
+from gpexp.io import grid
 from gpexp.io.examples import read_examples
 from gpexp.io.matrices import read_matrix
 from gpexp.io.points import read_points
-from gpexp.io.vectors import read_vector
+from gpexp.io.variables import read_vector
 
-NAMES = ["Größe", "Temp °C", "dose (mg)", "rate, %", "O'Neil", "3M", "x_2"]
+NAMES = ["Größe", "Temp °C", "dose (mg)", "rate, %", "O'Neil", "3M", "x_2", "GDP", "a;b", "10Y"]
+LABELS = [["very ill", "well"], ["0", "1"], ["250.1", "V45"], ["1D2", "1E3"], ["9" * 18, "9" * 17 + "8"]]
+TITLES = ["Results: run 3", "Made 2024-01-05, lab 4; draft\n", "# saved on 5 May", "Plots, 2024", "Survey"]
+
+
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
 
 
 def save(frame, path, rng, index):
-    def pick(*choices):
-        return choices[rng.integers(len(choices))]
-
-    text = frame.to_csv(
-        sep=pick(*",;\t| "),
-        decimal=pick(*".,"),
-        index=index,
-        quoting=pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
+    """By the csv module, so that pandas does not read what pandas wrote."""
+    separator, decimal, text = pick(rng, *",;\t| "), pick(rng, *".,"), io.StringIO()
+    minus, margin = pick(rng, "-", "-", "−"), [""] * (separator != " " and rng.random() < 0.2)
+    rows = [["", *frame.columns], *frame.itertuples()]
+    rows = [
+        [
+            str(v).replace(".", decimal).replace("-", minus) if isinstance(v, float) else v
+            for v in row[not index :]
+        ]
+        for row in rows
+    ]
+    quoting = pick(rng, csv.QUOTE_MINIMAL, csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
+    writer.writerows(pick(rng, *([[*margin, *row] for row in rows], [[*row, *margin] for row in rows])))
+    text = (
+        pick(rng, "", pick(rng, *TITLES) + "\n") + text.getvalue() + pick(rng, "", "", "\nSource: our lab\n")
     )
-    text = pick("", "", "Results: run 3\n", "Made 2024-01-05, lab 4; draft\n\n") + text
-    text = text.replace("\n", pick("\n", "\r\n", "\r", "\n\n"))
-    path.write_bytes(text.encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252")))
+    text = text.replace("\n", pick(rng, "\n", "\r\n", "\r", "\n\n"))
+    path.write_bytes(text.encode(pick(rng, "utf-8", "utf-8-sig", "utf-16", *["cp1252"] * (minus == "-"))))
     return path
 
 
+def random_frame(rng):
+    names, rows = rng.permutation(NAMES)[: rng.integers(2, 8)].tolist(), rng.integers(4, 40)
+    values = rng.normal(size=(rows, len(names))) * 10.0 ** rng.integers(-6, 6)
+    if rng.random() < 0.5:
+        values = (rng.normal(size=values.shape) * 10).round(rng.integers(1, 3))
+    index = pick(rng, range(rows), [f"plot {k}" for k in range(rows)], [f"#{k}" for k in range(rows)])
+    return pd.DataFrame(values, index, names)
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_random_tables_in_random_dialects(tmp_path, seed):
+def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(grid, "_FEW_CELLS", grid._FEW_CELLS * (seed % 5 > 0))  # else all are read in bulk
     rng, path = np.random.default_rng(seed), tmp_path / "t.csv"
-    for _ in range(10):
-        names = list(rng.permutation(NAMES)[: rng.integers(2, 8)])
-        values = rng.normal(size=(rng.integers(3, 30), len(names))) * 10.0 ** rng.integers(-6, 6)
-        frame, index = pd.DataFrame(values, columns=names), rng.random() < 0.5
+    for _ in range(6):
+        frame, index = random_frame(rng), rng.random() < 0.5
+        names, values = list(frame), frame.to_numpy().tolist()
         points = read_points(save(frame, path, rng, index))
-        assert (points.names, points.values.tolist()) == (names, values.tolist())
-        matrix = read_matrix(save(frame.cov(), path, rng, index), 10)
-        assert (matrix.names, matrix.values.tolist()) == (names, frame.cov().to_numpy().tolist())
-        mean = frame.mean().rename("mean")
-        vector = read_vector(save(mean[::-1], path, rng, True), len(names), names=names)
-        assert vector.values.tolist() == list(mean)
-        labels = list(rng.choice(["very ill", "well"], len(frame)))
+        assert (points.names, points.values.tolist()) == (names, values)
+        cov = frame.cov()
+        half = pick(
+            rng, cov, cov, cov.astype(object).where(np.tri(len(cov), dtype=bool), pick(rng, "NA", "-"))
+        )
+        matrix = read_matrix(save(half, path, rng, index), 10)
+        assert (matrix.names, matrix.values.tolist()) == (names, cov.to_numpy().tolist())
+        mean = frame.mean().to_frame("mean")
+        vector = read_vector(save(pick(rng, mean[::-1], mean.T), path, rng, True), len(names), names=names)
+        assert vector.values.tolist() == list(mean["mean"])
+        labels = rng.choice(pick(rng, *LABELS), len(frame)).tolist()
         examples = read_examples(save(frame.assign(state=labels), path, rng, index), "state")
-        assert (examples.labels, examples.X.tolist()) == (labels, values.tolist())
+        assert (examples.labels, examples.X.tolist()) == (labels, values)
 
 
 def test_another_encoding_can_be_stated(tmp_path):

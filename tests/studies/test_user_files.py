@@ -44,8 +44,12 @@ def said(config):
         (CURVE, "x,kind\n1,a\n2,a\n4,b\n", "key ignore", "ignore: kind", "3 rows and 1 column"),
         (CURVE, "2,500;1,125\n1,125;2,500\n", "key decimal", 'decimal: ","', "2 rows and 2 columns"),
         (PROBLEM, "4,0\n1,4\n", "triangle: yes", "triangle: yes", "mirrored"),
+        (CURVE, "x,y\n1.3,2.1\n2.2,5.2\n0.4,1.7\n3.9,9\n", "totals: drop", "totals: drop", "3 rows"),
+        (CURVE, "x\n1\n-999\n2\n", "missing_value: -999", "missing_value: -999, missing: drop", "dropped 1"),
+        (TABLE, "x,y\n" + "1,a\n2,b\n" * 5 + "999,a", "not_missing: 999", "not_missing: 999", "11 rows"),
+        (TABLE, "x,y\n" + "1,1\n2,2\n3,2.0\n" * 5, "key numeric", "numeric: y", "15 rows"),
     ],
-    ids=["categorical", "ignore", "decimal", "triangle"],
+    ids=["categorical", "ignore", "decimal", "triangle", "totals", "code", "no code", "numeric"],
 )
 def test_a_refusal_names_the_key_that_mends_it(tmp_path, config, content, offer, key, found):
     (tmp_path / "f.csv").write_text(content)
@@ -70,6 +74,15 @@ def test_a_note_names_the_key_that_gives_the_other_reading(tmp_path, config, con
     assert before in line
     assert key in line
     assert after in said(config % key)
+
+
+def test_files_with_other_names_are_paired_by_a_key(tmp_path):
+    (tmp_path / "f.csv").write_text("a,b\n2,1\n1,2\n")
+    (tmp_path / "g.csv").write_text("p,q\n1,0\n")
+    config = PROBLEM.replace("%s}", "}, mean: {path: g.csv, %s}")
+    with pytest.raises(ValueError, match="by_position: yes"):
+        loading.check(yaml.load(config % "", yaml.BaseLoader))
+    assert loading.check(yaml.load(config % "by_position: yes", yaml.BaseLoader)).studies
 
 
 def test_a_sheet_is_chosen_by_its_key():

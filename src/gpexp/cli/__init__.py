@@ -14,6 +14,7 @@ from gpexp.cli.messages import say, saying_warnings
 from gpexp.progress import showing
 
 _COMMANDS = {"curve": curve, "orthant": orthant, "classify": classify}
+_SIGNED = (*orthant.VECTOR_OPTIONS, "--missing-value", "--not-missing")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _attach_values(arguments: Sequence[str]) -> list[str]:
     """Otherwise argparse takes -inf and -1,2 for options."""
     rest = iter(arguments)
-    return [f"{word}={next(rest, '')}" if word in orthant.VECTOR_OPTIONS else word for word in rest]
+    return [f"{word}={next(rest, '')}" if word in _SIGNED else word for word in rest]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,13 +4,15 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from gpexp.cli.files import add_file_options, check_outputs
+from gpexp.cli.files import add_data_options, add_file_options, check_outputs
 
 _OF_A_FIT = {
     "method": "auto",
     "seed": 0,
     "ignore": [],
     "categorical": [],
+    "numeric": [],
+    "totals": None,
     "case": None,
     "cv": None,
     "save": None,
@@ -42,19 +44,10 @@ def add_parser(commands: Any) -> ArgumentParser:
     parser.add_argument("--save", type=Path, metavar="MODEL", help="keep the fitted model in a file")
     parser.add_argument("--model", type=Path, metavar="MODEL", help="predict with a model that was saved")
 
-    gaps = parser.add_argument_group(
-        "gaps", "An empty cell, NA, ? and the like are an error without --missing."
-    )
-    gaps.add_argument(
-        "--missing",
-        choices=["impute", "drop"],
-        help="fill in the median or the commonest category, or leave the row out",
-    )
-    texts: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
-    gaps.add_argument("--missing-value", **texts, help="this is a gap too, as -999 may be")
-    gaps.add_argument("--not-missing", **texts, help="this is a category, as NA may be")
-
     files = add_file_options(parser, ("train", "predict"))
+    add_data_options(
+        files, ("impute", "drop"), "fill in the median or commonest category, or leave the row out"
+    )
     files.add_argument(
         "--categorical", action="append", default=[], metavar="COLUMN", help="its values are categories"
     )

@@ -16,8 +16,8 @@ from gpexp.io.atomic import replacing
 from gpexp.io.cells import name_key
 from gpexp.io.examples import Examples, read_examples
 from gpexp.io.gaps import Gaps
-from gpexp.io.summaries import listed
 from gpexp.orthant.box import MOST_VARIABLES
+from gpexp.words import listed
 
 if TYPE_CHECKING:
     from gpexp.tabular.model import TableModel
@@ -32,17 +32,16 @@ def fit_table(options: Namespace) -> None:
         read_examples,
         options.train,
         options.target,
-        options.ignore,
+        ignore=options.ignore,
         most=MOST_VARIABLES,
         categorical=options.categorical,
         keep_case=options.case and options.case == "keep",
-        missing=options.missing,
-        missing_value=options.missing_value,
-        not_missing=options.not_missing,
     )
     rows = examples.all_values
     if options.predict:
-        rows = files.read("predict", examples.encoding.read, options.predict, examples.gaps).values
+        rows = files.read(
+            "predict", examples.encoding.read, options.predict, examples.gaps, examples.values
+        ).values
     if not 2 <= (classes := len(set(examples.labels))) <= _MOST_CLASSES:
         raise ValueError(f"column {options.target!r} must hold 2 to {_MOST_CLASSES} classes, not {classes}")
     say(f"fitting {len(examples.labels)} rows of {', '.join(examples.encoding.columns)}; {classes} classes")
@@ -80,7 +79,7 @@ def use_model(options: Namespace) -> None:
     columns = listed(list(encoding.columns))
     say(f"{options.model}: predicts {model.target} ({listed(model.classes)}) from {columns}")
     rows = Files(options, several=False).read(
-        "predict", encoding.read, options.predict or options.train, model.gaps
+        "predict", encoding.read, options.predict or options.train, model.gaps, model.training_numbers()
     )
     _predict(model, rows.values, options.output)
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from gpexp.cli.files import add_file_options, check_outputs
+from gpexp.cli.files import add_data_options, add_file_options, check_outputs
 from gpexp.cli.messages import say
 
 _FITTED = ("lengthscale", "variance", "dimension")
@@ -63,7 +63,9 @@ def add_parser(commands: Any) -> ArgumentParser:
         help="default: curve.png; beside your own, curve-2.png",
     )
     parser.add_argument("--output", type=Path, metavar="F.nc", help="save the results as netCDF")
-    add_file_options(parser, ("pilot", "gram", "training-inputs", "inputs")).add_argument(
+    files = add_file_options(parser, ("pilot", "gram", "training-inputs", "inputs"))
+    add_data_options(files, ("drop",), "leave the row out")
+    files.add_argument(
         "--triangle", action="store_true", help="zeros on one side of COV's diagonal are padding"
     )
     return parser

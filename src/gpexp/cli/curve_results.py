@@ -16,7 +16,7 @@ from gpexp.cli.messages import say
 from gpexp.cli.number_lists import listed_numbers
 from gpexp.distributions import Normal, Uniform, sampling_of
 from gpexp.io.matrices import read_matrix
-from gpexp.io.points import Columns, read_points
+from gpexp.io.points import Points, read_points
 from gpexp.io.tables import naming
 from gpexp.kernels import SMOOTHNESSES
 from gpexp.regression.api import learning_curve, predicted_curve
@@ -84,9 +84,9 @@ def _files(options: Namespace) -> Files:
     return Files(options, several=sum(map(bool, sources)) > 1)
 
 
-def _points(role: str, path: Path, options: Namespace, **more: Any) -> Columns:
+def _points(role: str, path: Path, options: Namespace, **more: Any) -> Points:
     """One --ignore serves all files, so a column that this one lacks is only remarked on."""
-    columns = _files(options).read(role, read_points, path, options.ignore, **more)
+    columns = _files(options).read(role, read_points, path, ignore=options.ignore, **more)
     for name in columns.not_found:
         say(f"{path}: it has no column {name!r} to ignore")
     return columns

@@ -11,6 +11,8 @@ from typing import Any
 from gpexp.cli.messages import say
 
 _REMEDY = re.compile(r"(--header|--row-names|--sheet) (?=\d|none|yes|no|NAME)")
+_FOR_ALL = ("decimal", "by_position", "totals", "numeric", "missing", "missing_value", "not_missing")
+_TEXTS: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
 
 
 def _header(text: str) -> int:
@@ -59,7 +61,20 @@ def add_file_options(parser: ArgumentParser, roles: Sequence[str]) -> Any:
             metavar=metavar,
             help=text,
         )
+    if "predict" not in roles:
+        group.add_argument("--by-position", action="store_true", help="pair files whatever their names")
+    group.add_argument(
+        "--not-missing", **_TEXTS, help="this is a value, though it looks like a gap: NA, -999"
+    )
     return group
+
+
+def add_data_options(group: Any, policies: Sequence[str], meaning: str) -> None:
+    """For rows of measurements."""
+    group.add_argument("--missing", choices=policies, help=f"what to do about gaps: {meaning}")
+    group.add_argument("--missing-value", **_TEXTS, help="this is a gap too, as -999 may be")
+    group.add_argument("--totals", choices=["drop", "keep"], help="for rows that seem to sum up the others")
+    group.add_argument("--numeric", **_TEXTS | {"metavar": "COLUMN"}, help="its values are plain numbers")
 
 
 def _with_role(convert: Callable[[str], Any], roles: Sequence[str], text: str) -> tuple[str, Any]:
@@ -76,8 +91,9 @@ class Files:
     def read(self, role: str, reader: Callable[..., Any], path: Path, *arguments: Any, **more: Any) -> Any:
         given = {name: dict(getattr(self._options, name)) for name in _HINTS}
         hints = {name: values.get(role, values.get("")) for name, values in given.items()}
+        hints |= {name: getattr(self._options, name) for name in _FOR_ALL if name in self._options}
         try:
-            found = reader(path, *arguments, decimal=self._options.decimal, **hints, **more)
+            found = reader(path, *arguments, **hints, **more)
         except ValueError as error:
             raise ValueError(self._aimed(role, str(error))) from None
         for text in (found.summary, *found.notes):

@@ -123,8 +123,8 @@ def _check_flags(options: Namespace) -> None:
 def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
     """The matrix, and the other arguments in the order of the first file that has names."""
     from gpexp.io.matrices import read_matrix
-    from gpexp.io.points import read_points
-    from gpexp.io.vectors import read_vector
+    from gpexp.io.tables import naming
+    from gpexp.io.variables import read_vector
     from gpexp.orthant.box import MOST_VARIABLES
 
     texts = {"lower": "0" if options.upper is None else "-inf", "upper": "inf", "mean": "0"}
@@ -142,18 +142,20 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
     cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, **kind)
     names, size, constraints = cov.names, cov.values.shape[0], None
     if options.constraints:
-        table = files.read(
-            "constraints", read_points, options.constraints, names=names or (), most=max(MOST_VARIABLES, size)
-        )
+        from gpexp.io.points import read_points  # which loads pandas
+
+        expected = {"names": names or (), "most": max(MOST_VARIABLES, size), "are_data": False}
+        table = files.read("constraints", read_points, options.constraints, **expected)
         if table.values.shape[1] != size:
             counts = f"{table.values.shape[1]} columns, but there are {size} variables"
             raise ValueError(f"--constraints {options.constraints} has {counts}")
-        constraints, names = table.ordered_as(names), names or table.names
+        with naming(options.constraints):
+            constraints, names = table.ordered_as(names), names or table.names
     for name, text in texts.items():
         if name in paths and constraints is not None and name != "mean":
             vectors[name] = files.read(name, read_vector, Path(text), len(constraints)).values
         elif name in paths:
-            vector = files.read(name, read_vector, Path(text), size, names=names)
+            vector = files.read(name, read_vector, Path(text), size, names=names, are_data=name == "mean")
             vectors[name], names = vector.values, names or vector.names
         elif cov.decimal == "," and (other := with_decimal_commas(text)) not in (None, vectors[name]):
             say(f"--{name} {text} is read as {vectors[name]}; for {other}, give --decimal ,")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from scipy import sparse
 
 from gpexp.checks import real_array, require_memory
+from gpexp.io.grid import Hints
 from gpexp.io.matrix_market import is_matrix_market, read_matrix_market
 from gpexp.io.npy import read_npy, read_npz
-from gpexp.io.tables import Hints
 
 
 class Stored(NamedTuple):

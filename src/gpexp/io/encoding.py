@@ -1,8 +1,6 @@
 """From the named columns of a table to numbers: a column's own, or the place of a category."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +8,11 @@ import numpy as np
 
 from gpexp.checks import Array
 from gpexp.io.categories import Categories
-from gpexp.io.cells import is_number, name_key
+from gpexp.io.columns import Column, typed
 from gpexp.io.gaps import Gaps
-from gpexp.io.sheets import Sheet, read_sheet
-from gpexp.io.summaries import listed
-from gpexp.io.tables import MOST_ROWS, Hints, naming
-
-Blanks = Mapping[str, set[str]]  # for each column, the texts in it that are gaps
+from gpexp.io.grid import Hints
+from gpexp.io.tables import MOST_ROWS, Table, naming, read_table
+from gpexp.words import listed
 
 
 class NewRows(NamedTuple):
@@ -31,72 +27,23 @@ class Encoding:
 
     columns: dict[str, Categories | None]
 
-    def read(self, path: Path, gaps: Gaps, decimal: str | None = None, **hints: Any) -> NewRows:
-        """Another file's features, found by name. Its other columns are ignored."""
+    def read(self, path: Path, gaps: Gaps, known: Array | None = None, **hints: Any) -> NewRows:
+        """Another file's features, found by name. Rows that are `known` help to tell a code for a gap."""
+        names = list(self.columns)
         with naming(path):
-            names = list(self.columns)
-            sheet = read_sheet(path, names, Hints(decimal, **hints), MOST_ROWS, bool(gaps.policy))
-            sheet.refuse_twins(names)
-            blanks = {name: self._gaps_in(sheet, name, gaps) for name in names}
-            gaps.require_policy(found := {name: sheet.column(name, blanks[name]) for name in names})
-            for name in names:
-                self._refuse_unseen(sheet, name, blanks[name])
-            keys = set(map(name_key, names))
-            others = [name for name in sheet.header.cells if name_key(name) not in keys]
-            text = sheet.summary(names, "matched by name", f"ignored {listed(others)}" * bool(others))
-            notes = sheet.table.notes + gaps.report(found, len(sheet.rows))
-            return NewRows(self.values(sheet, blanks), text, notes)
-
-    def unseen(self, sheet: Sheet, name: str) -> set[str]:
-        """The texts in a column of categories that are none of them."""
-        categories = self.columns[name]
-        if categories is None:
-            return set()
-        return {text for text in set(sheet.texts(name)) if categories.key(text) not in categories.spellings}
-
-    def _gaps_in(self, sheet: Sheet, name: str, gaps: Gaps) -> set[str]:
-        """What was a category in training stays one, unless the user names it."""
-        texts = set(sheet.texts(name))
-        if self.columns[name] is None:
-            return gaps.among_numbers(texts)
-        return (gaps.among_categories(texts) & self.unseen(sheet, name)) | gaps.marked(texts)
-
-    def _refuse_unseen(self, sheet: Sheet, name: str, blank: set[str]) -> None:
-        if (categories := self.columns[name]) and (
-            cells := sheet.column(name, self.unseen(sheet, name) - blank)
-        ):
-            (line, text), others = cells[0], list(map(repr, Counter(cell.text for cell in cells)))[1:]
-            raise ValueError(
-                f"line {line}: {text!r} in column {name!r} is not in the training data"
-                + f" (nor {listed(others)})" * bool(others)
-                + f", which has {listed(list(categories.spellings.values()))}; "
-                f"to take it for a gap, give --missing-value {text!r} with --missing"
-            )
-
-    def values(self, sheet: Sheet, blanks: Blanks) -> Array:
-        """A column for each of the table's. A gap, or a category that is not known, is NaN."""
-        found = {}
-        if numeric := [name for name, categories in self.columns.items() if categories is None]:
-            texts = (
-                ["0" if text in blanks[name] else text for text in sheet.texts(name)] for name in numeric
-            )
-            rows = [row.holding(cells) for row, *cells in zip(sheet.rows, *texts, strict=True)]
-            try:
-                numbers = sheet.table.numbers(rows)
-            except ValueError:
-                _name_the_column(sheet, numeric, blanks)
-                raise
-            if not (finite := np.isfinite(numbers).all(axis=1)).all():
-                raise ValueError(f"line {sheet.rows[finite.argmin()].line}: a feature is infinite")
-            found = dict(zip(numeric, numbers.T, strict=True))
-        for name, categories in self.columns.items():
-            column, blank = sheet.texts(name), blanks[name]
-            if categories is not None:
-                places = {key: float(place) for place, key in enumerate(categories.spellings)}
-                codes = {text: places.get(categories.key(text), np.nan) for text in set(column)}
-                found[name] = np.array([codes[text] for text in column])
-            found[name][[text in blank for text in column]] = np.nan
-        return np.column_stack([found[name] for name in self.columns])
+            table = read_table(path, replace(Hints(**hints), totals="keep"), MOST_ROWS, names, required=True)
+            table, places = _with_empty_rows(table) if gaps.policy else table, table.find(names)
+            kinds = ["categories" if categories else "numbers" for categories in self.columns.values()]
+            columns = typed(table, dict(zip(places, kinds, strict=True)), gaps)
+            values = []
+            for k, (column, categories) in enumerate(zip(columns, self.columns.values(), strict=True)):
+                values.append(_codes(column, categories) if categories else column.values())
+                if not categories:  # a new row may well be far from the old ones
+                    column.refuse_code(None if known is None else known[:, k], any_value=False)
+            notes = gaps.report(table, dict(zip(places, map(np.isnan, values), strict=True)))
+            others = listed([name for k, name in enumerate(table.names) if k not in places])
+            text = table.summary(len(names), names, "matched by name", f"ignored {others}" * bool(others))
+            return NewRows(np.column_stack(values), text, [*table.notes, *notes])
 
     def features(self, values: Array) -> Array:
         """With indicators in place of categories. A gap is NaN in all of them."""
@@ -106,13 +53,29 @@ class Encoding:
         )
 
 
-def _name_the_column(sheet: Sheet, numeric: list[str], blanks: Blanks) -> None:
-    for name in numeric:
-        if cells := sheet.column(
-            name, {t for t in set(sheet.texts(name)) - blanks[name] if not is_number(t)}
-        ):
-            line, text = cells[0]
-            raise ValueError(f"line {line}: {text[:60]!r} in column {name!r} is not a number") from None
+def _codes(column: Column, categories: Categories) -> Array:
+    """What was a category in training stays one, unless the user names it."""
+    codes = categories.codes(column.texts)
+    if (is_unseen := np.isnan(codes) & ~column.is_gap).any():
+        text, *others = dict.fromkeys(repr(column.texts[k]) for k in np.flatnonzero(is_unseen))
+        problem = "is not in the training data" + f" (nor {listed(others)})" * bool(others)
+        remedy = f"to take it for a gap, give --missing-value {text} with --missing"
+        raise column.error(is_unseen, f"{problem}, which has {listed(categories.spellings)}; {remedy}")
+    return np.where(column.where(column.gaps.marked(set(column.texts))), np.nan, codes)
+
+
+def _with_empty_rows(table: Table) -> Table:
+    """Lines such as ,, and, in a single column, any blank one between rows, keep their place.
+
+    Not double spacing, nor the run of them that a spreadsheet leaves below its table.
+    """
+    grid, rows = table.grid, table.rows
+    if len(rows) > 2 and (np.diff(rows) > 1).all():
+        return table
+    blank = np.flatnonzero(~grid.is_filled & (grid.widths == table.widths[0]))
+    below = blank[(blank > rows[-1]) & (table.widths[0] > 1)]
+    inside = blank[(blank > (table.header or 0)) & (blank < rows[-1])]
+    return replace(table, rows=np.sort(np.r_[rows, inside, below[: len(below) == 1]]))
 
 
 def indicated(categories: Any) -> Any:

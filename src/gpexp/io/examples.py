@@ -1,26 +1,30 @@
 """Labelled examples from a user's table: a header, a column of labels, and numeric or text features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpexp.checks import Array
-from gpexp.io.categories import Categories, categories_of, holds_numbers
-from gpexp.io.cells import name_key
+from gpexp.io.categories import Categories, categories_of, equal_numbers
+from gpexp.io.cells import is_number, is_word
+from gpexp.io.columns import MOST_NUMBERED, Column, read_columns
 from gpexp.io.encoding import Encoding
 from gpexp.io.gaps import Gaps, at_lines
-from gpexp.io.sheets import Sheet, read_sheet
-from gpexp.io.summaries import counter_note, listed
-from gpexp.io.tables import MOST_ROWS, Hints, Row, naming
-from gpexp.words import counted
+from gpexp.io.grid import Hints
+from gpexp.io.points import is_pandas_header
+from gpexp.io.tables import MOST_ROWS, Table, naming, read_table
+from gpexp.words import counted, listed
 
 _MOST_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
 class Examples:
-    values: Array  # of the rows to learn from, as `Encoding.values` gives them
+    values: Array  # of the rows to learn from: numbers, places of categories, and NaN for gaps
     labels: list[str]
     encoding: Encoding
     gaps: Gaps
@@ -33,137 +37,106 @@ class Examples:
         return self.encoding.features(self.values)
 
 
-class _Features:
-    """Sorts the columns into numbers, categories and row names, and finds the gaps in each."""
-
-    def __init__(self, sheet: Sheet, gaps: Gaps, keep_case: bool | None) -> None:
-        self.sheet, self.gaps, self.keep_case = sheet, gaps, keep_case
-        self.blanks: dict[str, set[str]] = {}  # of each feature
-        self.numeric: set[str] = set()
-        self.row_names: list[str] = []
-        self.notes: list[str] = []
-
-    def add(self, place: int, name: str, is_categorical: bool) -> None:
-        stated = self.sheet.table.hints.row_names if place == 0 else None
-        if stated or (stated is None and (not name or name.startswith("Unnamed: "))):
-            self.row_names.append(str(place + 1))
-            return
-        blank = self.gaps.among_categories(set(self.sheet.texts(name)))
-        if not (cells := _filled(self.sheet, name, blank)) and self.gaps.policy:
-            self.notes.append(f"column {name!r} has no values, and is left out")
-        elif not is_categorical and self._holds_numbers(name, cells):
-            self.numeric.add(name)
-            self.blanks[name] = self.gaps.among_numbers(set(self.sheet.texts(name)))
-        elif not is_categorical and stated is None and self._are_names(name, cells):
-            self.row_names.append(repr(name))
-        else:
-            self.blanks[name] = blank
-
-    def _holds_numbers(self, name: str, cells: list[Row]) -> bool:
-        """A word such as unknown is a gap where it cannot be a category."""
-        try:
-            return holds_numbers(name, cells)
-        except ValueError:
-            blank = self.gaps.among_numbers(set(self.sheet.texts(name)))
-            if holds_numbers(name, _filled(self.sheet, name, blank)):
-                return True
-            raise
-
-    def _are_names(self, name: str, cells: list[Row]) -> bool:
-        return len(categories_of(name, cells, self.keep_case).spellings) == len(cells) > 2
-
-    def encoding(self, kept: Sheet) -> Encoding:
-        """Only the rows to learn from give categories."""
-        columns: dict[str, Categories | None] = {}
-        for name, blank in self.blanks.items():
-            if not (cells := _filled(kept, name, blank)):
-                self.notes.append(f"column {name!r} has no values in rows with a label, and is left out")
-            elif name in self.numeric:
-                columns[name] = None
-            else:
-                columns[name] = categories = categories_of(name, cells, self.keep_case)
-                if (count := len(categories.spellings)) > _MOST_CATEGORIES:
-                    raise ValueError(
-                        f"column {name!r} has over {_MOST_CATEGORIES} different texts; leave it out"
-                    )
-                self.notes += [f"column {name!r} is text, with {count} categories", *categories.notes]
-                self.notes += self.gaps.doubts(name, categories.spellings.values())
-        return Encoding(columns)
-
-
-def _filled(sheet: Sheet, name: str, blank: set[str]) -> list[Row]:
-    return sheet.column(name, set(sheet.texts(name)) - blank)
-
-
 def read_examples(
-    path: Path,
-    target: str,
-    ignore: Sequence[str] = (),
-    decimal: str | None = None,
-    *,
-    most: int = MOST_ROWS,
-    categorical: Sequence[str] = (),
-    keep_case: bool | None = None,
-    missing: str | None = None,
-    missing_value: Sequence[str | float] = (),
-    not_missing: Sequence[str] = (),
-    **hints: Any,
+    path: Path, target: str, *, most: int = MOST_ROWS, keep_case: bool | None = None, **hints: Any
 ) -> Examples:
-    """Of at most `most` rows. The `categorical` columns hold categories, whatever they look like."""
-    gaps = Gaps(missing, tuple(map(str, missing_value)), tuple(not_missing))
+    """Of at most `most` rows."""
+    said = Hints(**hints)
     with naming(path):
-        sheet = read_sheet(path, [target, *ignore, *categorical], Hints(decimal, **hints), most)
-        sheet.refuse_twins(sheet.header.cells)
-        features = _Features(sheet, gaps, keep_case)
-        for place, name in enumerate(sheet.header.cells):
-            if name_key(name) not in map(name_key, (target, *ignore)):
-                features.add(place, name, name_key(name) in map(name_key, categorical))
-        kept, about_gaps = _to_learn_from(sheet, target, features.blanks, gaps)
-        if not (encoding := features.encoding(kept)).columns:
+        wanted = [target, *said.ignore, *said.categorical, *said.numeric]
+        table = read_table(path, said, most, wanted, required=True)
+        (*features, labels), more = read_columns(table, _label(table, target))
+        numbers = {column: _numbers(column) for column in features if column.kind != "categories"}
+        spellings, (is_kept, about_gaps) = _spellings(labels), _to_learn_from(features, labels)
+        columns: dict[str, Categories | None] = {}
+        values, notes = [], list(table.notes)
+        for column in features:
+            if not (is_known := is_kept & ~column.is_gap).any():
+                where = "" if column.is_gap.all() else " in rows with a label"
+                notes.append(f"column {column.name!r} has no values{where}, and is left out")
+            elif column in numbers:
+                columns[column.name] = None
+                values.append(numbers[column])
+            else:
+                found = categories_of(column.name, compress(column.texts, is_known), keep_case)
+                if (count := len(found.spellings)) > _MOST_CATEGORIES:
+                    raise column.error(is_known, f"is one of {count:,} texts; leave it out with --ignore")
+                columns[column.name] = found
+                values.append(np.where(column.is_gap, np.nan, found.codes(column.texts)))
+                notes += [f"column {column.name!r} is text, with {count} categories", *_notes(column, found)]
+        if not columns:
             raise ValueError(f"it has no feature column beside {target!r}")
-        notes = sheet.table.notes + features.notes
-        if sheet.header.first in encoding.columns:
-            notes += counter_note(sheet.table, sheet.rows)
-        classes = categories_of(target, _filled(kept, target, set()), keep_case)
-        more = (
-            f"row names in column {listed(features.row_names)}" * bool(features.row_names),
-            f"ignored {listed(ignore)}" * bool(ignore),
+        texts = [spellings.get(text, text) for text in compress(labels.texts, is_kept)]
+        classes, every = categories_of(target, texts, keep_case), np.column_stack(values)
+        texts = [classes.spellings[int(code)] for code in classes.codes(texts)]
+        summary = labels.table.summary(len(columns) + 1, [*columns, target], *more)
+        notes += _notes(labels, classes, spellings) + about_gaps
+        return Examples(every[is_kept], texts, Encoding(columns), labels.gaps, every, summary, notes)
+
+
+def _label(table: Table, target: str) -> int:
+    """Its column. Where there is no header, a row of data may have the target's name."""
+    line = table.grid.line(table.header or 0)
+    (place,), whole = table.find([target]), replace(table.headless(), rows=np.r_[table.header, table.rows])
+    above = [title for k, title in enumerate(table.titles) if is_number(table.cell(0, k))]
+    is_data = above and not any(map(is_word, above)) and (is_number(target) or target in table.texts(place))
+    if is_data and table.hints.header is None and not is_pandas_header(whole, slice(-1)):
+        doubt = f"line {line} has {target!r}, but looks like a row of data"
+        raise ValueError(f"{doubt}; add a header, or give --header {line}")
+    return place
+
+
+def _numbers(column: Column) -> Array:
+    values = column.values("--categorical or --ignore")
+    column.refuse_code()
+    distinct = np.unique(values[~column.is_gap])
+    if not column.stated and len(distinct) <= MOST_NUMBERED and (distinct % 1).any():
+        texts = column.table.texts(column.place, values % 1 > 0)
+        _ask(column, [group for group in equal_numbers(texts) if texts.count(group[1]) > 1])
+    return values
+
+
+def _spellings(labels: Column) -> dict[str, str]:
+    """Of the labels that are one number by the user's word."""
+    said = labels.table.hints
+    if labels.place in labels.table.find([*said.categorical, *labels.table.grid.categorical]):
+        return {}
+    labels.refuse_code(any_value=False)
+    groups = equal_numbers(compress(labels.texts, ~labels.is_gap))
+    if labels.place not in labels.table.find(said.numeric):
+        _ask(labels, groups)
+    return {text: group[0] for group in groups for text in group}
+
+
+def _ask(column: Column, groups: list[list[str]]) -> None:
+    """Whether 250.1 and 250.10 are one value is for the user to say."""
+    for usual, other, *_ in groups:
+        problem = f"may be the number {usual} or another code; give --numeric or --categorical with its name"
+        raise column.error(np.array(column.table.texts(column.place)) == other, problem)
+
+
+def _notes(column: Column, categories: Categories, respelt: Collection[str] = ()) -> list[str]:
+    """With one on the categories that went with the dropped rows."""
+    lost = set(compress(column.texts, np.isnan(categories.codes(column.texts)) & ~column.is_gap)) - set(
+        respelt
+    )
+    note = f"only dropped rows have {listed(sorted(map(repr, lost)))} in column {column.name!r}"
+    return categories.notes + column.gaps.doubts(column.name, categories.spellings) + [note] * bool(lost)
+
+
+def _to_learn_from(features: list[Column], labels: Column) -> tuple[np.ndarray, list[str]]:
+    """Which rows stay, and the notes. A label is never imputed."""
+    table, gaps, is_kept = labels.table, labels.gaps, ~labels.is_gap
+    features = [column for column in features if not (gaps.policy and column.is_gap.all())]
+    if gaps.policy == "impute":
+        rows = np.flatnonzero(labels.is_gap)
+        notes = [f"dropped {counted(len(rows), 'row')} without a label ({at_lines(table, rows)})"] * bool(
+            len(rows)
         )
-        about_gaps += _lost(sheet, Encoding(encoding.columns | {target: classes}), gaps)
-        values, lines = encoding.values(sheet, features.blanks), {row.line for row in kept.rows}
-        return Examples(
-            values[[row.line in lines for row in sheet.rows]],
-            [classes.spellings[classes.key(text)] for text in kept.texts(target)],
-            encoding,
-            gaps,
-            values,
-            sheet.summary([*encoding.columns, target], *more),
-            notes + classes.notes + gaps.doubts(target, classes.spellings.values()) + about_gaps,
-        )
-
-
-def _lost(sheet: Sheet, encoding: Encoding, gaps: Gaps) -> list[str]:
-    """Notes on the categories and classes that went with the dropped rows."""
-    return [
-        f"only dropped rows have {listed(sorted(map(repr, lost)))} in column {name!r}"
-        for name in encoding.columns
-        if (lost := encoding.unseen(sheet, name) - gaps.among_categories(set(sheet.texts(name))))
-    ]
-
-
-def _to_learn_from(
-    sheet: Sheet, target: str, blanks: dict[str, set[str]], gaps: Gaps
-) -> tuple[Sheet, list[str]]:
-    """The rows that stay, and the notes. A label is never imputed."""
-    blanks = blanks | {target: gaps.among_categories(set(sheet.texts(target)))}
-    gaps.require_policy(found := {name: sheet.column(name, blank) for name, blank in blanks.items()})
-    if gaps.policy == "drop":
-        notes = gaps.report(found, len(sheet.rows))
-        kept = sheet.without({cell.line for cells in found.values() for cell in cells})
+        notes += gaps.report(table, {column.place: column.is_gap & is_kept for column in features})
     else:
-        kept = sheet.without(lines := {cell.line for cell in found[target]})
-        notes = [f"dropped {counted(len(lines), 'row')} without a label ({at_lines(lines)})"] * bool(lines)
-        notes += gaps.report({name: kept.column(name, blanks[name]) for name in blanks}, len(kept.rows))
-    if not kept.rows:
+        notes = gaps.report(table, found := {column.place: column.is_gap for column in [*features, labels]})
+        is_kept = ~np.any(list(found.values()), axis=0)
+    if not is_kept.any():
         raise ValueError(f"no row is left to learn from: {notes[0]}")
-    return kept, notes
+    return is_kept, notes

@@ -1,5 +1,6 @@
 """A covariance or a precision from a user's file: whole or as a triangle, with or without names."""
 
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,11 @@ from scipy import sparse
 
 from gpexp.checks import Array
 from gpexp.io.arrays import Stored, as_dense, is_array, read_stored
-from gpexp.io.cells import counts_up, is_missing, is_number
-from gpexp.io.summaries import summary
-from gpexp.io.tables import Hints, Row, Table, naming, read_table, too_many
-from gpexp.io.variables import Variables, are_names, find_numbers
+from gpexp.io.cells import counts_up, finder, is_gap
+from gpexp.io.grid import Hints
+from gpexp.io.tables import Table, naming, read_table
+from gpexp.io.variables import NAMES_FIRST, Variables, are_same, labelled
 
-_PADDING = {"-", "–", "—", "."}  # besides what marks a missing value
 _ROUNDING = 1e-3  # a smaller correlation opposite a zero is left for the library to judge
 
 
@@ -36,7 +36,7 @@ def read_matrix(
     with naming(path):
         given = Hints(decimal, **hints)
         if not is_array(path):
-            matrix = _from_table(read_table(path, given, most, "variables"), most)
+            matrix = _from_table(read_table(path, given, most, length=1), most)
         elif sparse.issparse((stored := read_stored(path, given)).values) and precision:
             return _sparse_precision(stored, triangle)
         else:
@@ -48,7 +48,7 @@ def read_matrix(
             _require_triangle(triangle, side, "precision" if precision else "covariance")
             _mirror(matrix.values, side)
             matrix = matrix._replace(summary=f"{matrix.summary}; the {side} triangle is mirrored")
-        return matrix.ordered_as(names)
+        return matrix.ordered_as(None if given.by_position else names)
 
 
 def _require_triangle(triangle: bool, side: str, what: str) -> None:
@@ -86,102 +86,63 @@ def _sparse_precision(stored: Stored, triangle: bool) -> Variables:
 
 
 def _from_table(table: Table, most: int) -> Variables:
-    header, rows = find_numbers(table)
-    is_alone = [row.text for row in rows[:-1]] in ([], ["0"]) and (not header or header.width != 2)
-    if is_alone and not table.hints.row_names and is_number(rows[-1].first) and table.may_be_one_column(rows):
-        table = table.as_one_column()  # one variance, such as 1,5
-        header, rows = find_numbers(table)
-    if table.hints.header is None and _has_numeric_header(rows):
-        header, rows = rows[0], rows[1:]
-    size, width = len(rows), max(row.width for row in rows)
-    if size > most or width > most + 1:
-        raise too_many(most, "variables")
-    if header and header.width not in (size, size + 1):
-        header = None
-    columns, names = header.cells[-size:] if header else [], [row.first for row in rows]
-    has_names = table.hints.row_names
-    if has_names is None:
-        is_numbered = counts_up(names) or names == columns or all(map(table.is_quoted, rows))
-        has_names = width > 1 and (are_names(names) or (width == size + 1 and is_numbered))
-    body = [row.without_first() for row in rows] if has_names else rows
-    if has_names and names != columns and sorted(names) == sorted(columns):
+    table, has_names = labelled(table, operator.eq)
+    size, widths = len(table.rows), table.widths - has_names
+    if max(size, widths.max()) > most:
+        raise table.misshapen(f"it is too large: the limit is {most:,} variables")
+    names, titles = table.texts(0) * has_names, table.titles[has_names:] * all(table.titles[has_names:])
+    if are_same(names, titles) and list(map(finder(titles, keep_case=True), names)) != list(range(size)):
         raise ValueError("its rows and its columns name the variables in different orders")
-
-    side, above = _side(body), [row.cells for row in table.rows if row.line < rows[0].line][-2:]
-    is_shifted = side and columns[1:] == names[:-1] != columns[:-1]
-    if has_names and (is_shifted or _starts_with_bare_name(above)):
+    columns = range(has_names, has_names + widths.max())
+    values = table.numbers(columns, decimal := table.decimal(columns))
+    shifts = np.arange(size) * (widths == np.arange(size, 0, -1)).all()  # of rows that start at the diagonal
+    for k in range(size * shifts.any()):
+        values[k] = np.roll(values[k], k)
+    is_shifted = names and titles[1:size] == names[:-1] != titles[: size - 1] and np.isnan(values[0, -1])
+    if size > 1 and (is_shifted or (np.isnan(values.diagonal()).all() and not np.isnan(values).all())):
         raise ValueError("its triangle lacks the diagonal; add the variances, or ones for correlations")
-    if side:
-        body = [_padded_with_zeros(row, k, size, side) for k, row in enumerate(body)]
-    else:
-        _check_square(rows, has_names)
-    values = table.numbers(body)
+    side = "upper" if shifts.any() else _side(table, values, has_names)
+    if not side:
+        _require_square(table, has_names)
+    for k in (k for k, row in enumerate(values) if size > 1 and np.isnan(row).all()):
+        if all(map(is_gap, table.grid.cells(table.rows[k])[has_names:])):
+            raise ValueError(
+                f"line {table.line(k)} and {table.where(k + has_names)} have no values, as a constant has no "
+                "correlations; delete that variable"
+            )
+    for k, row in enumerate(values):
+        start, stop = k * (side == "upper"), k + 1 if side == "lower" else size
+        for column in np.flatnonzero(np.isnan(row[start:stop])).tolist():
+            raise table.fault(k, has_names + start + column - shifts[k])
     if side:
         _mirror(values, side)
-    if not has_names or (columns and counts_up(names)):
-        names = columns
+    names = titles if len(titles) == size and counts_up(names) else names
     more = ["row names in column 1"] * has_names + [f"the {side} triangle is mirrored"] * bool(side)
-    text = summary(table, header, rows, size, names, *more)
-    return Variables(values, names or None, text, table.notes, table.decimal_mark(body))
+    return Variables(values, names or None, table.summary(size, names, *more), table.notes, decimal)
 
 
-def _has_numeric_header(rows: list[Row]) -> bool:
-    """Whether the first row only numbers the columns: 0, 1, 2, …, or the same years as the rows."""
-    first, names = rows[0].cells, [row.first for row in rows[1:]]
-    columns = first[-len(names) :]
-    if not names or (first == ["1"] and rows[1].width == 2):  # the tip of a triangle
-        return False
-    if len(first) == len(names):
-        return counts_up(columns) or (columns == names and rows[-1].width > len(names))
-    if len(first) != len(names) + 1 or is_number(first[0]):
-        return False
-    if max(rows[1].width, rows[-1].width) != len(first):
-        return False
-    # A matrix with a broken first entry also has the same first row and column.
-    distinct_whole = len(set(columns)) == len(columns) > 1 and all(map(str.isdigit, columns)) and not first[0]
-    return counts_up(columns) or (sorted(columns) == sorted(names) and distinct_whole)
-
-
-def _starts_with_bare_name(above: list[list[str]]) -> bool:
-    """Whether the first variable has a line of its own under the header, without numbers."""
-    return len(above) == 2 and not any(above[1][1:]) and above[1][0] in above[0]
-
-
-def _check_square(rows: list[Row], has_names: bool) -> None:
-    for row in rows:
-        if row.width != rows[0].width:
-            raise ValueError(
-                f"line {row.line} has {row.width} cells but line {rows[0].line} has {rows[0].width}"
-            )
-    if (width := rows[0].width - has_names) != len(rows):
-        remedies = {
-            1: "; if the first column holds names, give --row-names yes" * (not has_names),
-            -1: f"; if line {rows[0].line} is a header, give --header {rows[0].line}",
-        }
-        remedy = remedies.get(width - len(rows), "")
-        raise ValueError(f"the matrix must be square, but has {len(rows)} rows of {width} numbers{remedy}")
-
-
-def _side(rows: list[Row]) -> str | None:
+def _side(table: Table, values: Array, has_names: bool) -> str | None:
     """Which triangle the rows hold, if the other is absent or padded throughout."""
-    size = len(rows)
-
-    def is_padding(cells: list[str]) -> bool:
-        return all(is_missing(cell) or cell in _PADDING for cell in set(cells))
-
-    if size == 1:
+    size = len(values)
+    if values.shape != (size, size) or size == 1 or (table.widths - has_names <= np.arange(size)).any():
         return None
-    if all(k < row.width <= size and is_padding(row.cells[k + 1 :]) for k, row in enumerate(rows)):
+    if (table.widths - has_names == np.arange(size) + 1).all():
         return "lower"
-    if all(size - k <= row.width <= size and is_padding(row.cells[: k - size]) for k, row in enumerate(rows)):
-        return "upper"
+    for side, half in (("lower", values), ("upper", values.T)):
+        if all(np.isnan(row[k + 1 :]).all() for k, row in enumerate(half)):
+            rows = (table.grid.cells(row)[has_names:] for row in table.rows)
+            padding = (set(cells[k + 1 :] if side == "lower" else cells[:k]) for k, cells in enumerate(rows))
+            return side if all(map(is_gap, set().union(*padding))) else None
     return None
 
 
-def _padded_with_zeros(row: Row, k: int, size: int, side: str) -> Row:
-    if side == "lower":
-        return row.holding(row.cells[: k + 1] + ["0"] * (size - k - 1))
-    return row.holding(["0"] * k + row.cells[k - size :])
+def _require_square(table: Table, has_names: bool) -> None:
+    table.require_rectangle()
+    if (width := int(table.widths[0]) - has_names) != (size := len(table.rows)):
+        remedy = NAMES_FIRST * (width == size + 1 and not has_names)
+        if width == size - 1 and table.header is None:
+            remedy = f"; if line {table.line(0)} is a header, give --header {table.line(0)}"
+        raise table.misshapen(f"the matrix must be square, but has {size} rows of {width} numbers{remedy}")
 
 
 def _side_opposite_zeros(values: Array) -> str | None:

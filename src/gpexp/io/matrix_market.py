@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from gpexp.io.text import decoded
+from gpexp.io.formats import decoded
 
 _MOST_BYTES = 2**29  # of text
 _REAL = r"[-+]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?+\d++)?+|inf(?:inity)?|nan)"
@@ -58,7 +58,7 @@ def _text(path: Path, encoding: str | None) -> str:
             raise ValueError("it is not a complete gzip file") from None
     if len(content) > _MOST_BYTES:
         raise ValueError(f"it is too large: the limit is {_MOST_BYTES / 1e6:.0f} MB of text")
-    return decoded(content, encoding) + "\n"
+    return decoded(content, encoding).decode() + "\n"
 
 
 def _checked_body(text: str, start: int, layout: str, value: str, entries: int) -> str:

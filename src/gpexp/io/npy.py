@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpexp.io.summaries import listed
+from gpexp.words import listed
 
 
 def read_npy(path: Path) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Input points from a user's file: one a row, with or without a header."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,104 +9,143 @@ import numpy as np
 
 from gpexp.checks import Array, points
 from gpexp.io.arrays import is_array, read_array
-from gpexp.io.cells import is_missing, is_number, name_key
-from gpexp.io.layouts import Layout, find_layout
-from gpexp.io.summaries import counter_note, listed, summary
-from gpexp.io.tables import MOST_ROWS, Hints, Row, naming, read_table, too_many
+from gpexp.io.cells import counts_up, finder, is_number
+from gpexp.io.columns import YEARS, Column, read_columns
+from gpexp.io.gaps import Gaps, far
+from gpexp.io.grid import Hints
+from gpexp.io.layout import ROWS_LOOKED_AT
+from gpexp.io.tables import MOST_ROWS, Table, naming, read_table
+from gpexp.io.variables import BY_POSITION
 
 
-class Columns(NamedTuple):
+class Points(NamedTuple):
     names: list[str] | None
     values: Array
     summary: str
     notes: list[str]  # other readings, and the flags that choose them
     not_found: tuple[str, ...] = ()  # of the columns to ignore
+    by_position: bool = False
 
     def place(self, name: str) -> int:
-        if name_key(name) not in (keys := [name_key(own) for own in self.names or []]):
+        if (place := finder(self.names or [])(name)) is None:
             raise ValueError(f"there is no column of numbers named {name!r}")
-        return keys.index(name_key(name))
+        return place
 
     def ordered_as(self, names: Sequence[str] | None) -> Array:
         """By name where both files have a header, and otherwise as they stand."""
-        if names is None or self.names is None:
+        if names is None or self.names is None or self.by_position:
             return self.values
+        if set(map(finder(self.names), names)) == {None}:
+            raise ValueError(f"it has no column of numbers named {names[0]!r}; {BY_POSITION}")
         return self.values[:, [self.place(name) for name in names]]
 
 
 def read_points(
-    path: Path,
-    ignore: Sequence[str] = (),
-    decimal: str | None = None,
-    *,
-    names: Sequence[str] = (),
-    most: int = MOST_ROWS,
-    **hints: Any,
-) -> Columns:
-    """`names` that the file is expected to have tell its header from a title."""
+    path: Path, *, names: Sequence[str] = (), most: int = MOST_ROWS, are_data: bool = True, **hints: Any
+) -> Points:
+    """`names` that it is expected to have tell its header from a title. Constraints are no data.
+
+    Only data can have totals, and codes for gaps.
+    """
+    said = Hints(**hints) if are_data else replace(Hints(**hints), totals="keep")
     with naming(path):
         if is_array(path):
-            values, text, notes = read_array(path, Hints(decimal, **hints), most, "points")
-            return Columns(None, points("the array", values), text, notes, tuple(ignore))
-        table = read_table(path, Hints(decimal, **hints), most, "rows")
-        layout = find_layout(table, [*names, *ignore])
-        if len(layout.body) > most:
-            raise too_many(most, "rows")
-        return _columns(layout, ignore)
+            values, text, notes = read_array(path, said, most, "points")
+            values = points("the array", values)
+            if are_data:
+                values = _without_codes(values, Gaps.of(said), notes)
+            return Points(None, values, text, notes, tuple(said.ignore))
+        table = read_table(path, said, most, [*names, *said.ignore])
+        columns, more = read_columns(table if said.header is not None else _settled(table))
+        if not columns:
+            raise ValueError("it has no column of numbers")
+        table, values = columns[0].table, np.column_stack([_numbers(column, are_data) for column in columns])
+        notes = list(table.notes)
+        if said.row_names is None and columns[0].place == 0 and columns[0].counts_rows and columns[1:]:
+            notes.append("column 1 is taken for an input; if it only numbers the rows, give --row-names yes")
+        if dropped := Gaps.of(said).report(table, {column.place: column.is_gap for column in columns}):
+            values = values[~np.isnan(values).any(axis=1)]
+        if not len(values):
+            raise ValueError(f"no row is left: {dropped[0]}")
+        titles = None if table.header is None else [column.name for column in columns]
+        not_found = tuple(name for name in said.ignore if not table.find([name]))
+        text = table.summary(len(columns), titles, *more)
+        return Points(titles, values, text, notes + dropped, not_found, said.by_position)
 
 
-def _columns(layout: Layout, ignore: Sequence[str]) -> Columns:
-    table, header, rows, notes = layout
-    width = (header or rows[0]).width
-    if odd := next((row for row in rows if row.width != width), None):
-        raise ValueError(f"line {odd.line} has {odd.width} cells where {width} are expected")
-    titles = header.cells if header else []
-    keys = [name_key(title) for title in titles]
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"two columns are named {max(keys, key=keys.count)!r}")
-
-    kept, labels, ignored = [], [], []
-    for k in range(width):
-        if header and keys[k] in map(name_key, ignore):
-            ignored.append(titles[k])
-        elif _holds_names(layout, k):
-            labels.append(repr(titles[k]) if header and titles[k] else str(k + 1))
-        else:
-            kept.append(k)
-    if not kept:
-        raise ValueError("it has no column of numbers")
-    if kept[0] == 0 and len(kept) > 1:
-        notes += counter_note(table, rows)
-
-    values = table.numbers(rows if len(kept) == width else [_only(row, kept) for row in rows])
-    if not (finite := np.isfinite(values).all(axis=1)).all():
-        raise ValueError(f"line {rows[finite.argmin()].line}: a value is infinite")
-    names = [titles[k] for k in kept] if header else None
-    more = (
-        f"row names in column {listed(labels)}" * bool(labels),
-        f"ignored {listed(ignored)}" * bool(ignored),
-    )
-    not_found = tuple(name for name in ignore if name_key(name) not in keys)
-    return Columns(names, values, summary(table, header, rows, len(kept), names, *more), notes, not_found)
+def _without_codes(values: Array, gaps: Gaps, notes: list[str]) -> Array:
+    """Of an array."""
+    for k, column in enumerate(values.T):
+        if (code := gaps.code_in(column, any_value=True)) is not None:
+            raise ValueError(
+                f"row {(column == code).argmax() + 1}: {code:g} in column {k + 1} {far(code, column)}"
+            )
+    if not (is_gap := gaps.marks(values).any(axis=1)).any():
+        return values
+    if not gaps.policy:
+        raise ValueError(f"row {is_gap.argmax() + 1} has a gap; --missing drop leaves out such rows")
+    notes.append(f"dropped {is_gap.sum():,} of {len(values):,} rows, for gaps")
+    return values[~is_gap]
 
 
-def _only(row: Row, columns: list[int]) -> Row:
-    return row.holding(map(row.cells.__getitem__, columns))
+def _numbers(column: Column, are_data: bool) -> Array:
+    table, place = column.table, column.place
+    if column.kind == "categories" and np.isnan(column.numbers).all():
+        first = int(column.is_word.argmax())
+        problem = f"{table.where(place)} holds text, such as {column.texts[first]!r}"
+        raise ValueError(f"line {table.line(first)}: {problem}; leave it out with --ignore")
+    if column.kind in ("numbers", "categories") and column.is_word.any():
+        raise table.fault(int(column.is_word.argmax()), place)
+    values = column.values("--ignore")
+    if are_data:
+        column.refuse_code()
+    if column.gaps.policy is None and np.isnan(values).any():
+        raise table.fault(
+            int(np.isnan(values).argmax()), place, "--missing drop leaves out such rows" * are_data
+        )
+    return values
 
 
-def _holds_names(layout: Layout, column: int) -> bool:
-    """As a column without a title does, or one of distinct words; but not amounts such as $5 or 12%."""
-    table, header, rows, _ = layout
-    title = header.cells[column] if header else None
-    if column == 0 and table.hints.row_names is not None:
-        return table.hints.row_names
-    if title is not None and (not title or title.startswith("Unnamed: ")):
-        return True
-    if rows[0].width == 1 or any(is_number(row.cells[column]) for row in rows):
+def _settled(table: Table) -> Table:
+    """Points have no shape that would tell a header of numbers from a point, or a short one from a title."""
+    line, first = table.line(0), table.grid.cells(table.rows[0])
+    if (table.header is None or table.has_short_header or not first[0]) and is_pandas_header(table):
+        note = f"line {line} is taken for the header that pandas writes; if it is a point, give --header none"
+        return table.headed(*[note] * bool(first[0]))
+    if table.header is None:
+        names = first[not is_number(first[0]) :]
+        if len(names) > 1 and all(map(str.isdecimal, names)) and set(np.diff(list(map(int, names)))) == {1}:
+            if int(names[0]) in YEARS and not all(map(str.isdecimal, table.texts(len(first) - 1))):
+                raise ValueError(
+                    f"line {line} may be a header or a point; give --header {line} or --header none"
+                )
+            note = f"line {line} is taken for a point; if it is a header, give --header {line}"
+            return replace(table, notes=[*table.notes, note])
+    elif table.has_short_header and not table.hints.row_names:
+        names = table.texts(0)
+        if table.hints.row_names is False or len(set(names)) < len(names):
+            return table.headless()
+        if not table.grid.quotes_names and is_number(names[0]) and not (counts_up(names) and len(names) > 2):
+            if not all(map(str.isdigit, names)) or len(table.titles) == 2:
+                return table.headless()
+            raise ValueError(
+                f"line {table.grid.line(table.header)} may be a header above row names, or a title above a "
+                "column of inputs; give --row-names yes or --row-names no"
+            )
+    return table
+
+
+def is_pandas_header(table: Table, columns: slice = slice(None)) -> bool:
+    """Whether the first row is the 0, 1, 2, … that pandas writes: above fractions, and starting no run."""
+    first, *others = map(table.grid.cells, table.rows[:ROWS_LOOKED_AT])
+    if not others or not any(first) or not counts_up(first[not first[0] :]):
         return False
-    cells = [row.cells[column] for row in rows]
-    if len(set(cells)) == len(cells) > 2 and all(cell[:1].isalpha() for cell in cells):
+    if not first[0] or len(first) == len(others[0]) - 1:
         return True
-    if title and cells[0][:1].isalpha() and not any(map(is_missing, cells)):
-        raise ValueError(f"column {title!r} holds text, such as {cells[0]!r}; leave it out with --ignore")
-    return False
+    texts = [cell for other in others for cell in other[columns]]
+    if first[0] != "0" or not all(is_number(text) and not text.lstrip("-").isdigit() for text in texts):
+        return False
+    steps = np.diff(table.numbers([0])[:ROWS_LOOKED_AT, 0])
+    is_ordered, are_long = (steps > 0).all() or (steps < 0).all(), min(map(len, texts), default=0) > 9
+    is_grid = len(steps) > 1 and np.allclose(steps, steps[0], rtol=0.02, atol=0)
+    return are_long and not is_ordered if len(first) == 1 else not is_grid and (are_long or not is_ordered)

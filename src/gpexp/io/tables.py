@@ -1,140 +1,138 @@
-"""A user's text file or workbook as rows of cells, and those cells as numbers."""
+"""A user's file as one table, through which every command and study reads."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from operator import length_hint
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
-from gpexp.checks import Array
-from gpexp.io import text, workbooks
-from gpexp.io.cells import BETWEEN, DECIMAL_MARKS, is_number, plain, value
+from gpexp.checks import Array, Indices
+from gpexp.io import decimals, formats
+from gpexp.io.cells import finder, is_amount, is_number, is_word
+from gpexp.io.grid import Grid, Hints
+from gpexp.io.layout import MOST_TITLES, Layout
+from gpexp.io.totals import totals_in
+from gpexp.words import counted, listed
 
 MOST_BYTES = 128 * 10**6
 MOST_ROWS = 10**7
-MOST_TITLES = 200  # rows above the data
-
-# Excel's first line, sep=; counts as one. #DIV/0! does not, nor a column named #.
-_COMMENT = re.compile(r'sep=.?$|\s*(?:"# |#(?![A-Z/0]+[!?]|N/A|[,;\t|]))')
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user has said about a file. The readers take these as keywords, and work out the rest."""
-
-    decimal: str | None = None
-    separator: str | None = None
-    header: int | None = None  # its line, or 0 if there is none
-    row_names: bool | None = None  # whether the first column holds them
-    sheet: str | None = None
-    encoding: str | None = None
-
-
-class Row(NamedTuple):
-    """Its cells are held as one string, since a string for each would take ten times the memory."""
-
-    line: int
-    text: str
-
-    @property
-    def cells(self) -> list[str]:
-        return self.text.split(BETWEEN)
-
-    @property
-    def first(self) -> str:
-        return self.text.partition(BETWEEN)[0]
-
-    @property
-    def width(self) -> int:
-        return self.text.count(BETWEEN) + 1
-
-    def holding(self, cells: Iterable[str]) -> "Row":
-        return Row(self.line, BETWEEN.join(cells))
-
-    def without_first(self) -> "Row":
-        return Row(self.line, self.text.partition(BETWEEN)[2])
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows and columns of a file that are not blank throughout."""
+    """Its methods count rows from the first of its data."""
 
-    rows: list[Row]
+    grid: Grid
     hints: Hints
-    separator: str = ""
-    lines: list[str] = field(default_factory=list)  # of a text file, as written; of a long one, its two ends
-    comments: list[Row] = field(default_factory=list)
-    blank_lines: list[int] = field(default_factory=list)
-    blank_columns: int = 0
-    sheet: str = ""
-    notes: list[str] = field(default_factory=list)
+    rows: Indices  # of the grid
+    header: int | None = None
+    written_titles: Sequence[str] = ()
+    notes: Sequence[str] = ()  # other readings, and the flags that choose them
 
-    def stated_header(self) -> int | None:
-        """The index of the row that the user has named as the header."""
-        if not self.hints.header:
-            return None
-        if self.hints.header not in (lines := [row.line for row in self.rows[:-1]]):
-            raise ValueError(
-                f"line {self.hints.header} cannot be the header: it must have cells and rows below"
-            )
-        return lines.index(self.hints.header)
+    @cached_property
+    def widths(self) -> Indices:
+        return self.grid.widths[self.rows]
 
-    def is_quoted(self, row: Row) -> bool:
-        """Whether only its first cell is, as R marks a row's name."""
-        return bool(self.lines and re.fullmatch(r'"[^"]*".*[^"]', self.lines[row.line - 1].strip()))
+    @cached_property
+    def has_short_header(self) -> bool:
+        """R gives its row names no title."""
+        return 0 < len(self.written_titles) == int(max(self.widths[[0, -1]])) - 1
 
-    def may_be_one_column(self, rows: Iterable[Row]) -> bool:
-        """Whether each line that starts with a number could be just one, such as 1,5."""
-        return bool(self.lines) and all(
-            row.width == 1 or not is_number(row.first) or is_number(self.written(row), self.hints.decimal)
-            for row in rows
-        )
+    @cached_property
+    def titles(self) -> list[str]:
+        """One for each column, which may be empty."""
+        return [""] * self.has_short_header + list(self.written_titles) or [""] * int(self.widths.max())
 
-    def as_one_column(self) -> "Table":
-        rows = [row if row.width == 1 else Row(row.line, self.written(row)) for row in self.rows]
-        return replace(self, rows=rows, separator="")
+    @cached_property
+    def names(self) -> list[str]:
+        return [title or f"column {k + 1}" for k, title in enumerate(self.titles)]
 
-    def written(self, row: Row) -> str:
-        return self.lines[row.line - 1].strip() if self.lines else ""
+    def find(self, names: Sequence[str]) -> list[int]:
+        """The columns of those that it has."""
+        find = finder([name.lstrip("# ") for name in self.names])
+        return [place for name in names if (place := find(name.lstrip("# "))) is not None]
 
-    def numbers(self, rows: Sequence[Row]) -> Array:
-        """Of rows that are equally wide, with one decimal mark for them all."""
-        mark, unread = self.decimal_mark(rows), iter(rows)
-        texts = (plain(row.text, mark) or "nan" for row in unread)
-        try:
-            values = np.loadtxt(texts, delimiter=BETWEEN, comments=None, ndmin=2, max_rows=len(rows))
-        except ValueError:
-            raise _fault(rows[-1 - length_hint(unread)], mark) from None
-        if (gaps := np.isnan(values).any(axis=1)).any():
-            raise _fault(rows[int(gaps.argmax())], mark)
-        return values
+    def where(self, column: int) -> str:
+        title = "".join(self.titles[column : column + 1])
+        return f"column {title!r}" if title else f"column {column + 1}"
 
-    def decimal_mark(self, rows: Sequence[Row]) -> str:
-        """That of the first number which can be read in one way only."""
-        doubtful = ",." if self.separator == ";" else ","  # elsewhere a point does not part thousands
-        if self.hints.decimal or not any(mark in row.text for mark in doubtful for row in rows):
-            return self.hints.decimal or "."
-        doubt = ""
-        for row in rows:
-            for cell in (cell for cell in row.cells if "," in cell or "." in cell):
-                if len(marks := [mark for mark in DECIMAL_MARKS if is_number(cell, mark)]) == 1:
-                    return marks[0]
-                if marks and not doubt:
-                    doubt = f"line {row.line}: {cell!r} may be {value(cell, '.'):g} or {value(cell, ','):g}"
-        if doubt:
-            raise ValueError(f"{doubt}; say which with --decimal")
-        return "."
+    def line(self, row: int) -> int:
+        return self.grid.line(self.rows[row])
 
+    def cell(self, row: int, column: int) -> str:
+        return "".join(self.grid.cells(self.rows[row], column + 1)[column:])
 
-def _fault(row: Row, mark: str) -> ValueError:
-    cell = next((cell for cell in row.cells if not is_number(cell, mark)), row.text)
-    if is_number(cell):
-        return ValueError(f"line {row.line}: {cell!r} has another decimal mark than {mark!r}")
-    return ValueError(f"line {row.line}: {repr(cell[:60]) if cell else 'an empty cell'} is not a number")
+    def texts(self, column: int, rows: slice | np.ndarray = slice(None)) -> list[str]:
+        return self.grid.texts(self.rows[rows], [column])[0]
+
+    def decimal(self, columns: Sequence[int]) -> str:
+        return self.hints.decimal or decimals.mark_in(self.grid, self.rows, columns)
+
+    def numbers(self, columns: Sequence[int], decimal: str | None = None) -> Array:
+        """NaN for a cell that is none."""
+        return self.grid.numbers(self.rows, columns, decimal or self.decimal(columns))
+
+    def headed(self, *notes: str) -> Self:
+        """With its first row for the header."""
+        row, notes = self.rows[0], (*self.notes, *notes)
+        return replace(self, rows=self.rows[1:], header=row, written_titles=self.grid.cells(row), notes=notes)
+
+    def headless(self) -> Self:
+        return replace(self, header=None, written_titles=())
+
+    def require_rectangle(self) -> None:
+        other, width = "the header", len(self.titles)
+        if self.header is None:
+            other, width = f"line {self.line(0)}", self.widths[0]
+        for k in np.flatnonzero(self.widths != width)[:1].tolist():
+            raise self.misshapen(f"line {self.line(k)} has {self.widths[k]} cells but {other} has {width}")
+
+    def misshapen(self, symptom: str) -> ValueError:
+        """Names the cause instead, if that is spaces in the names or a row of totals."""
+        for row in self.rows[:MOST_TITLES] if self.grid.separator == " " and is_word(self.cell(0, 0)) else ():
+            if len(cells := self.grid.cells(row, 3)) == 3 and all(map(is_word, cells[:2])):
+                cause = f"spaces part the columns, and also the name {' '.join(cells[:2])!r} in column 1"
+                return ValueError(f"line {self.grid.line(row)}: {cause}; quote the names, or save it as CSV")
+        if len(set(self.widths)) == 1 and self.widths[0] <= MOST_TITLES:
+            for row in totals_in(self.numbers(range(self.widths[0])), lambda row: self.cell(row, 0)):
+                symptom = f"{symptom.partition(';')[0]}; if line {self.line(row)} is a total, delete it"
+        return ValueError(symptom)
+
+    def fault(self, row: int, column: int, remedy: str = "") -> ValueError:
+        """Of a cell that should be a number."""
+        cell, verdict = self.cell(row, column), "is not a number"
+        if is_number(cell):
+            verdict = "marks a gap" if remedy else "has another decimal mark than the rest"
+        elif self.header is None and all(map(is_word, self.grid.cells(self.rows[row]))):
+            remedy = f"if the line is the header, give --header {self.line(row)}"
+        elif is_amount(cell):
+            remedy = "write it as a plain number" + ", as 0.25 for 25%" * ("%" in cell)
+        problem = f"{repr(cell[:60]) if cell else 'an empty cell'} {verdict}, in {self.where(column)}"
+        return ValueError(f"line {self.line(row)}: {problem}" + f"; {remedy}" * bool(remedy))
+
+    def summary(self, width: int, names: Sequence[str] | None, *more: str) -> str:
+        """The one line that says what was read, and what was not."""
+        grid, is_left = self.grid, np.ones(len(self.grid.widths), bool)
+        is_left[self.rows] = is_left[[] if self.header is None else self.header] = False
+        blank_lines = int((is_left & ~grid.is_filled)[self.rows[0] : self.rows[-1]].sum())
+        blanks = {"blank column": grid.blank_columns, "blank line": blank_lines}
+        skipped = [counted(count, what) for what, count in blanks.items() if count]
+        for row in np.flatnonzero(is_left & grid.is_filled).tolist():
+            skipped.append(f"line {grid.line(row)} ({' '.join(grid.text(row).split())[:30]!r})")
+        separator = formats.SEPARATORS.get(grid.separator, repr(grid.separator))
+        parts = [
+            f"read {counted(len(self.rows), 'row')} and {counted(width, 'column')}"
+            + f" of sheet {grid.sheet!r}" * bool(grid.sheet)
+            + f", parted by {separator}" * bool(grid.separator),
+            "no header" if self.header is None else f"header on line {grid.line(self.header)}",
+            f"names {listed(names)}" if names else "",
+            *more,
+            f"skipped {listed(skipped, 4)}" if skipped else "",
+        ]
+        return "; ".join(filter(None, parts))
 
 
 @contextmanager
@@ -148,61 +146,27 @@ def naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def too_many(most: int, unit: str) -> ValueError:
-    return ValueError(f"it is too large: the limit is {most:,} {unit}")
-
-
-def read_table(path: Path, hints: Hints, most: int, unit: str, comments: bool = True) -> Table:
-    """A file that has far more than `most` rows is refused before it is split."""
+def read_table(
+    path: Path,
+    hints: Hints,
+    most: int,
+    wanted: Sequence[str] = (),
+    *,
+    required: bool = False,
+    length: int = 0,
+) -> Table:
+    """Its header should have the `wanted` names, or must. Variables have a `length` as a single column."""
+    too_many = ValueError(f"it is too large: the limit is {most:,} {'variables' if length else 'rows'}")
+    if required and hints.header == 0:
+        raise ValueError("a table of examples needs a header")
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ValueError(f"it has {size / 1e6:,.0f} MB, and the limit for text is {MOST_BYTES / 1e6:.0f} MB")
-    content = path.read_bytes()
-    if content.startswith(workbooks.SIGNATURES):
-        sheet, notes = workbooks.open_sheet(content, hints.sheet)
-        if sheet.height > most + MOST_TITLES:
-            raise too_many(most, unit)
-        table = Table([], hints, sheet=sheet.name, notes=notes)
-        return _filled(table, workbooks.sheet_cells(sheet, hints.decimal))
-    whole = text.decoded(content, hints.encoding)
-    del content
-    if text.has_more_rows(whole, most + MOST_TITLES):
-        raise too_many(most, unit)
-    lines = whole.split("\n")
-    del whole
-    remarks = [Row(k, line) for k, line in enumerate(lines, 1) if comments and _COMMENT.match(line)]
-    for remark in remarks:
-        lines[remark.line - 1] = ""
-    separator = hints.separator or text.separator_of(lines)
-    return _filled(Table([], hints, separator, lines, remarks), text.line_cells(lines, separator))
-
-
-def _filled(table: Table, cells_by_line: Iterable[tuple[int, list[str]]]) -> Table:
-    rows, blank_lines, remarks = [], [], {row.line for row in table.comments}
-    for line, cells in cells_by_line:
-        row = Row(line, BETWEEN.join(map(str.strip, cells)))
-        # In a single column, a cell that is there but empty is a missing value.
-        if row.text.strip() or (cells == [""] and (table.sheet or '"' in table.lines[line - 1])):
-            rows.append(row)
-        elif line not in remarks:
-            blank_lines.append(line)
-    table.lines[:] = (line if len(line) < 1000 else line[:500] + line[-500:] for line in table.lines)
-    if ends_blank := bool(rows) and all(row.text.endswith(BETWEEN) for row in rows):
-        rows = [Row(row.line, row.text[:-1]) for row in rows]
-    if blank := _blank_columns(rows):
-        kept = (row.holding(cell for k, cell in enumerate(row.cells) if k not in blank) for row in rows)
-        rows = [
-            new if new.text.strip() else Row(old.line, old.text.strip())
-            for old, new in zip(rows, kept, strict=True)
-        ]
-    return replace(table, rows=rows, blank_lines=blank_lines, blank_columns=len(blank) + ends_blank)
-
-
-def _blank_columns(rows: list[Row]) -> set[int]:
-    """A title that stands alone in its row does not fill a column."""
-    blank = every = set(range(max((row.width for row in rows), default=0)))
-    for row in rows[-1:] + rows:
-        if BETWEEN in row.text.strip() or is_number(row.text.strip()):
-            cells = row.cells
-            if not (blank := {k for k in blank if k >= len(cells) or not cells[k]}):
-                break
-    return set() if blank == every else blank
+    try:
+        grid = formats.read_grid(path, hints, most + MOST_TITLES)
+    except formats.TooManyRowsError:
+        raise too_many from None
+    grid = decimals.rejoined(grid, hints, length).without_blank_columns()
+    layout = Layout(grid, hints.header, wanted, required, sized=length > 0)
+    if len(layout.rows) > most + (MOST_TITLES if length else 0):
+        raise too_many
+    return Table(grid, hints, layout.rows, layout.header, layout.titles, [*grid.notes, *layout.notes])

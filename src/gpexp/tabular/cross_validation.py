@@ -14,12 +14,11 @@ from sklearn.preprocessing import StandardScaler
 from gpexp.checks import Array, Indices
 from gpexp.classification.copies import cases_of
 from gpexp.io.examples import Examples
-from gpexp.io.summaries import listed
 from gpexp.progress import steps
 from gpexp.studies.classification.folding import duplicates, splits
 from gpexp.studies.classification.rivals import LEAST_PROBABILITY
 from gpexp.tabular.preparation import Preparation
-from gpexp.words import counted
+from gpexp.words import counted, listed
 
 
 class HeldOut(NamedTuple):

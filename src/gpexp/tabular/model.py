@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from gpexp.checks import Array
 from gpexp.classification.estimator import GPClassifier
 from gpexp.classification.model import Prediction
+from gpexp.classification.state import to_state
 from gpexp.io.examples import Examples
 from gpexp.io.gaps import Gaps
 from gpexp.progress import steps
@@ -36,6 +38,13 @@ class TableModel:
     @property
     def classes(self) -> list[str]:
         return self.classifier.classes_.tolist()
+
+    def training_numbers(self) -> Array:
+        """A column for each of the table's, which is NaN for one of categories."""
+        features = pd.DataFrame(
+            to_state(self.classifier)[1]["source"], columns=self.classifier.feature_names_in_
+        )
+        return features.reindex(columns=list(self.preparation.encoding.columns)).to_numpy(float)
 
     def predict(self, values: Array) -> Prediction:
         """A row for each of theirs. One that is dropped for a gap keeps its place, as NaN."""

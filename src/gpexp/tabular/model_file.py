@@ -14,7 +14,6 @@ import numpy as np
 from gpexp.classification.state import from_state, to_state
 from gpexp.io.atomic import replacing
 from gpexp.io.categories import Categories
-from gpexp.io.cells import name_key
 from gpexp.io.encoding import Encoding
 from gpexp.io.gaps import POLICIES, Gaps
 from gpexp.io.tables import naming
@@ -70,7 +69,7 @@ def save_model(model: TableModel, path: Path) -> None:
 def _column(name: str, categories: Categories | None, fill: float) -> dict[str, Any]:
     if categories is None:
         return {"name": name, "fill": fill}
-    spellings = list(categories.spellings.values())
+    spellings = categories.spellings
     return {
         "name": name,
         "fill": spellings[int(fill)],
@@ -129,10 +128,8 @@ def _preparation(entries: list[dict[str, Any]]) -> Preparation:
     for entry in entries:
         name, fill, categories = entry["name"], entry["fill"], None
         if (texts := entry.get("categories")) is not None:
-            categories = Categories(
-                {name_key(t, entry["keep_case"]): t for t in texts}, entry["keep_case"], []
-            )
-            if fill not in texts or len(categories.spellings) < len(texts):
+            categories = Categories(texts, entry["keep_case"], [])
+            if fill not in texts or len(set(categories.codes(texts))) < len(texts):
                 raise ValueError(f"it is damaged: the categories of column {name!r} are not in order")
             fill = texts.index(fill)
         columns[name] = categories

@@ -41,8 +41,7 @@ class Preparation:
             if seen is None:
                 features[name] = column
             elif categories:
-                spellings = list(categories.spellings.values())
-                names = (f"{name} is {spellings[code]!r}" for code in indicated(seen))
+                names = (f"{name} is {categories.spellings[code]!r}" for code in indicated(seen))
                 features |= dict(zip(names, indicators(column, seen).T, strict=True))
         return pd.DataFrame(features or {"constant": np.zeros(len(values))})
 
@@ -50,7 +49,7 @@ class Preparation:
         """In words, of the columns in which these rows have gaps."""
         columns = zip(self.encoding.columns.items(), self.fills, np.isnan(values).sum(axis=0), strict=True)
         return [
-            f"{name} {list(categories.spellings.values())[int(fill)]!r}" if categories else f"{name} {fill:g}"
+            f"{name} {categories.spellings[int(fill)]!r}" if categories else f"{name} {fill:g}"
             for (name, categories), fill, gaps in columns
             if gaps
         ]

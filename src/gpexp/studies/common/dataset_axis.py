@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from gpexp.studies.common.keys import COLUMNS, TABLE_FILE, list_of, mapping, named, one_of, suggest, text
+from gpexp.studies.common.keys import COLUMNS, TABLE_FILE, mapping, named, one_of, suggest, text
 from gpexp.studies.common.names import names_in
 from gpexp.studies.kind import Values, deferred
 
@@ -18,8 +18,6 @@ FILES = named(
             "categorical": COLUMNS,
             "case": one_of(("keep", "ignore")),
             "missing": one_of(("impute", "drop")),
-            "missing_value": list_of({"description": "a text or a number", "type": ["string", "number"]}),
-            "not_missing": list_of(text("a text")),
         },
         required=("path", "target"),
         description="a mapping with a path and a target",

@@ -81,6 +81,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 SEED = whole(0, 2**63 - 1, default=0, description="a whole number from 0 to 2^63 - 1")
 REPEATS = whole(1, 100_000, default=100)
 BOOLEAN: Schema = {"description": "true or false", "type": "boolean"}
+_CELLS = list_of({"description": "a text or a number", "type": ["string", "number"]})
 # How to read a file, where it can be read in two ways: the commands' flags of the same names.
 HINTS = {
     "decimal": one_of(".,"),
@@ -89,6 +90,16 @@ HINTS = {
     "row_names": BOOLEAN | {"description": "yes or no"},
     "sheet": text("the name of a sheet"),
     "encoding": text("the name of an encoding, such as cp1251"),
+    "by_position": BOOLEAN | {"description": "yes or no"},
+    "not_missing": _CELLS,
 }
 COLUMNS = list_of(text("the name of a column"))
-TABLE_FILE = {"path": text("the path of a table"), "ignore": COLUMNS, **HINTS}
+TABLE_FILE = {
+    "path": text("the path of a table"),
+    "ignore": COLUMNS,
+    "numeric": COLUMNS,
+    "totals": one_of(("drop", "keep")),
+    "missing": one_of(("drop",)),
+    "missing_value": _CELLS,
+    **HINTS,
+}

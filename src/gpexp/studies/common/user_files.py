@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,23 @@ import numpy as np
 
 from gpexp.checks import Array, Indices
 from gpexp.io.examples import read_examples
+from gpexp.io.grid import Hints
 from gpexp.io.matrices import read_matrix
-from gpexp.io.points import Columns, read_points
+from gpexp.io.points import Points, read_points
 from gpexp.io.tables import naming
 from gpexp.studies.common import readings
-from gpexp.studies.common.keys import HINTS
 
-_GAPS = ("missing_value", "not_missing", "missing")
-_FLAGS = "|".join([*HINTS, *_GAPS, "triangle", "ignore", "categorical", "case"]).replace("_", "-")
-_FLAG = re.compile(rf"(?<= )--({_FLAGS})\b(?: (\d+|none|yes|no|keep|ignore|impute|drop)\b| ([.,]))?")
+_KEYS = [field.name for field in fields(Hints)]
+_SWITCHES = ("triangle", "by_position")
+_FLAGS = "|".join([*_KEYS, "triangle", "case"]).replace("_", "-")
+_VALUE = r"(-?\d[\d.e+]*|none|yes|no|keep|ignore|impute|drop)\b"
+_FLAG = re.compile(rf"(?<= )--({_FLAGS})(?![\w-])(?: {_VALUE}| ([.,]))?")
 _MOST_INPUTS = 1000
 
 
 def read(reader: Callable[..., Any], entry: Mapping[str, Any], *arguments: Any, **more: Any) -> Any:
     """With the entry's hints. Where a reader's message offers a flag, it offers the key of the config."""
-    hints = {key: entry[key] for key in HINTS if key in entry}
+    hints = {key: entry[key] for key in _KEYS if key in entry}
     if mark := hints.get("separator"):
         hints["separator"] = {"tab": "\t", "space": " "}.get(mark, mark)
     try:
@@ -38,7 +41,7 @@ def read(reader: Callable[..., Any], entry: Mapping[str, Any], *arguments: Any, 
 
 def _as_key(flag: re.Match[str]) -> str:
     key, value = flag[1].replace("-", "_"), flag[2] or (flag[3] and f'"{flag[3]}"')
-    return f"{key}: {value or 'yes'}" if value or key == "triangle" else f"the key {key}"
+    return f"{key}: {value or 'yes'}" if value or key in _SWITCHES else f"the key {key}"
 
 
 def covariance_of_inputs(path: str) -> list[list[float]]:
@@ -51,15 +54,8 @@ def covariance_of_inputs(path: str) -> list[list[float]]:
 
 
 def examples(entry: dict[str, Any]) -> tuple[Array, Indices]:
-    found = read(
-        read_examples,
-        entry,
-        entry["target"],
-        entry.get("ignore", ()),
-        categorical=entry.get("categorical", ()),
-        keep_case=entry["case"] == "keep" if "case" in entry else None,
-        **{key: entry[key] for key in _GAPS if key in entry},
-    )
+    keep_case = entry["case"] == "keep" if "case" in entry else None
+    found = read(read_examples, entry, entry["target"], keep_case=keep_case)
     y = np.unique(found.labels, return_inverse=True)[1]
     _stamp(entry, found.X, y)
     return found.X, y
@@ -75,7 +71,7 @@ def with_points(settings: Mapping[str, Any]) -> dict[str, Any]:
     values, names = dict(settings), None
     for key in ("inputs", "training_inputs"):
         if "path" in (entry := values.get(key, {})):
-            columns = read(read_points, entry, entry.get("ignore", ()))
+            columns = read(read_points, entry)
             with naming(Path(entry["path"])):
                 if columns.not_found:
                     raise ValueError(f"it has no column {columns.not_found[0]!r} to ignore")
@@ -88,7 +84,7 @@ def with_points(settings: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _split(columns: Columns, name: str) -> tuple[Array, Columns]:
+def _split(columns: Points, name: str) -> tuple[Array, Points]:
     """That column, and the others."""
     place = columns.place(name)
     if not (others := [other for k, other in enumerate(columns.names or []) if k != place]):

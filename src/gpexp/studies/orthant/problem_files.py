@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpexp.io.matrices import read_matrix
-from gpexp.io.vectors import read_vector
+from gpexp.io.variables import read_vector
 from gpexp.studies.common.user_files import read
 from gpexp.studies.kind import Tried
 from gpexp.studies.orthant.contracts import problem_from
@@ -37,7 +37,9 @@ def _read(text: str, state: tuple[Any, ...]) -> Tried:
     for key in (key for key in _VECTORS if key in entry):
         given[key] = _written(key, entry[key])
         if given[key] is None:
-            found = read(read_vector, entry[key], len(np.atleast_1d(cov)), names=names)
+            found = read(
+                read_vector, entry[key], len(np.atleast_1d(cov)), names=names, are_data=key == "mean"
+            )
             given[key], names = found.values, names or found.names
     return problem_from(given).tried()
 
