@@ -32,6 +32,12 @@ COUNTS = {
     "error_approximations": 100,
     "sample_size": 30,
     "sample_size_from_pilot": 5,
+    "periodic_errors": 60,
+    "periodic_spectrum": 30,
+    "periodic_design": 15,
+    "fine_detail": 60,
+    "own_law": 40,
+    "undrawn_rows": 200,
 }
 
 

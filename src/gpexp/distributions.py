@@ -22,10 +22,15 @@ class Law(ABC):
 
     dimension: int | None
     names: Names = None
+    has_scores = True  # whether it can `transform` them, and not only `_draw`
 
     @abstractmethod
     def transform(self, z: Array) -> Array:
         """Rows that are N(0, I) become rows that follow this law."""
+
+    def _draw(self, n: int, dimension: int, rng: np.random.Generator) -> Array:
+        """Independent points. The first m of them are the same for every n ≥ m."""
+        return self.transform(rng.standard_normal((n, dimension)))
 
     def _arguments(self) -> dict[str, Array]:
         """Those that build it again. Each has an entry for each input along all its axes."""
@@ -218,7 +223,11 @@ class Empirical(Law):
         return Empirical(PointSet(self.rows, self.names).ordered_as(names), names)
 
     def transform(self, z: Array) -> Array:
-        return self.rows[np.minimum(ndtr(z[:, 0]) * len(self.rows), len(self.rows) - 1).astype(int)]
+        return self.rows[self.chosen_by(z)]
+
+    def chosen_by(self, z: Array) -> Indices:
+        """The row for each row of normal scores."""
+        return np.minimum(ndtr(z[:, 0]) * len(self.rows), len(self.rows) - 1).astype(np.int64)
 
     def __repr__(self) -> str:
         return f"{len(self.rows)} points"
@@ -245,7 +254,7 @@ class Autoregressive(Sampling):
     ----------
     correlation : float
         Between the normal scores of neighbours in the sequence. It lies strictly between −1 and 1.
-    marginal : Normal, Uniform or (m, D) array, optional
+    marginal : Normal, Uniform, univariate law of scipy.stats or (m, D) array, optional
         The law of each single input. By default, that of the test inputs.
 
     Examples
@@ -304,7 +313,7 @@ class LatinHypercube(Sampling):
 
     Parameters
     ----------
-    marginal : Normal, Uniform or (m, D) array, optional
+    marginal : Normal, Uniform, univariate law of scipy.stats or (m, D) array, optional
         The law of each single input. By default, that of the test inputs.
 
     Examples

@@ -40,7 +40,7 @@ class Gram(Kernel):
         if rows and columns and set(rows) == set(columns):
             matrix = matrix[:, positions(columns, agreed_names({"K's rows": rows, "its columns": columns}))]
         require_covariances("K", matrix)
-        self._matrix = (matrix + matrix.T) / 2
+        self._matrix, self._labels = (matrix + matrix.T) / 2, rows
 
     def _rows(self, X: Array) -> Indices:
         rule = f"a point of this Gram kernel is one row number, from 0 to {len(self._matrix) - 1}"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpexp.checks import Array, positive
+from gpexp.checks import EPSILON, Array, positive
 from gpexp.input_names import Names, PointSet, agreed_names, names_along, positions
 
 _DIAGONAL_BLOCK = 32
@@ -114,6 +114,7 @@ class Shape:
 
     lengthscale: Any
     variance: float
+    _precision = EPSILON  # of its values
 
     def _correlations(self, left: Array, right: Array) -> Array:
         raise NotImplementedError
@@ -236,6 +237,14 @@ class Function(Kernel):
                 yield from ((np.size(each), names_along(each, 0)) for each in scales if np.size(each) > 1)
 
     def _between(self, left: Array, right: Array | None, names: Names) -> Array:
+        found = np.array(self._returned(left, right, names), dtype=float, order="C")
+        return require_finite(self, found, left, left if right is None else right)
+
+    def _precision_at(self, X: Array, names: Names) -> float:
+        kind = self._returned(X, X, names).dtype
+        return max(float(np.finfo(kind).eps), EPSILON) if kind.kind == "f" else EPSILON
+
+    def _returned(self, left: Array, right: Array | None, names: Names) -> np.ndarray:
         other, order = left if right is None else right, positions(names, self._names)
         arguments = [left] if right is None and self._takes_one else [left, other]
         try:
@@ -255,7 +264,7 @@ class Function(Kernel):
                 f"the kernel {self!r} returned shape {found.shape} for {len(left)} and {len(other)} points; "
                 f"it must return the covariance of every pair, with shape {len(left), len(other)}"
             )
-        return require_finite(self, np.array(found, dtype=float, order="C"), left, other)
+        return found
 
     def __repr__(self) -> str:
         return (getattr(self.function, "__name__", None) or repr(self.function))[:_LONGEST_LABEL]

@@ -48,6 +48,7 @@ LONG_NAMES = {
     "weight": "posterior probability of the kernel",
     "at_least": "proved minimum of the training points needed",
     "estimate": "estimate of the training points needed",
+    "held_out_estimate": "estimate of the training points needed for the rows that are not drawn",
     "interval_low": "lower end of the 95% interval of the training points needed",
     "interval_high": "upper end of the 95% interval of the training points needed",
     "overall_estimate": "estimate of the training points needed, over all kernels",

@@ -20,6 +20,12 @@ COUNTS = {
     "error_approximations": 15,
     "sample_size": 12,
     "sample_size_from_pilot": 1,
+    "periodic_errors": 6,
+    "periodic_spectrum": 2,
+    "periodic_design": 1,
+    "fine_detail": 4,
+    "own_law": 4,
+    "undrawn_rows": 20,
 }
 
 

@@ -90,9 +90,10 @@ def test_a_kernel_matches_its_arguments_and_keeps_its_names_in_a_pickle():
 
 
 def test_a_pilots_responses_are_matched_to_its_rows():
-    frame, y = FRAME[["a", "b"]], np.sin(FRAME.a)
+    frame = FRAME[["a", "b"]].set_axis(range(1, 9))
+    y = np.sin(frame.a)
     box = gpexp.Uniform(LOW[["b", "a"]], HIGH[["b", "a"]])
-    named = gpexp.sample_size_from_pilot(frame, y[np.roll(range(8), 1)], 0.2, inputs=box, kernels="rbf")
+    named = gpexp.sample_size_from_pilot(frame, y[np.roll(y.index, 1)], 0.2, inputs=box, kernels="rbf")
     box = gpexp.Uniform(LOW.values[:2], HIGH.values[:2])
     plain = gpexp.sample_size_from_pilot(X[:, :2], y.values, 0.2, inputs=box, kernels="rbf")
     assert list(named.input_name) == ["a", "b"]
@@ -139,3 +140,24 @@ def test_only_the_same_row_labels_in_another_order_are_refused():
     for shuffled in [y[::-1], FRAME[::-1], xr.DataArray(y[::-1])]:
         with pytest.raises(ValueError, match=r"y\.loc\[X\.index\].*y\.to_numpy\(\)"):
             refuse_shuffled_rows({"weights": np.ones(8), "X": FRAME, "y": shuffled})
+
+
+def test_made_up_row_labels_beside_shuffled_ones_have_two_readings():
+    shuffled = FRAME[::-1]
+    for rows, values in [(shuffled, pd.Series(shuffled.a.values)), (FRAME, shuffled.a)]:
+        with pytest.raises(ValueError, match="X and y have the same row labels"):
+            gpexp.learning_curve_from_pilot(rows, values, 10)
+        with pytest.raises(ValueError, match="inputs and true_function have the same row labels"):
+            gpexp.bayes_errors(KERNEL, rows, inputs=rows, true_function=values, **NOISE)
+
+
+def test_the_labels_of_a_gram_matrix_are_followed():
+    K, values = pd.DataFrame(KERNEL(X[:3]), NAMES, NAMES), pd.Series([1.0, 5, -2], NAMES)
+    gram, other = gpexp.Gram(K), gpexp.Gram(K.loc[ONE, ONE])
+    found, expected = (
+        gpexp.bayes_errors(gram, [0], true_function=y, **NOISE) for y in (values[ONE], values.values)
+    )
+    xr.testing.assert_equal(found, expected)
+    for model in ({"kernel": gram + other}, {"kernel": gram, "true_kernel": other}):
+        with pytest.raises(ValueError, match="the same rows in different orders"):
+            gpexp.bayes_errors(X=[0], **model, **NOISE)

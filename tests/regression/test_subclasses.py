@@ -118,9 +118,9 @@ def test_the_bounds_of_a_rough_kernel_of_the_users_own_state_their_error():
             return np.exp(-np.sqrt(r_squared))
 
     with pytest.warns(gpexp.AccuracyWarning, match="extrapolated"):
-        gpexp.error_bounds(Exponential(), 10**7, **NOISE)
-    own = gpexp.error_bounds(Exponential(), [10, 1000], **NOISE)
-    known = gpexp.error_bounds(gpexp.Matern(0.5), [10, 1000], **NOISE)
+        gpexp.error_bounds(Exponential(), 10**7, dimension=2, **NOISE)
+    own = gpexp.error_bounds(Exponential(), [10, 1000, 10**5], **NOISE)
+    known = gpexp.error_bounds(gpexp.Matern(0.5), [10, 1000, 10**5], **NOISE)
     gap = abs(own.generalization_lower_bound - known.generalization_lower_bound)
     assert (gap <= own.discretization_error).all()
     assert (gap <= 0.01 * known.generalization_lower_bound).all()

@@ -29,9 +29,9 @@ def test_it_is_chosen_and_agrees_with_the_cholesky_route(lengthscale, inputs, no
     monkeypatch.setattr(routes, "_ALWAYS_KERNEL_SPACE", np.inf)
     slow = routes.design_errors(problem, X, sizes)
     for name in NAMES:
-        np.testing.assert_allclose(getattr(fast, name), getattr(slow, name), rtol=1e-8)
-    gap = abs(fast.generalization_error - slow.generalization_error)
-    assert (gap <= fast.integration_error + slow.integration_error).all()
+        np.testing.assert_allclose(fast[name], slow[name], rtol=1e-8)
+    gap = abs(fast["generalization_error"] - slow["generalization_error"])
+    assert (gap <= fast["integration_error"] + slow["integration_error"]).all()
 
 
 @pytest.mark.parametrize("far", [6.5, 1e3])

@@ -46,8 +46,10 @@ def curve(results: xr.Dataset) -> str:
     }
     if "generalization_upper_bound" in results:
         columns["upper bound"] = results.generalization_upper_bound
+    if "held_out_error" in results:
+        columns["rows not drawn"] = results.held_out_error.mean("draw")
     rows = (
-        [_size(n), *(f"{column.sel(n=n).item():.3g}" for column in columns.values())]
+        [_size(n), *(f"{column.sel(n=n).item():.3g}".replace("nan", "-") for column in columns.values())]
         for n in results.n.values
     )
     text = f"Mean errors over {results.sizes['draw']} training sets\n{_table(['n', *columns], rows)}"

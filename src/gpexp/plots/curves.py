@@ -22,6 +22,7 @@ _LINES = {
     "generalization_lower_bound": ("bound", "-.", 0.7),
     "training_upper_bound": ("training bound", (0, (5, 1.5, 1, 1.5, 1, 1.5)), 0.5),
     "training_error": ("training error", "--", 1),
+    "held_out_error": ("held-out error", (0, (1, 3)), 1),
 }
 _FURTHER_LINES = {
     "design_generalization_lower_bound": ("lower bound for this design", "-.", 0.7),

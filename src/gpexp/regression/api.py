@@ -16,13 +16,15 @@ from gpexp.progress import showing, steps
 from gpexp.regression.bounds.approximations import approximations, theory
 from gpexp.regression.bounds.averages import average_bounds, left_out
 from gpexp.regression.bounds.loads import fixed_bounds
-from gpexp.regression.errors.routes import Errors, check_size, design_errors, draw_errors, pointwise_errors
+from gpexp.regression.errors.routes import check_size, design_errors, draw_errors, pointwise_errors
 from gpexp.regression.labels import description, labelled
 from gpexp.regression.law_forms import as_law
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.wrong_models import errors as wrong
 from gpexp.regression.wrong_models import predictions
 from gpexp.regression.wrong_models.truth import Truth
+
+_ERRORS = 7  # variables of a draw
 
 
 def bayes_errors(
@@ -50,8 +52,9 @@ def bayes_errors(
         by name with the other arguments.
     noise_variance : float
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     sizes : int or sequence of ints, optional
         The numbers of leading rows of X to report on. By default, all from 1 to n.
     true_kernel : what `kernel` takes, optional
@@ -72,10 +75,11 @@ def bayes_errors(
         - `integration_error`: an estimate of the absolute numerical error of that;
         - `training_error`: the same mean over the training inputs (eq. 7);
         - `entropic_error`: the information gained about the function, in nats (eq. 10);
-        - `entropic_loss` and `entropic_loss_approximation`: the n-th point's part of it (eq. 9).
+        - `entropic_loss` and `entropic_loss_approximation`: the n-th point's part of it (eq. 9);
+        - `held_out_error`, if `inputs` is a list of points: the mean over its rows that are not in X[:n].
 
-        Under a `true_` argument the first three are those of the wrong model, and the entropic ones stay the
-        model's own. With values on rows there is also `held_out_error`, over the rows that are not in X[:n].
+        Under a `true_` argument the errors are those of the wrong model, but the entropic ones stay the
+        model's own.
 
     Examples
     --------
@@ -91,7 +95,7 @@ def bayes_errors(
         wrong.check_size(problem, sizes)
         return _over_sizes(wrong.design_errors(problem, truth, design.rows, sizes), sizes, problem, truth)
     check_size(problem, sizes)
-    return _over_sizes(design_errors(problem, design.rows, sizes)._asdict(), sizes, problem)
+    return _over_sizes(design_errors(problem, design.rows, sizes), sizes, problem)
 
 
 def pointwise_error(
@@ -164,8 +168,9 @@ def design_bounds(
         by name with the other arguments.
     noise_variance : float
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     region : Uniform, optional
         Names the box, which must hold X. By default, the smallest that does.
     sizes : int or sequence of ints, optional
@@ -219,8 +224,9 @@ def error_bounds(
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
     dimension : int, optional
         The number of inputs, where no other argument implies it. By default, 1.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
 
@@ -271,8 +277,9 @@ def error_approximations(
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
     dimension : int, optional
         The number of inputs, where no other argument implies it. By default, 1.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     true_kernel : what `kernel` takes, optional
         Average over the functions of this kernel, while still predicting with `kernel`.
     true_function : function f(X), or (m,) array or series, optional
@@ -337,8 +344,9 @@ def learning_curve(
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
     dimension : int, optional
         The number of inputs, where no other argument implies it. By default, 1.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     sizes : int or sequence of ints, optional
@@ -381,14 +389,14 @@ def learning_curve(
     check = wrong.check_size if truth else check_size
     check(problem, np.array([n]) if listed is None else listed)
     count = n if listed is None else len(listed)
-    checks.require_memory(f"draws = {draws:,} at {count:,} sizes", 2 * len(Errors._fields) * draws * count)
+    checks.require_memory(f"draws = {draws:,} at {count:,} sizes", 2 * _ERRORS * draws * count)
     sizes = np.arange(1, n + 1) if listed is None else listed
     check(problem, sizes)
 
     def errors_of(draw: int) -> dict[str, Array]:
         if truth:
             return wrong.draw_errors(problem, truth, sizes, seed=seed, draw=draw)
-        return draw_errors(problem, sizes, seed=seed, draw=draw)._asdict()
+        return draw_errors(problem, sizes, seed=seed, draw=draw)
 
     known = predictions.theory(problem, truth, sizes) if truth else theory(problem, sizes)
     with showing(progress):

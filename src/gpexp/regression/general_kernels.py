@@ -1,15 +1,17 @@
 """Kernels of which only k(X, Y) is known: tried where they will be used, and put in standard form."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from gpexp.checks import Array
+from gpexp.checks import EPSILON, Array
 from gpexp.distributions import Empirical, Law
 from gpexp.gram import ROUNDING, Gram, require_covariances
-from gpexp.input_names import Names, PointSet
+from gpexp.input_names import Names, PointSet, agreed_names, positions
 from gpexp.kernel_algebra import Function, Kernel, Shape, leaves, require_finite
-from gpexp.regression.weights import Cloud, Frame, nodes_of, standardise
+from gpexp.regression.nodes import nodes_of
+from gpexp.regression.weights import Cloud, Frame, Symmetric, standardise
 
 _PROBES = 96  # from each argument
 _NODES = 1024
@@ -26,6 +28,7 @@ class General(Shape):
     greatest: float | None  # the largest variance of a test input, relative to that, if it is known
     lengthscale: float = 1.0  # on a line, the width of the narrowest feature
     frame: Frame | None = None  # in standard form, the way back to the user's coordinates
+    _precision: float = EPSILON
 
     def standard(self, frame: Frame) -> "General":
         """It keeps its `variance`, which only the problem's own kernel is asked for."""
@@ -50,20 +53,38 @@ class General(Shape):
         return repr(self.source)
 
 
-def row_count(kernel: object) -> int | None:
-    """The number of items, if the kernel's points are row numbers."""
+def _grams(kernel: object) -> list[Gram]:
     kernel = kernel.source if isinstance(kernel, General) else kernel
     parts = [getattr(leaf, "function", leaf) for leaf in leaves(kernel)] if isinstance(kernel, Kernel) else []
-    counts = {len(part._matrix) for part in parts if isinstance(part, Gram)}
+    return [part for part in parts if isinstance(part, Gram)]
+
+
+def row_count(kernel: object) -> int | None:
+    """The number of items, if the kernel's points are row numbers."""
+    counts = {len(part._matrix) for part in _grams(kernel)}
     if len(counts) > 1:
         raise ValueError(f"the kernel combines Gram matrices of different sizes: {sorted(counts)}")
     return next(iter(counts), None)
+
+
+def row_labels(*kernels: object) -> Names:
+    """Those of the items. A row number must mean the same one in every matrix."""
+    labels = [part._labels for kernel in kernels for part in _grams(kernel) if part._labels]
+    for own, other in combinations(labels, 2):
+        order = agreed_names({"one Gram matrix": own, "another": other}, "rows")
+        if not isinstance(positions(other, order), slice):
+            raise ValueError(
+                "two Gram matrices list the same rows in different orders, so a row number has two meanings; "
+                "reorder one by other.loc[K.index, K.index], or pair them by position with other.to_numpy()"
+            )
+    return next(iter(labels), None)
 
 
 def examined(
     kernel: Kernel, inputs: Law, parts: list[PointSet | Law], names: Names, dimension: int
 ) -> tuple[General, float | None]:
     """The kernel, if it is a covariance at these places, and the variance of any white noise in it."""
+    row_labels(kernel)
     probes = np.vstack([_probes(part, names, dimension) for part in parts])
     matrix = require_finite(kernel, kernel._between(probes, probes, names), probes, probes)
     what, units = f"the kernel {kernel!r}", np.sqrt(np.abs(matrix.diagonal()))
@@ -82,8 +103,12 @@ def examined(
     if not (mean := float(masses @ variances)) > 0:
         raise ValueError(f"{what} has no variance at any test input, so there is nothing to learn")
     is_known = isinstance(weight, Cloud) or np.ptp(variances) <= ROUNDING * mean
-    general = General(kernel, names, mean, float(variances.max() / mean) if is_known else None)
-    if dimension == 1 and not isinstance(weight, Cloud):
+    precisions = [
+        leaf._precision_at(probes[:2], names) for leaf in leaves(kernel) if isinstance(leaf, Function)
+    ]
+    greatest = float(variances.max() / mean) if is_known else None
+    general = General(kernel, names, mean, greatest, _precision=max(precisions, default=EPSILON))
+    if dimension == 1 and isinstance(weight, Symmetric):
         general = replace(general, lengthscale=_narrowest(general, frame.centre.item(), weight.widths[0]))
     return general, _white_noise(kernel, probes, names, matrix)
 
@@ -94,6 +119,8 @@ def _probes(part: PointSet | Law, names: Names, dimension: int) -> Array:
     if isinstance(part, PointSet | Empirical):
         rows = PointSet(part.rows, part.names).ordered_as(names)
         return rows[rng.permutation(len(rows))[:_PROBES]]
+    if not part.has_scores:
+        return part._ordered_as(names)._draw(_PROBES, dimension, rng)
     spreads = np.repeat([1, 1, 1, 0.1, 0.01, 0.001], _PROBES // 6)[:, None]
     return part._ordered_as(names).transform(0.3 + spreads * rng.standard_normal((len(spreads), dimension)))
 

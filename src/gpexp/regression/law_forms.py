@@ -8,24 +8,66 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from gpexp.checks import Array, built_in_class
-from gpexp.distributions import Empirical, Law, Sampling
+from gpexp.distributions import Empirical, Law, Normal, Sampling, Uniform
 from gpexp.input_names import PointSet
+from gpexp.regression.own_laws import Quantiles, Sampler, Smoothed
 
 _PROBED_SIZES = (1, 2, 17, 256, 2049)
 
 
 def as_law(name: str, value: Any) -> Law:
+    if isinstance(value, Quantiles | Sampler | Smoothed):
+        return value
     if isinstance(value, Law):
         return value if built_in_class(value, Law.__module__) is type(value) else _parent_law(name, value)
     if isinstance(value, Sampling):
         raise TypeError(f"{name} must be a law or points; {type(value).__name__} is for training_inputs")
-    if isinstance(value, str) or not hasattr(value, "__len__"):
+    if isinstance(value, stats.rv_continuous | stats.rv_discrete) and not value.numargs:
+        value = value()  # such as a histogram's
+    if isinstance(value, type) or (callable(value) and hasattr(value, "rvs")):
         raise TypeError(
-            f"{name} must be a gpexp.Normal, a gpexp.Uniform or an array of points, not {value!r}"
+            f"{name} is a family of laws; call it with its parameters, as in gpexp.Uniform(0, 1) or "
+            "scipy.stats.beta(2, 5)"
         )
-    return Empirical(*PointSet.of(name, value))
+    if hasattr(value, "__len__") and not isinstance(value, str):
+        return Empirical(*PointSet.of(name, value))
+    if hasattr(value, "rvs") or hasattr(value, "icdf"):
+        return _from_scipy(name, value)
+    if callable(value):
+        return Sampler(name, value, getattr(value, "__name__", type(value).__name__))
+    raise TypeError(
+        f"{name} must be a gpexp.Normal, a gpexp.Uniform, a frozen law of scipy.stats, a sampler "
+        f"(n, dimension, rng) or an array of points, not {value!r}"
+    )
+
+
+def _from_scipy(name: str, law: Any) -> Law:
+    """Normal and uniform laws keep their closed forms. A univariate law is that of each input."""
+    if type(law) is type(stats.multivariate_normal()):
+        return Normal(law.mean, law.cov)
+    if hasattr(law, "icdf"):
+        return Quantiles(name, law.icdf, law.iccdf, str(law))
+    if not isinstance(family := getattr(law, "dist", None), stats.rv_continuous | stats.rv_discrete):
+        label = type(law).__name__.removesuffix("_frozen")
+        return Sampler(name, lambda n, _, rng: law.rvs(size=n, random_state=rng), label)
+    listed = [*map(str, law.args), *(f"{key}={value}" for key, value in law.kwds.items())]
+    quantiles = Quantiles(name, law.ppf, law.isf, f"{family.name}({', '.join(listed)})")
+    if type(family) is type(stats.norm):
+        return Normal(law.mean(), law.var())
+    if type(family) is type(stats.uniform):
+        return Uniform(*law.support())
+    if type(family)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf):
+        return quantiles
+    # SciPy would search for each quantile, a thousand times more slowly than it draws.
+    return Sampler(
+        name,
+        lambda n, count, rng: law.rvs((n, count), random_state=rng),
+        repr(quantiles),
+        quantiles.dimension,
+    )
 
 
 def as_sampling(value: Any) -> Sampling:
@@ -41,7 +83,8 @@ def _parent_law(name: str, law: Law) -> Law:
     parent = built_in_class(law, Law.__module__)
     refusal = TypeError(
         f"{name} is a {type(law).__name__}, which draws its points in a way of its own, so its law is "
-        "unknown; give an array of points drawn from it instead"
+        "unknown; give a sampler (n, dimension, rng) that draws from it, or give an array of points if "
+        "there are no others"
     )
     try:
         plain = parent(**parent._arguments(law))

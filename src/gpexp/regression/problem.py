@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from gpexp import checks
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical, Law, Normal, Sampling, agreed_dimension
 from gpexp.input_names import Names, PointSet, agreed_names, positions
 from gpexp.kernel_algebra import Function, Kernel, Shape, claims
 from gpexp.kernels import NamedScales, Stationary, lengthscale_names
+from gpexp.regression.drawn_rows import matching_rows
 from gpexp.regression.general_kernels import General, examined, row_count
 from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.law_forms import as_law, as_sampling
+from gpexp.regression.own_laws import Quantiles, Sampler
 from gpexp.regression.subclassed_kernels import is_as_inherited
 from gpexp.regression.weights import Frame, Weight, standardise
+from gpexp.streams import design_stream
 
 MOST_DIMENSIONS = 1000
 LEAST_NOISE = 1e-10  # relative to the kernel's variance; below it, rounding in K swamps the errors
@@ -52,14 +55,22 @@ class RegressionProblem:
         if inputs is None and (rows := row_count(plain)):
             inputs = np.arange(rows)
         parts["inputs"] = Normal() if inputs is None else as_law("inputs", inputs)
-        if sampling.marginal is not None:
+        if sampling.marginal is not None and sampling.marginal is not inputs:
             parts["training_inputs"] = as_law("training_inputs", sampling.marginal)
         if row_count(plain):
             _require_rows(parts)
+        for name, part in parts.items():
+            if isinstance(part, Sampler):
+                parts[name] = part.tried(_layout(dimension, plain, parts | others)[0])
         dimension, names = _layout(dimension, plain, parts | others)
 
         inputs = parts["inputs"]._ordered_as(names)
         marginal = parts["training_inputs"]._ordered_as(names) if "training_inputs" in parts else inputs
+        if not marginal.has_scores and type(sampling) is not Sampling:
+            raise TypeError(
+                f"{type(sampling).__name__} needs the quantiles of each input, which the sampler {marginal} "
+                "does not give; let its marginal be a Normal, a Uniform or a univariate law of scipy.stats"
+            )
         sampling = replace(sampling, marginal=inputs if _same(marginal, inputs, dimension) else marginal)
         if isinstance(kernel, Stationary) and isinstance(plain, Stationary) and plain is not kernel:
             order = positions(names, lengthscale_names(plain))
@@ -116,8 +127,22 @@ class RegressionProblem:
 
     def design(self, n: int, *, seed: int, draw: int) -> Array:
         """One random training set, in the user's coordinates."""
-        scores = self.sampling.normal_scores(n, seed=seed, dimension=self.dimension, draw=draw)
-        return self.sampling.marginal.transform(scores)
+        key = {"seed": seed, "dimension": self.dimension, "draw": draw}
+        if type(self.sampling) is Sampling:
+            return self.sampling.marginal._draw(n, self.dimension, design_stream(**key))
+        return self.sampling.marginal.transform(self.sampling.normal_scores(n, **key))
+
+    def drawn_rows(self, n: int, *, seed: int, draw: int) -> Indices | None:
+        """Which rows of the inputs that training set is, if it is drawn from them."""
+        if self.is_shifted or not isinstance(self.inputs, Empirical):
+            return None
+        return self.inputs.chosen_by(
+            self.sampling.normal_scores(n, seed=seed, dimension=self.dimension, draw=draw)
+        )
+
+    def rows_of(self, X: Array) -> Indices | None:
+        """The same for any design, by its values."""
+        return matching_rows(X, self.inputs.rows) if isinstance(self.inputs, Empirical) else None
 
     def require_noise(self) -> None:
         """Exact errors need this much; bounds do not."""
@@ -152,6 +177,8 @@ def _places(part: PointSet | Law, names: Names, dimension: int) -> Array:
     """Where the kernel will be used: at these points, or wherever this law reaches."""
     if isinstance(part, PointSet | Empirical):
         return PointSet(part.rows, part.names).ordered_as(names)
+    if not part.has_scores:
+        return part._ordered_as(names)._draw(1024, dimension, np.random.default_rng(0))
     z = np.random.default_rng(0).standard_normal((512, dimension))
     return part._ordered_as(names).transform(np.vstack([z, 3 * z]))
 
@@ -161,8 +188,12 @@ def _same(left: Law, right: Law, dimension: int) -> bool:
         return left is right
     if isinstance(left, Empirical) and isinstance(right, Empirical):
         return np.array_equal(left.rows, right.rows)
-    probes = np.vstack([np.zeros(dimension), np.eye(dimension)])
-    return np.array_equal(left.transform(probes), right.transform(probes))
+    if isinstance(left, Sampler) and isinstance(right, Sampler):  # draws would hide a rare difference
+        return left.function is right.function
+    if isinstance(left, Quantiles) and repr(left) != repr(right):
+        return False
+    one, other = (law._draw(64 + dimension, dimension, np.random.default_rng(0)) for law in (left, right))
+    return np.array_equal(one, other)
 
 
 def _noise(given: Any, white: float | None, variance: float) -> float:

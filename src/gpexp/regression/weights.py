@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import eval_genlaguerre, ndtri
-from scipy.stats import qmc
 
-from gpexp.checks import Array, Indices
+from gpexp.checks import Array
 from gpexp.distributions import Empirical, Law, Normal, Uniform
 
 
@@ -25,8 +24,16 @@ class Nodes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gaussian:
-    widths: tuple[float, ...]  # standard deviations
+class Symmetric:
+    widths: tuple[float, ...]
+
+    @property
+    def dimension(self) -> int:
+        return len(self.widths)
+
+
+class Gaussian(Symmetric):
+    """Its widths are standard deviations."""
 
     def place(self, unit: Array) -> Nodes:
         """From a wider normal, because late on a curve most of the error lies in the tails of p."""
@@ -45,9 +52,8 @@ class Gaussian:
         return min(self.widths) >= (1 - 1e-12) * max(self.widths)
 
 
-@dataclass(frozen=True)
-class Cuboid:
-    widths: tuple[float, ...]  # from the centre to each face
+class Cuboid(Symmetric):
+    """Its widths reach from the centre to each face."""
 
     def place(self, unit: Array) -> Nodes:
         return Nodes((2 * unit - 1) * self.widths, np.ones(len(unit)))
@@ -62,38 +68,12 @@ class Cloud:
 
     def __init__(self, rows: Array) -> None:
         self.points, counts = np.unique(rows, axis=0, return_counts=True)
-        self.masses = counts / len(rows)
+        self.masses, self.dimension = counts / len(rows), rows.shape[1]
 
     @cached_property
-    def _spatial_order(self) -> Indices:
-        return KDTree(self.points, leafsize=1).indices
-
-    def sample(self, count: int, shift: float = 0.5) -> Nodes:
-        """All the points if there are few enough, or else a sample that is stratified in space."""
-        if len(self.points) <= count:
-            return Nodes(self.points, self.masses)
-        order = self._spatial_order
-        places = np.searchsorted(np.cumsum(self.masses[order]), (np.arange(count) + shift) / count)
-        chosen, counts = np.unique(order[np.minimum(places, len(order) - 1)], return_counts=True)
-        return Nodes(self.points[chosen], counts / count)
-
-
-Weight = Gaussian | Cuboid | Cloud
-
-
-def unit_points(dimension: int, count: int, rng: np.random.Generator | None = None) -> Array:
-    """Evenly spread in the unit cube; `count` is a power of 2. Without `rng`, always the same ones."""
-    if dimension == 1:
-        return (np.arange(count)[:, None] + (rng.uniform(1e-9, 1) if rng else 0.5)) / count
-    return qmc.Sobol(dimension, rng=rng or count).random(count) + 2.0**-31
-
-
-def nodes_of(weight: Weight, count: int, rng: np.random.Generator | None = None) -> Nodes:
-    """At most `count` nodes, with masses that sum to 1."""
-    if isinstance(weight, Cloud):
-        return weight.sample(count, rng.random() if rng else 0.5)
-    points, masses = weight.place(unit_points(len(weight.widths), count, rng))
-    return Nodes(points, masses / masses.sum())
+    def in_spatial_order(self) -> Nodes:
+        order = KDTree(self.points, leafsize=1).indices
+        return Nodes(self.points[order], self.masses[order])
 
 
 class Frame(NamedTuple):
@@ -111,6 +91,24 @@ class Frame(NamedTuple):
         return self.centre + self.lengthscales * (X if self.axes is None else X @ self.axes.T)
 
 
+class Drawn:
+    """A law of which no more is known than how to draw from it."""
+
+    def __init__(self, law: Law, frame: Frame) -> None:
+        self.law, self.frame, self.dimension = law, frame, len(frame.lengthscales)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Nodes:
+        return Nodes(self.frame.inward(self.law._draw(count, self.dimension, rng)), np.ones(count))
+
+    def place(self, unit: Array) -> Nodes:
+        """If the law has normal scores."""
+        scores, masses = Gaussian((1.0,) * self.dimension).place(unit)
+        return Nodes(self.frame.inward(self.law.transform(scores)), masses)
+
+
+Weight = Gaussian | Cuboid | Cloud | Drawn
+
+
 def standardise(law: Law, lengthscales: Array, *, is_exact: bool = False) -> tuple[Frame, Weight]:
     """`is_exact` leaves given points uncentred, so that row numbers and codes come back unrounded."""
     if isinstance(law, Uniform):
@@ -119,7 +117,9 @@ def standardise(law: Law, lengthscales: Array, *, is_exact: bool = False) -> tup
     if isinstance(law, Empirical):
         frame = Frame(np.zeros(len(lengthscales)) if is_exact else law.rows.mean(axis=0), lengthscales)
         return frame, Cloud(frame.inward(law.rows))
-    assert isinstance(law, Normal)
+    if not isinstance(law, Normal):
+        frame = Frame(np.zeros(len(lengthscales)), lengthscales)
+        return frame, Drawn(law, frame)
     frame = Frame(law.mean, lengthscales)
     root = Normal(0, law.cov).transform(np.eye(len(lengthscales))) / lengthscales
     widths = root.diagonal()

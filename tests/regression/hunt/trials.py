@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from regression.hunt import other_kernels, truth
 from regression.hunt.cases import draw_case
-from scipy import optimize
+from regression.hunt.waves import draw_function, draw_waves
+from scipy import optimize, stats
 
 import gpexp
 from gpexp.regression.errors import routes
@@ -319,13 +320,100 @@ def sample_size_from_pilot(case):
     y = np.sin(np.sum((X - case.centre) / case.scales, axis=1)) + rng.normal(size=n) * rng.choice([0.1, 1])
     y = (y + rng.choice([0, 1e4])) * case.variance**0.5
     name, nu = [("matern1/2", 0.5), ("bessel2", 1.5), ("rbf", np.inf)][rng.integers(3)]
-    given = pd.Series(y).sample(frac=1, random_state=rng) if case.is_named else y
-    plan = gpexp.sample_size_from_pilot(
-        case.named(X), given, 0.2 * y.var(), inputs=case.inputs(), kernels=name
-    )
+    rows, given = case.named(X), y
+    if case.is_named:
+        rows.index += 1
+        given = pd.Series(y, rows.index).sample(frac=1, random_state=rng)
+    plan = gpexp.sample_size_from_pilot(rows, given, 0.2 * y.var(), inputs=case.inputs(), kernels=name)
     expected, error = truth.pilot_evidence(nu, X, y, rng)
     near("the log evidence", plan.log_evidence, expected, 0.6 + 5 * error)
     at_most("the interval", [plan.interval_low, plan.estimate], [plan.estimate, plan.interval_high])
+
+
+def periodic_errors(case):
+    waves, noise = draw_waves(case.rng, case.dimension), 10 ** case.rng.uniform(-3, 0)
+    X = waves.design(int(case.rng.integers(1, 12)), case.rng)
+    found = gpexp.bayes_errors(X=X, noise_variance=noise, **waves.model()).isel(n=-1)
+    expected, stated = waves.error(X, noise), SLACK * found.integration_error.item()
+    near("the generalization error", found.generalization_error, expected, stated + 1e-6 * expected)
+
+
+def periodic_spectrum(case):
+    waves, sizes = draw_waves(case.rng, case.dimension), np.array([1, 30, 1000])
+    model, eigenvalues = waves.model() | {"dimension": case.dimension}, waves.eigenvalues()
+    found = gpexp.spectrum(**model)
+    found = found.isel(level=np.searchsorted(found.multiplicity.cumsum(), np.arange(5) + 0.5))
+    near("the eigenvalues", found.eigenvalue, eigenvalues[:5], found.eigenvalue_error.values)
+    near("the eigenvalues, at any rate,", found.eigenvalue, eigenvalues[:5], 0.03 * eigenvalues[:5])
+    found = gpexp.error_bounds(sizes=sizes, noise_variance=0.1, **model)
+    expected = [_eq_17(eigenvalues, n / 0.1) for n in sizes]
+    near("eq. 17", found.generalization_lower_bound, expected, found.discretization_error.values)
+
+
+def periodic_design(case):
+    """Each chosen point is nearly the best, and the design's bound holds."""
+    waves = draw_waves(case.rng)
+    sites, model = waves.centre + waves.period * np.arange(12)[:, None] / 12, waves.model()
+    plan = gpexp.next_points(n=4, candidates=sites, noise_variance=0.1, draws=2, **model)
+    X, before = plan.location.values, waves.powers.sum()
+    for n, found in enumerate(plan.generalization_error.values):
+        best = min(waves.error(np.vstack([X[:n], site]), 0.1) for site in sites)
+        expected = waves.error(X[: n + 1], 0.1)
+        near("the error", found, expected, 5e-3 * expected)
+        at_most("the gain that is missed", expected - best, 0.05 * (before - best))
+        before = expected
+    bounds = gpexp.design_bounds(X=X, noise_variance=0.1, sizes=4, **model)
+    at_most("eq. 12", bounds.design_generalization_lower_bound, before + bounds.discretization_error)
+
+
+def fine_detail(case):
+    waves = draw_waves(case.rng)
+    X, (function, *means) = (
+        waves.design(int(case.rng.integers(1, 9)), case.rng),
+        draw_function(waves, case.rng),
+    )
+    model = waves.model() | {"noise_variance": 0.1, "true_noise_variance": 0}
+    found = gpexp.bayes_errors(X=X, true_function=function, **model).isel(n=-1)
+    expected, stated = waves.error_of(X, 0.1, function, *means), SLACK * found.integration_error.item()
+    near("the generalization error", found.generalization_error, expected, stated + 1e-6 * expected)
+
+
+def own_law(case):
+    """The case's law in a form of which gpexp can only draw."""
+    case = replace(case, is_named=False, noise=max(case.noise, 1e-3))
+
+    def sampler(n, dimension, rng):
+        z = rng.normal(size=(n, dimension)) if case.law == "normal" else rng.uniform(-1, 1, (n, dimension))
+        return (
+            case.rows[rng.integers(len(case.rows), size=n)]
+            if case.law == "points"
+            else case.centre + z @ case.root
+        )
+
+    low, high = case.limits
+    inputs = (
+        stats.beta(1, 1, low, high - low) if case.law == "uniform" and case.rng.random() < 0.5 else sampler
+    )
+    X = case.design(int(case.rng.integers(1, 9)))
+    found = gpexp.bayes_errors(X=X, **case.model() | {"inputs": inputs}).isel(n=-1) / case.variance
+    expected, doubt = truth.Dense(case, X).generalization()
+    # The last term is for dips so narrow that no draw falls in them.
+    allowed = SLACK * found.integration_error.item() + doubt + 5e-4 * expected
+    near("the generalization error", found.generalization_error, expected, allowed)
+
+
+def undrawn_rows(case):
+    rows, n = case.design(9), int(case.rng.integers(1, 7))
+    rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
+    drawn = case.rng.integers(len(rows), size=n)
+    X, left = np.vstack([case.design(1) + case.scales, rows[drawn]]), np.delete(rows, drawn, axis=0)
+    found = gpexp.bayes_errors(X=case.named(X), **case.model() | {"inputs": case.named(rows)}).isel(n=-1)
+    if not len(left):
+        return near("whether it is NaN", np.isnan(found.held_out_error), 1, 0)
+    expected = truth.Dense(case, X).variances(left).mean()
+    stated = 9 * SLACK * found.integration_error.item() / case.variance
+    allowed = stated + 9 * (rounding(case, n + 1) + roughness(case, np.vstack([X, rows]))) * expected
+    near("the held-out error", found.held_out_error / case.variance, expected, allowed)
 
 
 # Each trial, and what its truth asks of the problem.
@@ -348,6 +436,12 @@ TRIALS = {
         (error_approximations, {"law": "points"}),
         (sample_size, {"law": "points", "most_rows": 3}),
         (sample_size_from_pilot, {"law": "uniform", "dimensions": (1, 2)}),
+        (periodic_errors, {"dimensions": (1, 1, 2)}),
+        (periodic_spectrum, {"dimensions": (1, 1, 1, 2)}),
+        (periodic_design, {}),
+        (fine_detail, {}),
+        (own_law, {"dimensions": (1, 2, 3)}),
+        (undrawn_rows, {"law": "points"}),
     ]
 }
 

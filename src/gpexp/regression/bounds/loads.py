@@ -17,14 +17,17 @@ from gpexp.distributions import Uniform
 from gpexp.kernel_algebra import Shape
 from gpexp.kernels import relative_variances
 from gpexp.regression.general_kernels import General, row_count
+from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
 from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases, has_product_basis
-from gpexp.regression.weights import Weight, nodes_of, standardise, unit_points
+from gpexp.regression.spectra.ritz import Ritz, ritz
+from gpexp.regression.weights import Symmetric, Weight, standardise
 
-Basis = ProductBasis | Nystrom
+Basis = ProductBasis | Nystrom | Ritz
 
 _MOST_FUNCTIONS = 2**14
+_MOST_LOADS = 2**23  # functions × nodes
 _ROUNDING = 16 * EPSILON  # in Σₖ λₖ φₖ(x)²
 _MOST_CORNERS = 10  # dimensions
 
@@ -60,6 +63,8 @@ def _nystrom(shape: Shape, weight: Weight, effort: int) -> Nystrom:
 
 def _bases(problem: RegressionProblem, X: Array) -> list[Basis]:
     """One that serves these points, and a cruder one if it is not exact."""
+    if spanned := ritz(problem.shape, problem.weight):
+        return [spanned, spanned.cruder()]
     if not has_product_basis(problem.shape, problem.weight):
         effort = 1024 if problem.dimension == 1 else 512
         fine = _nystrom(problem.shape, problem.weight, effort)
@@ -85,7 +90,10 @@ def shifted_loads(problem: RegressionProblem) -> list[Loads]:
     is_general = isinstance(problem.kernel, General)
     frame, law = standardise(problem.sampling.marginal, np.ones(problem.dimension), is_exact=is_general)
     most = 2**14 if has_product_basis(problem.shape, problem.weight) else 2**12
-    rules = [nodes_of(law, count) for count in (most, most // 4)]
+    is_even = falls_steadily(problem.shape) and isinstance(problem.weight, Symmetric)
+    if not is_even and (spanned := ritz(problem.shape, problem.weight)):
+        most = min(_MOST_LOADS >> len(spanned.eigenvalues).bit_length(), 2**17)
+    rules = [nodes_of(law, count, is_even=is_even) for count in (most, most // 4)]
     places = [problem.frame.inward(frame.outward(rule.points)) for rule in rules]
     bases = _bases(problem, places[0][rules[0].masses > 1e-18])
     found = []
@@ -124,7 +132,8 @@ def _probes(low: Array, high: Array, problem: RegressionProblem) -> Array:
         rows = np.arange(float(count))
         return rows[(low <= rows) & (rows <= high), None]
     dimension = problem.dimension
-    unit = np.clip(1.1 * unit_points(dimension, 4096) - 0.05, 0, 1)
+    spread = even_points if falls_steadily(problem.shape) else scattered_points
+    unit = np.clip(1.1 * spread(dimension, 4096) - 0.05, 0, 1)
     if dimension <= _MOST_CORNERS:
         unit = np.vstack([unit, list(product((0, 1), repeat=dimension))])
     axes = np.eye(dimension) if problem.frame.axes is None else problem.frame.axes

@@ -42,6 +42,7 @@ class Curve(NamedTuple):
     entropic_error: Array
     step_variance: Array  # at the last point, given those before it
     integration_error: Array
+    marked_error: Array | float = 0.0  # the sum of the errors at those training points that have a mark
 
     @property
     def relative_error(self) -> float:
@@ -124,10 +125,18 @@ class NestedPosterior(InverseCholesky):
                 f"posterior variance of {self.kernel.variance * variances.min():.3g}"
             )
 
-    def curve(self, integral: Integral, sizes: Indices) -> Curve:
+    def curve(self, integral: Integral, sizes: Indices, marks: Array | None) -> Curve:
         training_error = self.noise * self.degrees_of_freedom / self.sizes  # eq. 7
         columns = training_error, integral.value, self.entropic_error, self.step_variance, integral.error
-        return Curve(*(column[sizes - 1] for column in columns))
+        marked = 0.0 if marks is None else self._marked_error(marks)[sizes - 1]
+        return Curve._make([*(column[sizes - 1] for column in columns), marked])
+
+    def _marked_error(self, marks: Array) -> Array:
+        """Given m points, the i-th has the error σ² − σ⁴ Σ Wⱼᵢ², summed over j ≤ m."""
+        blocks = (np.tril(self.whitener[rows], rows.start - 1) for rows in row_blocks(len(marks)))
+        later = np.concatenate([block**2 @ marks for block in blocks])
+        own_share = self.step_variance / (self.step_variance + self.noise)
+        return self.noise * np.cumsum(marks * own_share - self.noise * later)
 
     @property
     def inverse_trace(self) -> Array:
@@ -137,7 +146,7 @@ class NestedPosterior(InverseCholesky):
     def rounding_error(self, variance: Array) -> Array:
         """What rounding in K, and subtracting from 1, leave in a posterior variance of this size."""
         amplified = 4 * np.abs(variance) * np.minimum(1 / self.noise, self.inverse_trace)
-        return EPSILON * self._largest_prior * (8 + amplified)
+        return self.kernel._precision * self._largest_prior * (8 + amplified)
 
     def gains(self, functions: Array) -> Array:
         """(W f)² for each row f of values at X: what each point adds to fᵀ(K + σ²I)⁻¹f."""

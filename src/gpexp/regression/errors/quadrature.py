@@ -7,17 +7,15 @@ from scipy.stats import qmc
 
 from gpexp.checks import Array
 from gpexp.kernels import Stationary, relative_variances
-from gpexp.regression.errors import line
+from gpexp.regression.errors import line, sampled
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, nodes_of
+from gpexp.regression.nodes import REACH, nodes_of, oscillates
+from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
 
 _NODES_AT_ONCE = 512
 
 _FEW_POINTS = 256  # up to here a node costs too little to be worth saving
-_SMOOTH_RULE = np.polynomial.legendre.leggauss(16)
-
-_REPLICATES = 16
-_MOST_NODES = 2**15  # a replicate
+_FEW_PANELS = 16
 
 
 def summed_variance(posterior: NestedPosterior, nodes: Nodes) -> Array:
@@ -39,15 +37,12 @@ def by_few_nodes(posterior: NestedPosterior, weight: Gaussian | Cuboid, toleranc
 
     A kink shows as a difference between them at some size, so all sizes are given the worst.
     """
-    n, is_normal = len(posterior.X), isinstance(weight, Gaussian)
-    reach, (roots, shares) = line.REACH if is_normal else 1, _SMOOTH_RULE
-    if n <= _FEW_POINTS or reach * weight.widths[0] > 300:  # lengthscales: a dip could lie between nodes
+    n = len(posterior.X)
+    is_narrow = line.reach(weight) > 300  # lengthscales: a dip could lie between nodes
+    if n <= _FEW_POINTS or is_narrow or line.panel_count(posterior.kernel, weight) > _FEW_PANELS:
         return Integral(np.ones(n), np.full(n, np.inf))
-    values = []
-    for panels in (16, 27):
-        z = reach * ((2 * np.arange(panels)[:, None] + 1 + roots).ravel() / panels - 1)
-        masses = np.tile(shares, panels) * (np.exp(-0.5 * z**2) if is_normal else 1)
-        values.append(summed_variance(posterior, Nodes(weight.widths[0] * z[:, None], masses / masses.sum())))
+    rules = (line.gauss_nodes(weight, panels) for panels in (_FEW_PANELS, line.unrelated(_FEW_PANELS)))
+    values = [summed_variance(posterior, nodes) for nodes in rules]
     value, change = values[1], Integral(values[1], np.abs(values[1] - values[0])).relative_error
     error = 2 * change * np.abs(value) + _beyond_reach(posterior, weight)
     return Integral(value, error + posterior.rounding_error(value))
@@ -57,45 +52,41 @@ def _beyond_reach(posterior: NestedPosterior, weight: Gaussian | Cuboid) -> floa
     """What a line's tails may hold, if the kernel's variance grows nearly as fast as p(x) falls."""
     if isinstance(weight, Cuboid) or isinstance(posterior.kernel, Stationary):
         return 0.0
-    ends = line.REACH * weight.widths[0] * np.array([[-1.0], [1.0]])
-    return float(relative_variances(posterior.kernel, ends).sum()) * math.exp(-0.5 * line.REACH**2)
+    ends = REACH * weight.widths[0] * np.array([[-1.0], [1.0]])
+    return float(relative_variances(posterior.kernel, ends).sum()) * math.exp(-0.5 * REACH**2)
 
 
 def by_panels(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
     """Adaptive Gauss–Kronrod on a line, split at the training points, where the variance has kinks."""
-    edges = line.edges_at(weight, posterior.X[:, 0])
-    panels = np.column_stack([edges[:-1], edges[1:]])
+    waves = line.even_edges(weight, line.panel_count(posterior.kernel, weight))
+    panels, rule = line.refined(weight, line.edges_at(weight, posterior.X[:, 0]), waves)
     # No m points can bring the variance below σ²/(σ² + m).
     least_share = posterior.noise / (posterior.noise + posterior.sizes) / len(panels)
 
     def allowed(part: Array, mass: Array) -> Array:
         return 0.5 * tolerance * (part + least_share) + mass * posterior.rounding_error(part / mass)
 
-    value, error = line.integrate(lambda x: posterior.variances(x[:, None]), weight, panels, allowed)
+    value, error = line.integrate(
+        lambda x: posterior.variances(x[:, None]), weight, panels, allowed, rule=rule
+    )
     return Integral(value, error + _beyond_reach(posterior, weight) + posterior.rounding_error(value))
 
 
-def by_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
-    """Randomised quasi-Monte Carlo, doubled until four standard errors are within the tolerance."""
-    n, dimension = posterior.X.shape
-    nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
-    gain, (mass, prior) = np.zeros((_REPLICATES, n)), np.zeros((2, _REPLICATES))
-    batches = 1
-    while True:
-        for replicate, net in enumerate(nets):
-            while net.num_generated < batches * _NODES_AT_ONCE:
-                points, masses = weight.place(net.random(_NODES_AT_ONCE) + 2.0**-31)
-                gain[replicate] += masses @ posterior.variance_gains(points)
-                mass[replicate] += masses.sum()
-                prior[replicate] += (masses * relative_variances(posterior.kernel, points)).sum()
-        value, error = _pooled(remaining(gain / mass[:, None], prior / mass))
-        if (error <= tolerance * value).all() or batches * _NODES_AT_ONCE >= _MOST_NODES:
-            return Integral(value, error + posterior.rounding_error(value))
-        batches *= 2
+def by_sobol_points(
+    posterior: NestedPosterior, weight: Gaussian | Cuboid | Drawn, tolerance: float
+) -> Integral:
+    """Or the other `streams`; doubled until four standard errors are within the tolerance."""
 
+    def summed(nodes: Nodes) -> Array:
+        points, masses = nodes
+        priors = relative_variances(posterior.kernel, points)
+        return remaining(masses @ posterior.variance_gains(points), masses @ priors)
 
-def _pooled(estimates: Array) -> Integral:
-    return Integral(estimates.mean(axis=0), 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES))
+    has_waves = oscillates(posterior.kernel, weight)
+    value, error = sampled.integrate(
+        summed, weight, posterior.X, tolerance, _NODES_AT_ONCE, has_waves=has_waves
+    )
+    return Integral(value, error + posterior.rounding_error(value))
 
 
 def by_few_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
@@ -105,13 +96,13 @@ def by_few_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, t
     radius explains. One choice serves all sizes, so that the curve stays smooth.
     """
     n, dimension = posterior.X.shape
-    if n <= _FEW_POINTS:
+    if n <= _FEW_POINTS or oscillates(posterior.kernel, weight):
         return by_sobol_points(posterior, weight, tolerance)
     harm = _harm_of_single_precision(posterior, weight)
     gains_at, harm = (posterior.rough_gains, harm) if harm < tolerance / 20 else (posterior.variance_gains, 0)
-    nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(_REPLICATES)]
+    nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(sampled.REPLICATES)]
     count = weight.controls(np.full((1, dimension), 0.5)).size
-    sums, totals = np.zeros((_REPLICATES, n)), np.zeros((_REPLICATES, count))
+    sums, totals = np.zeros((sampled.REPLICATES, n)), np.zeros((sampled.REPLICATES, count))
     products, moments = np.zeros((count, count)), np.zeros((count, n))
     wanted = _NODES_AT_ONCE // 2
     while True:
@@ -128,9 +119,9 @@ def by_few_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, t
                 moments += found[1:]
                 products += controls.T @ controls
         explained = totals[:, 1:] @ np.linalg.solve(products, moments)[1:]
-        candidates = (_pooled(each / totals[:, :1]) for each in (sums, sums - explained))
+        candidates = (sampled.pooled(each / totals[:, :1]) for each in (sums, sums - explained))
         value, error = min(candidates, key=lambda candidate: candidate.relative_error)
-        if (error <= (tolerance - harm) * value).all() or wanted >= _MOST_NODES:
+        if (error <= (tolerance - harm) * value).all() or wanted >= sampled.MOST_NODES:
             return Integral(value, error + harm * value + posterior.rounding_error(value))
         wanted *= 2
 

@@ -3,34 +3,25 @@
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
-from gpexp.distributions import LatinHypercube
+from gpexp.distributions import Empirical, LatinHypercube
 from gpexp.kernels import RBF, Matern
-from gpexp.regression.errors import matern, quadrature, rbf, state_space, weight_space
+from gpexp.regression.drawn_rows import first_uses, held_out_mean
+from gpexp.regression.errors import line, matern, quadrature, rbf, sampled, state_space, weight_space
 from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian
+from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian
 
 MOST_HYPERCUBES = 300  # sizes of one curve
 _ALWAYS_KERNEL_SPACE, _MOST_SECOND_TRIES = 1000, 10_000  # points
+_ON_A_LINE, _SAMPLED = 1e-5, 5e-3  # relative accuracies
 
 Route = Callable[[NestedPosterior, Any, float], Integral]
-
-
-class Errors(NamedTuple):
-    """One value for each size of the training set."""
-
-    training_error: Array
-    generalization_error: Array
-    entropic_error: Array
-    entropic_loss: Array
-    entropic_loss_approximation: Array
-    integration_error: Array
 
 
 def check_size(problem: RegressionProblem, sizes: Indices) -> None:
@@ -75,7 +66,7 @@ def cost(problem: RegressionProblem, sizes: Indices, nodes: float | None = None)
         usual = (
             len(weight.points)
             if isinstance(weight, Cloud)
-            else (5 * n + 16_000) * (not isinstance(problem.shape, RBF))
+            else (5 * n + 16_000) * (isinstance(weight, Drawn) or not isinstance(problem.shape, RBF))
         )
         count = usual if nodes is None else nodes
         operations += work + count * n * (n + 1000) + 250 * n**2
@@ -106,13 +97,17 @@ def pointwise_errors(problem: RegressionProblem, X: Array, at: Array, sizes: Ind
     return problem.kernel.variance * np.maximum(np.vstack(variances).T, 0)
 
 
-def design_errors(problem: RegressionProblem, X: Array, sizes: Indices) -> Errors:
-    """The errors after the first so many rows of X. The sizes ascend."""
+def design_errors(
+    problem: RegressionProblem, X: Array, sizes: Indices, rows: Indices | None = None
+) -> dict[str, Array]:
+    """At sizes that ascend. X may be known to be these rows of the inputs."""
+    rows = problem.rows_of(X[: sizes[-1]]) if rows is None else rows
+    marks = None if rows is None else first_uses(rows)
     X, (tolerance, routes) = problem.frame.inward(X[: sizes[-1]]), _plan(problem)
     best = None
     if state_space_cost(problem, sizes):
         order = state_space.order_of(problem.shape, problem.dimension)
-        best = state_space.curve(order, problem.weight, X, sizes, problem.noise, tolerance)
+        best = state_space.curve(order, problem.weight, X, sizes, problem.noise, tolerance, marks)
     for basis in islice((basis for basis in _cheaper_bases(problem, sizes) if basis.reaches(X)), 0, 6, 2):
         if isinstance(problem.weight, Cuboid):  # its eigenfunctions are themselves only as good as rounding
             tolerance = max(tolerance, 256 * EPSILON * len(X) / problem.noise)
@@ -123,7 +118,9 @@ def design_errors(problem: RegressionProblem, X: Array, sizes: Indices) -> Error
         far = ", some of them far outside the inputs," * prefers_weight_space(problem, sizes)
         _require_kernel_space(len(X), problem.dimension, far)
         posterior = NestedPosterior(problem.shape, X, problem.noise)
-        best = posterior.curve(_integrate(posterior, problem, tolerance, routes), sizes)
+        best = posterior.curve(_integrate(posterior, problem, tolerance, routes), sizes, marks)
+    if problem.shape._precision > EPSILON:
+        tolerance = sampled.ROUGH
     if best.relative_error > tolerance:
         warnings.warn(
             f"the generalization error may be off by {best.relative_error:.1e} (relative), more than the "
@@ -132,14 +129,19 @@ def design_errors(problem: RegressionProblem, X: Array, sizes: Indices) -> Error
             stacklevel=3,
         )
     scale, surprise = problem.kernel.variance, best.step_variance / problem.noise
-    return Errors(
-        scale * best.training_error,
-        scale * best.generalization_error,
-        best.entropic_error,
-        0.5 * np.log1p(surprise),
-        0.5 * surprise,
-        scale * best.integration_error,
-    )
+    errors = {
+        "training_error": scale * best.training_error,
+        "generalization_error": scale * best.generalization_error,
+        "entropic_error": best.entropic_error,
+        "entropic_loss": 0.5 * np.log1p(surprise),
+        "entropic_loss_approximation": 0.5 * surprise,
+        "integration_error": scale * best.integration_error,
+    }
+    if marks is not None and isinstance(problem.inputs, Empirical):
+        count = len(problem.inputs.rows)
+        total = scale * (count * best.generalization_error - best.marked_error)
+        errors["held_out_error"] = held_out_mean(total, count - np.cumsum(marks)[sizes - 1])
+    return errors
 
 
 def nested_sizes(problem: RegressionProblem, sizes: Indices) -> list[Indices]:
@@ -147,13 +149,22 @@ def nested_sizes(problem: RegressionProblem, sizes: Indices) -> list[Indices]:
     return list(sizes[:, None]) if isinstance(problem.sampling, LatinHypercube) else [sizes]
 
 
-def draw_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Errors:
+def draw_errors(
+    problem: RegressionProblem,
+    sizes: Indices,
+    *,
+    seed: int,
+    draw: int,
+    errors_of: Callable[
+        [RegressionProblem, Array, Indices, Indices | None], dict[str, Array]
+    ] = design_errors,
+) -> dict[str, Array]:
     """The errors of one random design."""
-    parts = [
-        design_errors(problem, problem.design(int(group[-1]), seed=seed, draw=draw), group)
-        for group in nested_sizes(problem, sizes)
-    ]
-    return Errors(*np.hstack(parts))
+    parts = []
+    for group in nested_sizes(problem, sizes):
+        n, key = int(group[-1]), {"seed": seed, "draw": draw}
+        parts.append(errors_of(problem, problem.design(n, **key), group, problem.drawn_rows(n, **key)))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _cheaper_bases(problem: RegressionProblem, sizes: Indices) -> Iterator[ProductBasis]:
@@ -171,11 +182,15 @@ def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
     weight, closed_form = problem.weight, 1e-8 * max(1, 0.01 / problem.noise) ** (2 / 3)
     if isinstance(weight, Cloud):
         return closed_form, [quadrature.by_points]
+    if isinstance(weight, Drawn):
+        return sampled.ROUGH, [quadrature.by_sobol_points]
+    if problem.dimension == 1 and line.panel_count(problem.shape, weight) > line.MOST_PANELS:
+        return _SAMPLED, [quadrature.by_sobol_points]
     sampling: Route = quadrature.by_panels if problem.dimension == 1 else quadrature.by_sobol_points
     if isinstance(problem.shape, RBF):
         first: Route = rbf.by_normal_overlap if isinstance(weight, Gaussian) else rbf.by_uniform_overlap
         return closed_form, [first, rbf.by_eigenfunctions if has_product_basis(RBF(), weight) else sampling]
-    tolerance = 1e-5 if problem.dimension == 1 else 5e-3
+    tolerance = _ON_A_LINE if problem.dimension == 1 else _SAMPLED
     if isinstance(problem.shape, Matern) and isinstance(weight, Gaussian) and weight.is_round:
         return tolerance, [matern.by_scale_mixture, sampling]
     if isinstance(problem.shape, Matern):

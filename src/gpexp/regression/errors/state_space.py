@@ -12,13 +12,14 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.kernels import Matern
-from gpexp.regression.errors import line
+from gpexp.regression.errors import line, sampled
 from gpexp.regression.errors.posterior import Curve
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
+from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weight
 
 MOST_ORDER = 6  # the noise of a short step is a Hilbert matrix of this size
 MOST_SIZES = 1000  # each is a pass of its own
 _AT_ONCE = 2**16
+_FIRST_DRAWS = 2**12  # of each sequence
 
 
 def order_of(shape: Any, dimension: int) -> int:
@@ -29,7 +30,8 @@ def order_of(shape: Any, dimension: int) -> int:
 
 def cost(order: int, weight: Weight, sizes: Indices) -> tuple[float, float]:
     """Roughly the operations, as a matrix product would count them, and the doubles."""
-    nodes = len(weight.points) if isinstance(weight, Cloud) else 5000
+    usual = sampled.REPLICATES * _FIRST_DRAWS if isinstance(weight, Drawn) else 5000
+    nodes = len(weight.points) if isinstance(weight, Cloud) else usual
     points = sizes.sum(dtype=float) + nodes * len(sizes)
     return 15_000 * (1 + order) * points, (2 * order**2 + 16) * float(sizes[-1])
 
@@ -57,20 +59,35 @@ class Chain:
         return self._between(gaps, self._rate * after, self._rate * before, *self._roots)
 
 
-def curve(order: int, weight: Weight, X: Array, sizes: Indices, noise: float, tolerance: float) -> Curve:
-    return Curve(*np.transpose([_at_size(order, weight, X[:n, 0], noise, tolerance) for n in sizes]))
+def curve(
+    order: int, weight: Weight, X: Array, sizes: Indices, noise: float, tolerance: float, marks: Array | None
+) -> Curve:
+    marks = np.zeros(len(X)) if marks is None else marks
+    return Curve(
+        *np.transpose([_at_size(order, weight, X[:n, 0], noise, tolerance, marks[:n]) for n in sizes])
+    )
 
 
-def _at_size(order: int, weight: Weight, x: Array, noise: float, tolerance: float) -> tuple[float, ...]:
+def _at_size(
+    order: int, weight: Weight, x: Array, noise: float, tolerance: float, marks: Array
+) -> tuple[float, ...]:
     chain = Chain(order, np.sort(x), noise)
+
+    def summed(nodes: Nodes) -> Array:
+        return np.array([nodes.masses @ chain.variance(nodes.points[:, 0])])
+
     if isinstance(weight, Cloud):
-        value, error = float(weight.masses @ chain.variance(weight.points[:, 0])), 0.0
+        value, error = summed(Nodes(weight.points, weight.masses))[0], 0.0
+    elif isinstance(weight, Drawn):
+        found = sampled.integrate(summed, weight, x, tolerance, _FIRST_DRAWS)
+        value, error = found.value[0], found.error[0]
     else:
         value, error = _integral(chain, weight, tolerance)
     entropic = 0.5 * np.log1p(chain.given_left / noise).sum()
     step = chain.given_others[np.searchsorted(chain.x, x[-1])]
     rounding = 64 * EPSILON * (order**2 + math.sqrt(len(x))) * value
-    return chain.at_points.mean(), value, entropic, step, error + rounding
+    marked = chain.at_points[np.searchsorted(chain.x, x[marks > 0])].sum()
+    return chain.at_points.mean(), value, entropic, step, error + rounding, marked
 
 
 def _integral(chain: Chain, weight: Gaussian | Cuboid, tolerance: float) -> tuple[float, float]:

@@ -49,7 +49,9 @@ def curve(basis: ProductBasis, X: Array, sizes: Indices, noise: float) -> Curve:
             functions = basis.functions(X[start : min(start + _ROWS_AT_ONCE, before)])
             gram = blas.dsyrk(1.0, functions.T, 1.0, gram, trans=True, lower=True, overwrite_c=True)
         absorbed = before
-        parts.append(np.array(_continue(basis, gram, X[before : run[-1]], before, noise))[:, run - run[0]])
+        parts.append(
+            np.array(_continue(basis, gram, X[before : run[-1]], before, noise)[:-1])[:, run - run[0]]
+        )
     return Curve(*np.hstack(parts))
 
 

@@ -14,11 +14,11 @@ from gpexp.regression.bounds.loads import shifted_loads
 from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior
 from gpexp.regression.errors.quadrature import summed_variance
+from gpexp.regression.nodes import nodes_of
 from gpexp.regression.planning.rare_gaps import RareGaps
 from gpexp.regression.planning.simulation import operations, sampled_errors
 from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
-from gpexp.regression.weights import nodes_of
 
 MOST_POINTS = 10**9
 _LEAST_TARGET = 1e-12  # relative to the kernel's variance

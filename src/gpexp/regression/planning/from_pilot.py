@@ -19,7 +19,7 @@ from gpexp.regression.labels import labelled, with_input_names
 from gpexp.regression.planning import crossing
 from gpexp.regression.planning.forecast import HORIZON, MOST_SIMULATED, Forecast
 from gpexp.regression.planning.pilot_problem import PilotProblem
-from gpexp.regression.planning.sample_sizes import MOST_MISMATCHED, joined, pool_caveat
+from gpexp.regression.planning.sample_sizes import MOST_MISMATCHED, joined
 from gpexp.regression.planning.simulation import mismatched_errors
 
 _SHARES = (0.5, 0.025, 0.975)
@@ -48,12 +48,13 @@ def learning_curve_from_pilot(
         The pilot's inputs: 5 to 1000 rows, and up to 20 columns. Named columns are matched by name with the
         other arguments.
     y : (m,) array or Series
-        Its responses. If both have an index, they are matched to the rows of X by it.
+        Its responses. If both have an index, they are matched to the rows of X by it; but 0, 1, … beside
+        the same labels in another order is refused, since it may have been made up after a shuffle.
     sizes : int or sequence of int
         The numbers of training rows, counting the pilot's: up to 1000 times m.
-    inputs : Normal, Uniform, (k, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, the normal law with the mean and
-        covariance of X.
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
+        The law of the test inputs. Rows, such as those of X, are taken as a sample of it, and the error is
+        that at new points like them. By default, the normal law with the mean and covariance of X.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     noise_variance : float, optional
@@ -100,7 +101,7 @@ def learning_curve_from_pilot(
     for name, values in draws.items():
         for end, quantile in zip(("", "_low", "_high"), _mixed(values, weights[likely]), strict=True):
             variables[name + end] = ("n",) * quantile.ndim, quantile
-    message = joined(_reach_caveat(sizes[-1], problem.rows), pool_caveat(problem.bases[0], sizes[-1]))
+    message = _reach_caveat(sizes[-1], problem.rows)
     return labelled(variables, message=message, **problem.description())
 
 
@@ -125,15 +126,16 @@ def sample_size_from_pilot(
         The pilot's inputs: 5 to 1000 rows, and up to 20 columns. Named columns are matched by name with the
         other arguments.
     y : (m,) array or Series
-        Its responses. If both have an index, they are matched to the rows of X by it.
+        Its responses. If both have an index, they are matched to the rows of X by it; but 0, 1, … beside
+        the same labels in another order is refused, since it may have been made up after a shuffle.
     target_error : float
         A mean squared error, in the units of y squared.
     includes_noise : bool
         By default the target is for the error of the predicted function, without the noise. If true, it is
         for the error on held-out rows, as cross-validation measures it, which never falls below the noise.
-    inputs : Normal, Uniform, (k, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, the normal law with the mean and
-        covariance of X.
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
+        The law of the test inputs. Rows, such as those of X, are taken as a sample of it, and the error is
+        that at new points like them. By default, the normal law with the mean and covariance of X.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     noise_variance : float, optional
@@ -236,10 +238,9 @@ def _answer(
     sizes = np.array([each.sizes_for(target, includes_noise=includes_noise) for each in forecasts])
     estimate, low, high = map(_rounded_up, _mixed(sizes, weights))
     answer = dict(zip(_SIZES, (estimate, low, high), strict=True))
-    pool = pool_caveat(problem.bases[0], estimate) if estimate < math.inf else ""
     if high < math.inf:
         status = "simulated" if estimate <= MOST_SIMULATED else "extrapolated"
-        return answer | {"status": status, "message": joined(_reach_caveat(estimate, problem.rows), pool)}
+        return answer | {"status": status, "message": _reach_caveat(estimate, problem.rows)}
 
     chance = weights @ np.isfinite(sizes).mean(axis=1)
     odds = "under 1%" if chance < 0.01 else f"about {chance:.0%}"
@@ -252,7 +253,7 @@ def _answer(
     if problem.bases[0].is_shifted:
         reasons.append("the training inputs may not cover the test inputs")
     status = "cannot_tell" if estimate < math.inf else "out_of_reach"
-    return answer | {"status": status, "message": joined(*reasons, pool)}
+    return answer | {"status": status, "message": joined(*reasons)}
 
 
 def _rounded_up(size: float) -> float:

@@ -18,13 +18,17 @@ from gpexp.kernels import correlations, relative_variances
 from gpexp.progress import showing, steps
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks, row_norms
 from gpexp.regression.errors.quadrature import summed_variance
+from gpexp.regression.errors.routes import design_errors
 from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.labels import description, labelled, with_input_names
+from gpexp.regression.nodes import nodes_of
 from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
-from gpexp.regression.weights import Cloud, Nodes, nodes_of
-from gpexp.streams import design_stream
+from gpexp.regression.weights import Cloud, Nodes
+from gpexp.streams import design_stream, node_stream
 
 _MOST_TEST_ROWS, _LAW_NODES = 8192, 4096
+_MOST_PAIRS = 2**24  # of a node and a candidate, up to which the nodes may be multiplied
+_TRIED_CANDIDATES, _AGREEMENT = 32, 0.02
 _TIE = 1e-6  # gains that differ by less may be ranked either way
 
 
@@ -60,9 +64,8 @@ def next_points(
         out if the kernel has a WhiteKernel.
     measured : (m, D) array or data frame, optional
         The points that have been measured already.
-    inputs : Normal, Uniform, (k, D) array or data frame, optional
-        Where predictions are wanted; by default, at the candidates. A law is represented by 4096 evenly
-        spread points, and more than 8192 different rows by a stratified sample of that many.
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
+        Where predictions are wanted; by default, at the candidates.
     repeats : bool
         Whether a row of `candidates` may be chosen more than once, or if it is among `measured`.
     draws : int
@@ -105,31 +108,29 @@ def next_points(
             f"n is {n:,}, but only {len(allowed):,} candidates are not yet measured; "
             "give repeats=True to measure some again"
         )
-    nodes = nodes_of(problem.weight, _MOST_TEST_ROWS if isinstance(problem.weight, Cloud) else _LAW_NODES)
-    total, count = len(known) + n, len(nodes.points)
+    options, before = problem.frame.inward(pool[allowed]), problem.frame.inward(known)
+    total = len(known) + n
+    nodes = _test_nodes(problem, options, _MOST_PAIRS // (len(options) + total + problem.dimension))
+    count = len(nodes.points)
     checks.require_memory(
         f"{total:,} points, {len(allowed):,} candidates and {count:,} test inputs",
         len(allowed) * (count + 2 * total) + total * (total + 2 * count),
     )
-    options, before = problem.frame.inward(pool[allowed]), problem.frame.inward(known)
 
-    def curve(rows: Indices) -> Array:
-        """From no new point on."""
-        posterior = NestedPosterior(problem.shape, np.vstack([before, options[rows]]), problem.noise)
-        prior = nodes.masses @ relative_variances(problem.shape, nodes.points)
-        errors = np.r_[prior, summed_variance(posterior, nodes)][len(before) :]
-        return problem.kernel.variance * np.maximum(errors, 0)
+    def at_random(draw: int) -> Array:
+        """On test inputs of its own, so that their error is part of the scatter between designs."""
+        rng = design_stream(seed=seed, dimension=problem.dimension, draw=draw)
+        design = np.vstack([before, options[rng.choice(len(options), n, replace=repeats)]])
+        own = nodes_of(problem.weight, _least_nodes(problem), node_stream(seed=seed, draw=draw))
+        errors = summed_variance(NestedPosterior(problem.shape, design, problem.noise), own)
+        return problem.kernel.variance * np.maximum(errors[len(before) :], 0)
 
     with showing(progress):
         chosen = _choose(problem, options, before, nodes, n, repeats)
-        streams = [design_stream(seed=seed, dimension=problem.dimension, draw=draw) for draw in range(draws)]
-        random = np.array(
-            [
-                curve(rng.choice(len(options), n, replace=repeats))[1:]
-                for rng in steps("random designs", streams)
-            ]
-        )
-    errors = curve(chosen)
+        random = np.array([at_random(draw) for draw in steps("random designs", range(draws))])
+    found = design_errors(problem, np.vstack([known, pool[allowed[chosen]]]), np.arange(1, total + 1))
+    prior = problem.kernel.variance * nodes.masses @ relative_variances(problem.shape, nodes.points)
+    errors = np.maximum(np.r_[prior, found["generalization_error"]][len(known) :], 0)
     variables: dict[str, Any] = {
         "n": (("n",), np.arange(1, n + 1)),
         "candidate": (("n",), allowed[chosen]),
@@ -162,6 +163,29 @@ def _problem(
     problem.require_noise()
     pool = sets["candidates"].ordered_as(problem.names)
     return problem, pool, sets["measured"].ordered_as(problem.names) if "measured" in sets else pool[:0]
+
+
+def _least_nodes(problem: RegressionProblem) -> int:
+    return _MOST_TEST_ROWS if isinstance(problem.weight, Cloud) else _LAW_NODES
+
+
+def _test_nodes(problem: RegressionProblem, pool: Array, most: int) -> Nodes:
+    """So many that other nodes, unrelated to them, give some of the candidates the same first gain."""
+    tried = np.random.default_rng(0).permutation(pool)[:_TRIED_CANDIDATES]
+
+    def gains(nodes: Nodes) -> Array:
+        return correlations(problem.shape, tried, nodes.points) ** 2 @ nodes.masses
+
+    count = _least_nodes(problem)
+    nodes = nodes_of(problem.weight, count)
+    rows = len(problem.weight.points) if isinstance(problem.weight, Cloud) else math.inf
+    while count < rows and 4 * count <= most:
+        own, others = gains(nodes), gains(nodes_of(problem.weight, count, np.random.default_rng(0)))
+        if np.abs(own - others).max() + EPSILON <= _AGREEMENT * own.max():
+            break
+        count *= 4
+        nodes = nodes_of(problem.weight, count)
+    return nodes
 
 
 def _choose(

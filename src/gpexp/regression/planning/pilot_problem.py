@@ -1,6 +1,6 @@
 """A pilot and what is asked of it, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,12 @@ from scipy.special import softmax
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.distributions import Normal
-from gpexp.input_names import PointSet, agreed_names, names_along, positions
+from gpexp.distributions import Empirical, Normal
+from gpexp.input_names import PointSet, names_along, row_order
 from gpexp.kernels import Stationary, named_kernel
 from gpexp.progress import steps
 from gpexp.regression.labels import description
+from gpexp.regression.own_laws import Smoothed
 from gpexp.regression.planning import pilot
 from gpexp.regression.planning.forecast import Forecast, forecast
 from gpexp.regression.planning.pilot import ParameterDraws
@@ -40,7 +41,9 @@ class PilotProblem:
         X, names = design.rows, _check_kernels(kernels)
         inputs = Normal(X.mean(axis=0), np.atleast_2d(np.cov(X.T))) if inputs is None else inputs
         bases = [
-            RegressionProblem.of(named_kernel(name), 1, None, inputs, training_inputs, X=design)
+            _at_new_points(
+                RegressionProblem.of(named_kernel(name), 1, None, inputs, training_inputs, X=design)
+            )
             for name in names
         ]
         if noise_variance is not None:
@@ -72,9 +75,17 @@ class PilotProblem:
         return {"pilot_rows": self.rows, "seed": self.seed, **laws}
 
 
+def _at_new_points(problem: RegressionProblem) -> RegressionProblem:
+    """A forecast is for held-out rows, so a list that serves for training and test alike is only a sample."""
+    if problem.is_shifted or not isinstance(problem.inputs, Empirical):
+        return problem
+    law = Smoothed(problem.inputs)
+    return replace(problem, inputs=law, sampling=replace(problem.sampling, marginal=law))
+
+
 def _check_pilot(X: ArrayLike, y: ArrayLike) -> tuple[PointSet, Array]:
     """With y in the order of the rows of X, if both have an index."""
-    design, labels = PointSet.of("X", X), {"X": names_along(X, 0), "y": names_along(y, 0)}
+    design, order = PointSet.of("X", X), row_order({"X": names_along(X, 0), "y": names_along(y, 0)})
     X, y = design.rows, checks.points("y", y)
     if y.shape != (len(X), 1):
         raise ValueError(f"y must have one value for each of the {len(X)} rows of X; it has shape {y.shape}")
@@ -89,7 +100,7 @@ def _check_pilot(X: ArrayLike, y: ArrayLike) -> tuple[PointSet, Array]:
         raise ValueError(
             f"column {np.ptp(X, axis=0).argmin()} of X (from 0) is the same in every row; leave it out"
         )
-    return design, y[positions(labels["y"], agreed_names(labels, "rows")), 0]
+    return design, y[order, 0]
 
 
 def _check_kernels(kernels: Any) -> list[str]:

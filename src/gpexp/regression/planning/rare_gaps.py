@@ -14,9 +14,9 @@ from scipy.spatial.distance import cdist
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical, Sampling
 from gpexp.regression.errors.posterior import NestedPosterior
+from gpexp.regression.nodes import nodes_of
 from gpexp.regression.planning.simulation import judging_nodes
 from gpexp.regression.problem import RegressionProblem
-from gpexp.regression.weights import nodes_of
 
 _MOST_PLACES = 256
 _MOST_OWN_PLACES, _NEIGHBOURS = 4096, 8  # where the places are the test points too, narrow gaps will do

@@ -12,7 +12,7 @@ from gpexp.kernels import SMOOTHNESSES, Stationary, named_kernel
 from gpexp.progress import showing
 from gpexp.regression.planning import crossing
 from gpexp.regression.planning.crossing import OutOfReachError
-from gpexp.regression.planning.simulation import mismatched_errors
+from gpexp.regression.planning.simulation import held_out_size, mismatched_errors
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
 
@@ -41,6 +41,10 @@ class SampleSize:
         with one lengthscale for each input.
     risk_size : int
         The number of points at which `error_if` is taken: the estimate, or 2000 if that is less.
+    held_out_estimate : int or None
+        Where training and test inputs are one list of points, the fields above take it for all that there
+        are. This is the size if it is only a sample: that at which the error on the rows not trained on
+        meets the target. None if the list is too short to show it, or the size is over 4096.
 
     Examples
     --------
@@ -57,6 +61,7 @@ class SampleSize:
     message: str = ""
     error_if: dict[str, float] = field(default_factory=dict)
     risk_size: int = 0
+    held_out_estimate: int | None = None
 
 
 def sample_size(
@@ -83,8 +88,9 @@ def sample_size(
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
     dimension : int, optional
         The number of inputs, where no other argument implies it. By default, 1.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law of the test inputs; rows are equally likely. By default, N(0, I).
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
+        returns n independent points. Rows are all the points there are, equally likely.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     seed : int
@@ -123,26 +129,31 @@ def sample_size(
     except OutOfReachError as reason:
         raise ValueError(f"target_error {target_error:g} is out of reach: {reason}") from None
     estimate, low, high = (max(math.ceil(size), at_least) for size in found[:3])
-    message = joined(found.message, pool_caveat(problem, estimate))
+    answer = SampleSize(at_least, estimate, (low, high), found.status, found.message)
+    if problem.is_plain and isinstance(problem.inputs, Empirical):
+        with showing(progress):
+            size = held_out_size(problem, problem.inputs.rows, target, estimate, seed=seed)
+        note = _note_on_rows(len(problem.inputs.rows), estimate, size)
+        answer = replace(answer, held_out_estimate=size, message=joined(found.message, note))
     if not isinstance(problem.kernel, Stationary):  # without a lengthscale, it has no rougher counterpart
-        return SampleSize(at_least, estimate, (low, high), found.status, message)
+        return answer
     scales = problem.kernel.lengthscale, problem.kernel.variance
     truths = [replace(problem, kernel=named_kernel(name, *scales)) for name in SMOOTHNESSES]
     risk_size = min(estimate, MOST_MISMATCHED)
     with showing(progress):
         errors = mismatched_errors(problem, truths, risk_size, seed=seed)
     risks = dict(zip(SMOOTHNESSES, errors.tolist(), strict=True))
-    return SampleSize(at_least, estimate, (low, high), found.status, message, risks, risk_size)
+    return replace(answer, error_if=risks, risk_size=risk_size)
 
 
-def pool_caveat(problem: RegressionProblem, n: float) -> str:
-    law = problem.inputs
-    if isinstance(law, Empirical) and not problem.is_shifted and n > len(law.rows) / 10:
-        return (
-            f"training and test inputs are drawn from the same {len(law.rows):,} points and often coincide; "
-            "if those are only a sample of your inputs, more data is needed"
-        )
-    return ""
+def _note_on_rows(count: int, estimate: int, held_out: int | None) -> str:
+    """Only where it matters whether the list is all the inputs, or a sample of them."""
+    if estimate <= count / 10:
+        return ""
+    start = f"the estimate is for training and test inputs from the same {count:,} points"
+    if held_out is None:
+        return f"{start}; they are too few to tell what new points need, so give their law as inputs"
+    return f"{start}; new points like them need {held_out:,}"
 
 
 def joined(*messages: str) -> str:

@@ -3,6 +3,8 @@
 Each random design is judged on test points of its own, so that their error averages out with the designs'.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg import blas
 
@@ -12,11 +14,14 @@ from gpexp.progress import steps
 from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
+from gpexp.regression.nodes import falls_steadily, nodes_of
 from gpexp.regression.problem import RegressionProblem
-from gpexp.regression.weights import Nodes, nodes_of
-from gpexp.streams import node_stream
+from gpexp.regression.weights import Nodes
+from gpexp.streams import design_stream, node_stream
 
 _NODES = 512
+_MOST_DISTINCT = 4096  # training rows
+_HELD_SHARE = 10  # at least one row in so many is held out
 
 
 def operations(problem: RegressionProblem, sizes: Indices) -> float:
@@ -25,14 +30,15 @@ def operations(problem: RegressionProblem, sizes: Indices) -> float:
 
 
 def judging_nodes(problem: RegressionProblem, *, seed: int, draw: int) -> Nodes:
-    return nodes_of(problem.weight, _NODES, node_stream(seed=seed, draw=draw))
+    rng = node_stream(seed=seed, draw=draw)
+    return nodes_of(problem.weight, _NODES, rng, is_even=falls_steadily(problem.shape))
 
 
 def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, draw: int) -> Array:
     """Relative to the kernel's variance."""
     if routes.prefers_weight_space(problem, sizes):
         return (
-            routes.draw_errors(problem, sizes, seed=seed, draw=draw).generalization_error
+            routes.draw_errors(problem, sizes, seed=seed, draw=draw)["generalization_error"]
             / problem.kernel.variance
         )
     nodes, parts = judging_nodes(problem, seed=seed, draw=draw), []
@@ -40,6 +46,30 @@ def sampled_errors(problem: RegressionProblem, sizes: Indices, *, seed: int, dra
         X = problem.frame.inward(problem.design(int(group[-1]), seed=seed, draw=draw))
         parts.append(summed_variance(NestedPosterior(problem.shape, X, problem.noise), nodes)[group - 1])
     return np.concatenate(parts)
+
+
+def held_out_size(
+    problem: RegressionProblem, rows: Array, target: float, start: int, *, seed: int, effort: float = 3e7
+) -> int | None:
+    """How many of these rows, none taken twice, bring the mean error on the others down to the target.
+
+    The target is relative to the kernel's variance. None if the rows are too few, or too many to simulate.
+    """
+    most, points = (
+        min(len(rows) - math.ceil(len(rows) / _HELD_SHARE), _MOST_DISTINCT),
+        problem.frame.inward(rows),
+    )
+    n = min(math.ceil(1.5 * start), most)
+    while n > 0 and start <= _MOST_DISTINCT:
+        total, draws = np.zeros(n), int(np.clip(effort / (n + _NODES) ** 2, 2, 100))
+        for draw in steps("held-out rows", range(draws)):
+            rng = design_stream(seed=seed, dimension=problem.dimension, draw=draw)
+            X, held = np.split(rng.choice(points, min(n + _NODES, len(points)), replace=False), [n])
+            total += NestedPosterior(problem.shape, X, problem.noise).variances(held).mean(axis=0)
+        if total[-1] <= target * draws:
+            return int(np.argmax(total <= target * draws)) + 1
+        n = min(2 * n, most) if n < most else 0
+    return None
 
 
 def mismatched_errors(

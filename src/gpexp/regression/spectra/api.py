@@ -20,8 +20,8 @@ def spectrum(kernel: Any, *, inputs: Any = None, dimension: int | None = None) -
     ----------
     kernel : Kernel, scikit-learn kernel or function
         Any that `bayes_errors` takes. White noise in it is left out.
-    inputs : Normal, Uniform, (m, D) array or data frame, optional
-        The law p; rows are equally likely. By default, N(0, I), or all the rows of a `Gram` matrix.
+    inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
+        The law p, as `bayes_errors` takes it. By default, N(0, I), or all the rows of a `Gram` matrix.
     dimension : int, optional
         The number of inputs, where no other argument implies it. By default, 1.
 

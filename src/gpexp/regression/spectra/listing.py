@@ -10,13 +10,16 @@ import numpy as np
 from gpexp.checks import EPSILON, Array
 from gpexp.kernel_algebra import Shape
 from gpexp.kernels import RBF, Matern
+from gpexp.regression.nodes import oscillates
 from gpexp.regression.spectra.matern_spectrum import BIN
 from gpexp.regression.spectra.product_basis import has_product_basis, product_basis
+from gpexp.regression.spectra.ritz import ritz
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
-from gpexp.regression.weights import Cloud, Gaussian, Weight
+from gpexp.regression.weights import Gaussian, Symmetric, Weight
 
 _EXACT_PRODUCTS = 4096
 _GRID_REACH = 0.5  # relative: how far from a product the grid that holds it may put its share
+_CHANCE = 0.1  # relative: three standard errors of an eigenvalue, on nodes that are as good as random
 _NEGLIGIBLE_TRACE = 1e-13
 
 
@@ -30,12 +33,14 @@ class Listing(NamedTuple):
 def listing(shape: Shape, weight: Weight) -> Listing:
     levels = spectrum(shape, weight)
     values, shares = _descending(levels.eigenvalues, levels.shares)
-    if isinstance(shape, RBF) and not isinstance(weight, Cloud) and levels.cruder:
+    if isinstance(shape, RBF) and isinstance(weight, Symmetric) and levels.cruder:
         values, shares, relative = _products(shape, weight, values, shares)
     else:
         relative = _relative_errors(levels, values, shares)
         if isinstance(shape, Matern) and isinstance(weight, Gaussian) and levels.relative_error < BIN**2:
             relative += BIN  # found in frequency space, where neighbours are merged
+        if oscillates(shape, weight) and not ritz(shape, weight):
+            relative += _CHANCE
 
     first = np.flatnonzero(np.diff(np.log(values), prepend=np.inf) < -1e-11)  # of each run of equal ones
     values, shares, relative = values[first], np.add.reduceat(shares, first), relative[first]

@@ -12,7 +12,8 @@ from gpexp.checks import Array
 from gpexp.gram import ROUNDING
 from gpexp.kernel_algebra import Shape
 from gpexp.kernels import Matern, Stationary, correlations
-from gpexp.regression.weights import Cloud, Nodes, Weight, nodes_of, unit_points
+from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, Symmetric, Weight
 
 _MOST_MIRRORS = 5
 _NODES_PER_MODE = 12
@@ -83,18 +84,18 @@ def block_size(shape: Shape, weight: Weight, effort: int) -> int:
     """Nodes in a block, so that an effort (a power of 2) costs about the same for every weight."""
     if isinstance(weight, Cloud):
         return 4 * effort
-    if not isinstance(shape, Stationary):
-        return effort if len(weight.widths) == 1 else 2 * effort
+    if not isinstance(shape, Stationary) or not isinstance(weight, Symmetric):
+        return effort if weight.dimension == 1 else 2 * effort
     return effort if np.count_nonzero(weight.widths) <= 3 else effort // 2
 
 
 def _mirrored_nodes(shape: Shape, weight: Weight, count: int) -> tuple[Nodes, Array]:
     """Nodes whose masses sum to one over the order of the group, and each reflection's signs."""
-    if isinstance(weight, Cloud) or not isinstance(shape, Stationary):
+    if not isinstance(weight, Gaussian | Cuboid) or not isinstance(shape, Stationary):
         return nodes_of(weight, count), np.ones((1, 1))
     widest = np.argsort(np.negative(weight.widths), kind="stable")[: np.count_nonzero(weight.widths)]
     mirrors = min(len(widest), _MOST_MIRRORS)
-    own = unit_points(len(widest), count)
+    own = (even_points if falls_steadily(shape) else scattered_points)(len(widest), count)
     own[:, :mirrors] = (1 + own[:, :mirrors]) / 2
     points, masses = type(weight)(tuple(np.take(weight.widths, widest))).place(own)
     # The widest axes are reflected one by one, and the others together with several of those.

@@ -10,7 +10,7 @@ from scipy.special import roots_legendre
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.kernel_algebra import Shape
 from gpexp.kernels import RBF, correlations
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
+from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales
 _RESCALE_EVERY = 16
@@ -78,7 +78,7 @@ uniform_axis = lru_cache(maxsize=64)(UniformAxis)
 
 
 def has_product_basis(shape: Shape, weight: Weight) -> bool:
-    if isinstance(weight, Cloud) or not isinstance(shape, RBF):
+    if not isinstance(weight, Symmetric) or not isinstance(shape, RBF):
         return False
     return isinstance(weight, Gaussian) or max(weight.widths) <= WIDEST_INTERVAL
 
@@ -149,7 +149,7 @@ product_basis = lru_cache(maxsize=16)(ProductBasis)
 
 def growing_bases(weight: Weight, most: int, factor: float = 4, least: int = 16) -> Iterator[ProductBasis]:
     """Ever larger ones, up to `most` functions."""
-    assert not isinstance(weight, Cloud)
+    assert isinstance(weight, Symmetric)
     count, most = least, min(most, 2 * 10**7 // len(weight.widths))
     while True:
         yield (basis := product_basis(weight, min(count, most)))

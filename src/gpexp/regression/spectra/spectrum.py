@@ -11,12 +11,15 @@ from scipy.optimize import brentq
 from gpexp.checks import EPSILON, Array
 from gpexp.kernel_algebra import Shape
 from gpexp.kernels import RBF, Matern
-from gpexp.regression.spectra import product_spectrum, tails
+from gpexp.regression.spectra import product_spectrum, szego, tails
 from gpexp.regression.spectra.matern_spectrum import MERGING_ERROR, matern_levels
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Weight
+from gpexp.regression.spectra.ritz import Ritz, ritz
+from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Weight
 
 _MOST_LISTED_LEVELS = 20_000
+_LEAST_FOR_DENSITY = 1e-9  # of the trace; less is lost in what leaks from the rest
+_GIVING_WAY = 20  # times the trace that Ritz values lack
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Spectrum:
 
 @lru_cache(maxsize=32)
 def spectrum(shape: Shape, weight: Weight) -> Spectrum:
-    if isinstance(shape, RBF) and not isinstance(weight, Cloud):
+    if isinstance(shape, RBF) and isinstance(weight, Gaussian | Cuboid):
         return _product(weight)
     if isinstance(shape, Matern) and isinstance(weight, Gaussian):
         used = Gaussian(tuple(width for width in weight.widths if width))
@@ -85,6 +88,8 @@ def spectrum(shape: Shape, weight: Weight) -> Spectrum:
             arguments = shape.nu, 1 / used.widths[0], len(used.widths)
             coarser = Spectrum(*matern_levels(*arguments, fine=False))
             return Spectrum(*matern_levels(*arguments, fine=True), (coarser,), MERGING_ERROR)
+    if spanned := ritz(shape, weight):
+        return _spanned(shape, weight, spanned)
     fine = _numerical(shape, weight, 1024, least_margin=0.5)
     if not fine.relative_error:
         return fine
@@ -94,7 +99,7 @@ def spectrum(shape: Shape, weight: Weight) -> Spectrum:
 @lru_cache(maxsize=128)
 def rough_spectrum(shape: Shape, weight: Weight) -> Spectrum:
     """Good to some per cent, in milliseconds."""
-    if isinstance(shape, RBF) and not isinstance(weight, Cloud):
+    if isinstance(shape, RBF) and isinstance(weight, Gaussian | Cuboid):
         return _product(weight)
     return _numerical(shape, weight, 128, least_margin=0.5)
 
@@ -115,6 +120,26 @@ def _product(weight: Gaussian | Cuboid) -> Spectrum:
     return Spectrum(*product_spectrum.multiply(axes, 0.1), (coarser,), 1e-10, rounding)
 
 
+def _spanned(shape: Shape, weight: Weight, found: Ritz) -> Spectrum:
+    by_density = found.leftover > _LEAST_FOR_DENSITY and szego.is_shift_invariant(shape, weight)
+
+    def joined(values: Array, leftover: float, effort: float = 1) -> Spectrum:
+        if by_density:  # the smallest values fall furthest short, and give way to it too
+            is_kept = np.cumsum(values) > _GIVING_WAY * effort * leftover
+            values, leftover = values[is_kept], leftover + values[~is_kept].sum()
+            eigenvalues, shares = szego.spectral_tail(shape, weight, leftover, effort)
+        else:
+            eigenvalues, shares = tails.unknown_tail(len(values), leftover / len(values), leftover)
+        return Spectrum(np.r_[values, eigenvalues], np.r_[values, shares])
+
+    # As a measure of doubt: a cruder density, or else the trace left over in the modes that were found.
+    crowded = found.eigenvalues + found.leftover / len(found.eigenvalues)
+    doubt = joined(found.eigenvalues, found.leftover, 0.3) if by_density else Spectrum(crowded, crowded)
+    cruder = doubt, *(joined(*other) for other in found.others)
+    whole = joined(found.eigenvalues, found.leftover)
+    return replace(whole, cruder=cruder, relative_error=1e-3, rounding=32 * EPSILON)
+
+
 def _numerical(shape: Shape, weight: Weight, effort: int, least_margin: float) -> Spectrum:
     head = Nystrom(shape, weight, block_size(shape, weight, effort))
     if head.is_exact:
@@ -127,12 +152,21 @@ def _numerical(shape: Shape, weight: Weight, effort: int, least_margin: float) -
         return joined(
             *tails.power_tail(len(head.eigenvalues), len(weight.points), head.ceiling, head.leftover)
         )
+    if not isinstance(shape, Matern) and szego.is_shift_invariant(shape, weight):
+        tail = szego.spectral_tail(shape, weight, head.leftover, (effort / 1024) ** 0.4)
+        return replace(joined(*tail), relative_error=szego.EDGE_ERROR)
     if not isinstance(shape, Matern):
         # As a measure of doubt, the nodes' own small eigenvalues. They crowd the same trace into fewer modes,
         # so they understate the bounds.
         modelled = tails.unknown_tail(len(head.eigenvalues), head.ceiling, head.leftover)
         return replace(joined(*modelled), cruder=(joined(head.unresolved, head.unresolved),))
-    eigenvalues, shares, doubted = tails.phase_space_tail(
-        shape.nu, weight, head.ceiling, head.leftover, least_margin
+    density = (
+        tails.drawn_density(weight, 16 * effort) if isinstance(weight, Drawn) else tails.density_of(weight)
     )
-    return replace(joined(eigenvalues, shares), cruder=(joined(eigenvalues, doubted),))
+    eigenvalues, shares, doubted = tails.phase_space_tail(
+        shape.nu, density, head.ceiling, head.leftover, least_margin
+    )
+    found = replace(joined(eigenvalues, shares), cruder=(joined(eigenvalues, doubted),))
+    if isinstance(weight, Drawn):  # neighbours reach ever further, and blur the density
+        return replace(found, relative_error=min(0.02 * len(density.lengths), 0.1))
+    return found

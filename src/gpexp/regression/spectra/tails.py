@@ -2,22 +2,56 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
 from scipy.special import betainc, gammaln
 from scipy.stats import chi
 
 from gpexp.checks import Array
-from gpexp.regression.weights import Cuboid, Gaussian
+from gpexp.regression.weights import Cuboid, Drawn, Gaussian
 
-_STEP = 0.05  # between the logarithms of the levels
+LOG_STEP = 0.05  # between the logarithms of the levels
 _LEAST = -80.0
 _ENDLESS = 10**15
+_NEIGHBOURS = 32
+
+
+class Density(NamedTuple):
+    """What the small eigenvalues depend on of a weight."""
+
+    lengths: Array  # of the axes along which it extends; their product is 1/p at its densest
+    depths: Array  # values of log p there, less log p(x)
+    masses: Array  # their probabilities
+
+
+def density_of(weight: Gaussian | Cuboid) -> Density:
+    widths = np.array([width for width in weight.widths if width])
+    if isinstance(weight, Gaussian):
+        return Density(math.sqrt(2 * math.pi) * widths, *_depths(len(widths)))
+    return Density(2 * widths, np.zeros(1), np.ones(1))
+
+
+def drawn_density(weight: Drawn, count: int) -> Density:
+    """By the distances to the nearest of so many draws, whose growth gives the dimension of its surface."""
+    points = weight.draw(count, np.random.default_rng(count)).points
+    probes, others = np.split(points, [count // _NEIGHBOURS])
+    nearest = np.sort(np.partition(cdist(probes, others), _NEIGHBOURS)[:, :_NEIGHBOURS])
+    logs = np.log(nearest[nearest[:, 0] > 0] if nearest[:, 0].any() else np.ones((1, _NEIGHBOURS)))
+    growth = np.mean(logs[:, -1:] - logs[:, :-1])
+    dimension = max(round(1 / max(growth, 1 / weight.dimension)), 1)
+    log_ball = dimension / 2 * math.log(math.pi) - gammaln(dimension / 2 + 1)
+    log_volumes = dimension * logs[:, -1] + log_ball + math.log(len(others) / _NEIGHBOURS)
+    length = math.exp(log_volumes.min() / dimension)
+    return Density(
+        np.full(dimension, length), log_volumes - log_volumes.min(), np.full(len(logs), 1 / len(logs))
+    )
 
 
 def phase_space_tail(
-    nu: float, weight: Gaussian | Cuboid, ceiling: float, trace: float, least_margin: float
+    nu: float, density: Density, ceiling: float, trace: float, least_margin: float
 ) -> tuple[Array, Array, Array]:
     """Eigenvalues and shares by Widom's law, λ = S(ω)·p(x), for a Matérn kernel.
 
@@ -26,15 +60,11 @@ def phase_space_tail(
     As a measure of doubt, the third array moves to the ceiling a part of the trace that only the margin
     explains. The part grows with the dimension, as the errors do on round weights, whose spectra are known.
     """
-    is_normal = isinstance(weight, Gaussian)
-    lengths = np.array([width for width in weight.widths if width]) * (
-        math.sqrt(2 * math.pi) if is_normal else 2
-    )
+    lengths, depths, masses = density
     half = len(lengths) / 2
     q, log_beyond = _frequencies(nu, half)
     log_density = half * math.log(2 * math.pi / nu) + gammaln(nu + half) - gammaln(nu) - (nu + half) * q
     wavelengths = np.exp(-q / 2) / math.sqrt(2 * nu)
-    depths, masses = _depths(len(lengths)) if is_normal else (np.zeros(1), np.ones(1))
 
     def trace_below(log_eigenvalues: Array, margin: float) -> Array:
         at_centre = log_density - np.log(lengths + margin * wavelengths[:, None]).sum(axis=1)
@@ -47,13 +77,13 @@ def phase_space_tail(
     log_margin = (
         low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high, xtol=1e-3)
     )
-    edges = np.arange(math.log(ceiling), _LEAST, -_STEP)
+    edges = np.arange(math.log(ceiling), _LEAST, -LOG_STEP)
     below = trace_below(edges, math.exp(log_margin))
     shares = -np.diff(below, append=0) * (trace / below[0])
     doubt = min(len(lengths) / 40, 0.7) * max(-excess(low) / trace, 0)
     doubted = (1 - doubt) * shares
     doubted[0] += doubt * trace
-    return np.append(np.exp(edges[1:] + _STEP / 2), 0), shares, doubted
+    return np.append(np.exp(edges[1:] + LOG_STEP / 2), 0), shares, doubted
 
 
 @lru_cache(maxsize=32)

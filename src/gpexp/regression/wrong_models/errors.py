@@ -11,20 +11,21 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg import blas
-from scipy.stats import qmc
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import Empirical
 from gpexp.kernels import correlations, relative_variances
-from gpexp.regression.errors import line, routes
-from gpexp.regression.errors.posterior import NestedPosterior, row_blocks, row_norms
+from gpexp.regression.drawn_rows import held_out_mean
+from gpexp.regression.errors import line, routes, sampled
+from gpexp.regression.errors.posterior import Integral, NestedPosterior, row_blocks, row_norms
+from gpexp.regression.nodes import REACH, nodes_of, oscillates
 from gpexp.regression.problem import RegressionProblem
-from gpexp.regression.weights import Cloud, Cuboid, Gaussian, nodes_of
-from gpexp.regression.wrong_models.truth import Truth, rows_of
+from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
+from gpexp.regression.wrong_models.truth import Truth, measured_rows
 
 _AT_ONCE = 512
-_ON_A_LINE, _ABOVE = 1e-5, 0.02  # the relative accuracy that the manual promises
-_REPLICATES, _FIRST_NODES, _MOST_NODES = 16, 256, 2**13
+_ON_A_LINE = 1e-5  # the relative accuracy that the manual promises
+_FIRST_NODES = 256
 
 
 class Predictor:
@@ -34,6 +35,7 @@ class Predictor:
         self, problem: RegressionProblem, truth: Truth, X: Array, values: Array | None, sizes: Indices
     ) -> None:
         self.truth, self.sizes = truth, sizes
+        self.precision = max(problem.kernel._precision, (truth.kernel or problem.kernel)._precision)
         self.posterior = NestedPosterior(problem.kernel, X, problem.noise)
         whitener, n = self.posterior.whitener, len(X)
         self._whitened = None if values is None else whitener @ values
@@ -86,7 +88,11 @@ class Predictor:
         """What rounding in the kernels leaves in an error of this size, by the weights at a few points."""
         squares = 1 + np.cumsum(masses @ self._features(points) ** 2 * self._norms)
         squares, largest, power = (each[self.sizes - 1] for each in (squares, self._largest, self._power))
-        return 8 * EPSILON * (squares * largest + np.sqrt(np.abs(value) * squares * power) + np.abs(value))
+        return (
+            8
+            * self.precision
+            * (squares * largest + np.sqrt(np.abs(value) * squares * power) + np.abs(value))
+        )
 
 
 def cost(problem: RegressionProblem, sizes: Indices) -> tuple[float, float]:
@@ -112,7 +118,8 @@ def design_errors(
     """After the first so many rows of X, which may be known to be these rows of the inputs."""
     X, inputs, weight = X[: sizes[-1]], problem.inputs, problem.weight
     if rows is None and truth.values is not None and isinstance(inputs, Empirical):
-        rows = rows_of(X, inputs.rows, truth.values)
+        rows = measured_rows(X, inputs.rows, truth.values)
+    rows = problem.rows_of(X) if rows is None else rows
     measured = truth.at(X, rows)
     predictor = Predictor(problem, truth, X, measured, sizes)
     places = np.arange(len(X))[:, None]
@@ -138,24 +145,19 @@ def draw_errors(
     problem: RegressionProblem, truth: Truth, sizes: Indices, *, seed: int, draw: int
 ) -> dict[str, Array]:
     """The errors of one random design: the same design as when the model is right."""
-    parts = []
-    for group in routes.nested_sizes(problem, sizes):
-        n, rows = int(group[-1]), None
-        if truth.values is not None and not problem.is_shifted:
-            scores = problem.sampling.normal_scores(n, seed=seed, dimension=problem.dimension, draw=draw)
-            rows = (
-                Empirical(np.arange(len(truth.values), dtype=float)[:, None])
-                .transform(scores)[:, 0]
-                .astype(np.int64)
-            )
-        parts.append(design_errors(problem, truth, problem.design(n, seed=seed, draw=draw), group, rows))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return routes.draw_errors(
+        problem,
+        sizes,
+        seed=seed,
+        draw=draw,
+        errors_of=lambda _, *design: design_errors(problem, truth, *design),
+    )
 
 
 def _over_rows(predictor: Predictor, points: Array, rows: Indices | None) -> dict[str, Array]:
     sizes, first_drawn = predictor.sizes, np.full(len(points), np.inf)
     if rows is not None:
-        np.minimum.at(first_drawn, rows, np.arange(len(rows)))
+        np.minimum.at(first_drawn, rows[rows >= 0], np.flatnonzero(rows >= 0))
     total, held_out, count = np.zeros((3, len(sizes)))
     for part, errors in predictor.in_blocks(points, predictor.truth.at(points, np.arange(len(points)))):
         is_held_out = first_drawn[part, None] >= sizes
@@ -165,57 +167,75 @@ def _over_rows(predictor: Predictor, points: Array, rows: Indices | None) -> dic
     value, some = total / len(points), points[:: 1 + len(points) // _AT_ONCE]
     error = predictor.rounding(some, np.full(len(some), 1 / len(some)), value)
     found = _judged(value, error, _promised(predictor))
-    return found if rows is None else found | {"held_out_error": held_out / np.where(count, count, np.nan)}
+    return found if rows is None else found | {"held_out_error": held_out_mean(held_out, count)}
 
 
 def _over_law(
-    predictor: Predictor, problem: RegressionProblem, weight: Gaussian | Cuboid
+    predictor: Predictor, problem: RegressionProblem, weight: Gaussian | Cuboid | Drawn
 ) -> dict[str, Array]:
     def errors(nodes: Array) -> Array:
         points = problem.frame.outward(nodes.reshape(len(nodes), -1))
         return predictor.errors(points, predictor.truth.at(points))
 
-    nodes, masses = nodes_of(weight, _FIRST_NODES)
-    guess = np.abs(masses @ errors(nodes))
+    (nodes, masses), truth, X = nodes_of(weight, _FIRST_NODES), predictor.truth, predictor.posterior.X
+    seen = np.abs(errors(nodes))
+    guess = masses @ np.minimum(seen, np.sort(seen, axis=0)[-3])  # a node or two may have hit a spike
     rounding = predictor.rounding(problem.frame.outward(nodes), masses, guess)
-    if problem.dimension > 1:
-        value, error = _by_sobol_points(errors, weight)
-        return _judged(value, error + rounding, _ABOVE)
-    kernels = [problem.kernel, predictor.truth.kernel or problem.kernel]
+    has_waves = truth.has_waves or oscillates(problem.shape, weight)
+    if problem.dimension > 1 or isinstance(weight, Drawn):
+        value, error = _by_sampling(errors, truth, weight, X, has_waves)
+        return _judged(value, error + rounding, sampled.ROUGH)
+    if truth.detail is None or (count := line.panel_count(problem.shape, weight)) > line.MOST_PANELS:
+        value, error = _by_sampling(errors, truth, weight, X, True)
+        return _judged(value, error + rounding, sampled.ROUGH)
+
+    kernels = [problem.kernel, truth.kernel or problem.kernel]
     narrowest = min(np.min(kernel.lengthscale) for kernel in kernels) / problem.frame.lengthscales[0]
-    edges = line.edges_at(weight, problem.frame.inward(predictor.posterior.X)[:, 0], narrowest)
-    floor = (0.25 * _ON_A_LINE * guess + rounding) / len(edges)
+    edges = line.edges_at(weight, problem.frame.inward(X)[:, 0], narrowest)
+    detail = np.r_[line.reach(weight) * truth.detail, line.even_edges(weight, count)]
+    panels, rule = line.refined(weight, edges, detail)
+    floor = (0.25 * _ON_A_LINE * guess + rounding) / len(panels)
     value, error = line.integrate(
         errors,
         weight,
-        np.column_stack([edges[:-1], edges[1:]]),
+        panels,
         lambda part, mass: 0.25 * _ON_A_LINE * np.abs(part) + floor + mass * rounding,
+        rule=rule,
     )
     if isinstance(weight, Gaussian):  # a function may grow as fast as p(x) falls
-        error += np.abs(errors(edges[[0, -1]])).sum(axis=0) * math.exp(-0.5 * line.REACH**2)
+        error += np.abs(errors(edges[[0, -1]])).sum(axis=0) * math.exp(-0.5 * REACH**2)
     return _judged(value, error + rounding, _promised(predictor))
 
 
-def _by_sobol_points(errors: Callable[[Array], Array], weight: Gaussian | Cuboid) -> tuple[Array, Array]:
-    """Doubled until four standard errors are within the tolerance, or the nodes are too many."""
-    nets = [qmc.Sobol(len(weight.widths), rng=replicate) for replicate in range(_REPLICATES)]
-    totals, mass, count = [np.zeros(1)] * _REPLICATES, np.zeros((_REPLICATES, 1)), _FIRST_NODES
-    while True:
-        for replicate, net in enumerate(nets):
-            while net.num_generated < count:
-                nodes, masses = weight.place(net.random(_FIRST_NODES) + 2.0**-31)
-                totals[replicate] = totals[replicate] + masses @ errors(nodes)
-                mass[replicate] += masses.sum()
-        estimates = np.array(totals) / mass
-        value, error = estimates.mean(axis=0), 4 * estimates.std(axis=0, ddof=1) / math.sqrt(_REPLICATES)
-        if (error <= _ABOVE * value).all() or count >= _MOST_NODES:
-            return value, error
-        count *= 2
+def _by_sampling(
+    errors: Callable[[Array], Array],
+    truth: Truth,
+    weight: Gaussian | Cuboid | Drawn,
+    X: Array,
+    has_waves: bool,
+) -> Integral:
+    """The true function's peaks on the nodes that have found them, and the rest on fresh ones."""
+    peaks = truth.peaks
+
+    def summed(nodes: Nodes) -> Array:
+        points, masses = nodes
+        return (masses * ~peaks.holds(points) if peaks else masses) @ errors(points)
+
+    tolerance = sampled.ROUGH / (1 + bool(peaks))
+    rest = sampled.integrate(summed, weight, X, tolerance, _FIRST_NODES, has_waves=has_waves)
+    if not peaks:
+        return rest
+    parts = np.zeros((peaks.sequences, len(rest.value)))
+    parts[: len(peaks.parts)] = [masses @ errors(points) for points, masses in peaks.parts]
+    value, error = sampled.pooled(parts)
+    return Integral(rest.value + value, np.hypot(rest.error, error))
 
 
 def _promised(predictor: Predictor) -> float:
     """On a line or on rows. Under very little noise, rounding in K decides."""
-    return float(np.clip(1e-10 / predictor.posterior.noise, _ON_A_LINE, _ABOVE))
+    return float(
+        np.clip(1e-10 * predictor.precision / EPSILON / predictor.posterior.noise, _ON_A_LINE, sampled.ROUGH)
+    )
 
 
 def _judged(value: Array, error: Array, tolerance: float) -> dict[str, Array]:

@@ -16,15 +16,16 @@ from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.distributions import Empirical
 from gpexp.kernels import correlations
 from gpexp.regression.errors.posterior import row_norms
+from gpexp.regression.nodes import falls_steadily, nodes_of
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
-from gpexp.regression.weights import nodes_of
 from gpexp.regression.wrong_models.truth import Truth
 
 NAMES = "eigenvalue_approximation", "pointwise_approximation"
 _LEAST_NODES, _MOST_NODES = 256, 1024
 _MOST_SOLVED = 400, 32  # sizes, by each; between them a curve is interpolated
 _MOST_PRECISION = 1e15  # n/σ²
+_PEAK_SHARE = 8  # nodes for each that lies on a peak
 _PRECISE, _DOUBTFUL = 0.01, 0.25
 
 
@@ -34,10 +35,10 @@ class _OnNodes:
     def __init__(self, problem: RegressionProblem, truth: Truth, count: int) -> None:
         rows = None
         if isinstance(problem.inputs, Empirical):
-            rows = np.random.default_rng(0).permutation(len(problem.inputs.rows))[:count]
-            points, self.masses = problem.inputs.rows[rows], np.full(len(rows), 1 / len(rows))
+            rows, self.masses = _some_rows(problem.inputs.rows, truth, count)
+            points = problem.inputs.rows[rows]
         else:
-            nodes, self.masses = nodes_of(problem.weight, count)
+            nodes, self.masses = _some_nodes(problem, truth, count)
             points = problem.frame.outward(nodes)
         self.noise, self.true_noise = problem.noise, truth.noise_variance
         self.model = _root(correlations(problem.kernel, points, points))
@@ -83,6 +84,28 @@ class _OnNodes:
             found[0, some] = _at_sizes(lambda n: self.by_eigenvalues(levels, n), sizes[some], _MOST_SOLVED[0])
             found[1, some] = _at_sizes(self.point_by_point, sizes[some], _MOST_SOLVED[1])
         return found
+
+
+def _some_rows(points: Array, truth: Truth, count: int) -> tuple[Indices, Array]:
+    """Those where a true function is furthest from its median, and a sample of the rest."""
+    rng, total = np.random.default_rng(count), len(points)
+    values = truth.at(points, np.arange(total))
+    own = 0 if values is None else min(count // _PEAK_SHARE, total - 1)
+    order = np.arange(total) if values is None else np.argsort(-np.abs(values - np.median(values)))
+    others = rng.permutation(order[own:])[: count - own]
+    masses = np.r_[np.ones(own), np.full(len(others), (total - own) / len(others))]
+    return np.r_[order[:own], others], masses / total
+
+
+def _some_nodes(problem: RegressionProblem, truth: Truth, count: int) -> tuple[Array, Array]:
+    """With further ones on any peaks of a true function."""
+    is_even = all(kernel and falls_steadily(kernel) for kernel in (problem.kernel, truth.kernel))
+    points, masses = nodes_of(problem.weight, count, is_even=is_even)
+    if not truth.peaks:
+        return points, masses
+    peaks, rest = truth.peaks.nodes(count // _PEAK_SHARE), ~truth.peaks.holds(points)
+    masses = masses[rest] * (1 - peaks.masses.sum()) / masses[rest].sum()
+    return np.vstack([points[rest], peaks.points]), np.r_[masses, peaks.masses]
 
 
 def predictions(problem: RegressionProblem, truth: Truth, sizes: Indices) -> dict[str, Array]:

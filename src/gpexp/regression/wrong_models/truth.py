@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,15 @@ import numpy as np
 from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical
-from gpexp.input_names import PointSet, agreed_names, names_along, positions
+from gpexp.input_names import PointSet, names_along, row_order
 from gpexp.kernel_algebra import Kernel, Shape
+from gpexp.regression.drawn_rows import matching_rows
+from gpexp.regression.errors import line
+from gpexp.regression.general_kernels import row_labels
+from gpexp.regression.nodes import oscillates
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.weights import Cloud, Cuboid, Gaussian
+from gpexp.regression.wrong_models.survey import Peaks, detail_edges
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Truth:
     kernel: Shape | None = None
     function: Callable[[Array], Any] | None = None
     values: Array | None = None
+    problem: RegressionProblem | None = None  # with the true kernel, if there is one, and else the model's
 
     @classmethod
     def of(
@@ -44,19 +52,20 @@ class Truth:
             if not 0 <= noise < math.inf:
                 raise ValueError(f"true_noise_variance must be finite and at least 0, not {noise}")
         if true_kernel is not None:
-            kernel, white = _checked_kernel(problem, true_kernel)
+            other = _checked_kernel(problem, true_kernel)
+            white = other.noise_variance
             if white and true_noise_variance is not None and not math.isclose(white, noise, rel_tol=1e-9):
                 raise ValueError(
                     f"true_noise_variance is {noise:g} but the white noise of true_kernel is {white:g}; "
                     "give only one"
                 )
-            return cls(white or noise, kernel)
+            return cls(white or noise, other.kernel, problem=other)
         if true_function is None:
-            return cls(noise, problem.kernel)
+            return cls(noise, problem.kernel, problem=problem)
         if isinstance(true_function, Kernel):
             raise TypeError("true_function is a kernel; give it as true_kernel")
         if callable(true_function):
-            return cls(noise, function=true_function)
+            return cls(noise, function=true_function, problem=problem)
         return cls(noise, values=_checked_values(problem, true_function, inputs))
 
     def at(self, points: Array, rows: Indices | None = None) -> Array | None:
@@ -87,6 +96,35 @@ class Truth:
             )
         return checks.real_array("what true_function returns", found).ravel()
 
+    def _standard(self, nodes: Array) -> Array:
+        assert self.problem
+        return np.asarray(self.at(self.problem.frame.outward(nodes)))
+
+    @cached_property
+    def detail(self) -> Array | None:
+        """On a line, edges of panels that follow it, as shares of the reach; None if they are too many."""
+        assert self.problem
+        weight = self.problem.weight
+        assert isinstance(weight, Gaussian | Cuboid)
+        if self.function is not None:
+            edges = detail_edges(self._standard, weight)
+        else:
+            count = line.panel_count(self.problem.shape, weight)
+            edges = line.even_edges(weight, count) if count <= line.MOST_PANELS else None
+        return None if edges is None else edges / line.reach(weight)
+
+    @cached_property
+    def peaks(self) -> Peaks | None:
+        """Those of a true function under a law, if it has any."""
+        if self.function is None or not self.problem or isinstance(self.problem.weight, Cloud):
+            return None
+        found = Peaks(self._standard, self.problem.weight)
+        return found if found.parts else None
+
+    @property
+    def has_waves(self) -> bool:
+        return bool(self.problem and oscillates(self.problem.shape, self.problem.weight))
+
     def description(self) -> dict[str, Any]:
         if self.kernel is not None:
             named = {"true_kernel": repr(self.kernel)}
@@ -97,7 +135,7 @@ class Truth:
         return named | {"true_noise_variance": self.noise_variance}
 
 
-def _checked_kernel(problem: RegressionProblem, kernel: Any) -> tuple[Shape, float | None]:
+def _checked_kernel(problem: RegressionProblem, kernel: Any) -> RegressionProblem:
     """It is tried as the model's is, with the inputs in the model's order."""
     probes = PointSet(problem.design(32, seed=0, draw=0), problem.names)
     try:
@@ -105,7 +143,8 @@ def _checked_kernel(problem: RegressionProblem, kernel: Any) -> tuple[Shape, flo
     except (TypeError, ValueError) as error:
         cause = str(error).replace(" by X", " by the training inputs")
         raise type(error)(f"true_kernel: {cause}") from error.__cause__
-    return other.kernel, other.noise_variance or None
+    row_labels(problem.kernel, other.kernel)
+    return other
 
 
 def _checked_values(problem: RegressionProblem, given: Any, inputs: Any) -> Array:
@@ -124,30 +163,25 @@ def _checked_values(problem: RegressionProblem, given: Any, inputs: Any) -> Arra
             f"true_function must have one value for each of the {count:,} rows of inputs; it has shape "
             f"{values.shape}"
         )
-    labels = {"inputs": names_along(inputs, 0), "true_function": names_along(given, 0)}
-    return values.ravel()[positions(labels["true_function"], agreed_names(labels, "rows"))]
+    rows = {"K": row_labels(problem.kernel)} if inputs is None else {"inputs": names_along(inputs, 0)}
+    return values.ravel()[row_order(rows | {"true_function": names_along(given, 0)})]
 
 
-def rows_of(X: Array, points: Array, values: Array) -> Indices:
-    """Which row of the inputs each training point is. Equal rows are taken in turn, if their values agree."""
+def measured_rows(X: Array, points: Array, values: Array) -> Indices:
+    """Which row of the inputs each training point is. Equal rows will do, if their values agree."""
+    rows = matching_rows(X, points)
     if np.array_equal(X, points[: len(X)]):
-        return np.arange(len(X))
-    places: dict[bytes, list[int]] = {}
-    for row, point in enumerate(points + 0.0):  # −0 becomes 0
-        places.setdefault(point.tobytes(), []).append(row)
-    rows = []
-    for point in X + 0.0:
-        if not (equal := places.get(point.tobytes())) or np.ptp(values[equal]):
-            shown = np.array2string(point, precision=4, threshold=8)
-            fault = (
-                f"is in rows {equal[:4]} of inputs, whose values differ"
-                if equal
-                else "is not a row of inputs"
-            )
-            raise ValueError(
-                f"the training point {shown} {fault}, so true_function does not say what is measured there; "
-                "let the design be the first rows of inputs"
-            )
-        rows.append(equal[0])
-        equal.append(equal.pop(0))
-    return np.array(rows)
+        return rows
+    places = np.unique(points + 0.0, axis=0, return_inverse=True)[1].ravel()
+    some = np.empty(len(points))
+    some[places] = values
+    is_mixed = np.isin(places, places[values != some[places]])
+    if (is_unknown := (rows < 0) | is_mixed[rows]).any():
+        row, point = rows[is_unknown][0], X[is_unknown][0]
+        equal = np.flatnonzero(places == places[row])[:4].tolist()
+        fault = "is not a row of inputs" if row < 0 else f"is in rows {equal} of inputs, whose values differ"
+        raise ValueError(
+            f"the training point {np.array2string(point, precision=4, threshold=8)} {fault}, so "
+            "true_function does not say what is measured there; let the design be the first rows of inputs"
+        )
+    return rows

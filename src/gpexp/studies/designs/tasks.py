@@ -41,7 +41,7 @@ def repeat(cell: Mapping[str, Any], draw: int) -> dict[str, Any]:
     rng = design_stream(seed=cell["seed"], dimension=dimension, draw=draw)
     X, line = DESIGNS[cell["design"]](int(sizes[-1]), dimension, rng), _LINE[:, None] * np.eye(1, dimension)
     return {
-        **design_errors(problem, X, sizes)._asdict(),
+        **design_errors(problem, X, sizes),
         **fixed_bounds(problem, X, sizes, Uniform(-_EDGE, _EDGE)),
         "pointwise_error": pointwise_errors(problem, X, line, sizes),
     }

@@ -25,11 +25,12 @@ def cost(cell: Values) -> Cost:
     problem, sizes = problem_of(cell), sizes_of(cell)
     if any(key.startswith("true_") for key in cell):
         draw = _in_turn([_under_truth(problem, group) for group in routes.nested_sizes(problem, sizes)])
+        draw += Cost(0.1 * SECOND * ("true_function" in cell), 0)  # to survey it
         seconds, megabytes = (0.5, 40) if problem.dimension == 1 else (2.5, 100)
         theory = Cost(0, megabytes * MB, seconds * SECOND * math.sqrt(min(len(sizes), 32) / 4))
     else:
         draw, theory = of_errors(problem, sizes), of_spectrum(problem)
-    return replace(draw + theory, results=7 * len(sizes))
+    return replace(draw + theory, results=8 * len(sizes))
 
 
 def of_errors(problem: RegressionProblem, sizes: Indices) -> Cost:

@@ -24,7 +24,7 @@ def repeat(cell: Mapping[str, Any], draw: int) -> dict[str, Any]:
         wrong.check_size(problem, sizes)
         return wrong.draw_errors(problem, truth, sizes, seed=cell["seed"], draw=draw)
     check_size(problem, sizes)
-    return draw_errors(problem, sizes, seed=cell["seed"], draw=draw)._asdict()
+    return draw_errors(problem, sizes, seed=cell["seed"], draw=draw)
 
 
 def once(cell: Mapping[str, Any]) -> dict[str, Any]:
