@@ -7,7 +7,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import mcmc, search
+from gpexp.classification import basins, mcmc, search
 from gpexp.classification.classes import error_over_classes
 
 X = np.random.default_rng(0).normal(size=(18, 2))
@@ -52,11 +52,11 @@ def test_a_weak_kernel_makes_every_approximation_a_linear_regression(method):
 
 
 def test_the_search_keeps_the_shares_of_the_classes_and_a_rare_one(monkeypatch):
-    monkeypatch.setattr(search, "MOST_ROWS", 20)
+    monkeypatch.setattr(basins, "MOST_ROWS", 20)
     rows = np.arange(100.0)
-    kept, signs = search.searched_rows(rows, np.where(rows % 4 == 0, 1, -1))
+    kept, signs = basins.searched_rows(rows, np.where(rows % 4 == 0, 1, -1))
     assert (len(set(kept)), np.sum(signs > 0), kept.min(), kept.max()) == (20, 5, 0, 99)
-    assert 50 in search.searched_rows(rows, np.where(rows == 50, 1, -1))[0]
+    assert 50 in basins.searched_rows(rows, np.where(rows == 50, 1, -1))[0]
 
 
 def test_running_out_of_steps_is_not_silent(monkeypatch):

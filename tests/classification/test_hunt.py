@@ -2,17 +2,19 @@
 
 import numpy as np
 import pytest
-from classification.hunt import posteriors
+from classification.hunt import posteriors, searches
 from scipy.special import ndtr
+from sklearn.gaussian_process import kernels
 
 import gpexp
+from gpexp.classification import basins, intervals
 
 
 @pytest.mark.parametrize(("family", "count"), [("few_sites", 8), ("chain", 12), ("line", 8)])
 def test_separable_and_repeated_labels(family, count):
     truth, found, error = np.hstack([posteriors.beside_quadrature(family, seed) for seed in range(count)])
     scores = abs(found - truth) / error
-    assert scores.max() < 6  # from 16 groups, one in a thousand is beyond 4
+    assert scores.max() < posteriors.TOLERATED
     assert np.mean(scores > 2) < 0.15
     assert (error < 0.3 * truth)[truth > 1e-4].all()
     np.testing.assert_allclose(found[truth > 1e-4], truth[truth > 1e-4], rtol=0.5)
@@ -35,3 +37,48 @@ def test_a_far_quantile_stays_on_its_side_of_the_labels():
     model.fit([[0]] * 20 + [[99]], [1] * 20 + [0])
     quantile = 1e3 * np.sqrt(np.pi / 2) * 0.005
     assert model.predict_uncertainty([[0]], level=0.99).lower[0, 1] == pytest.approx(ndtr(quantile), abs=1e-3)
+
+
+@pytest.mark.parametrize("family", searches.FAMILIES)
+def test_the_search_beside_a_grid(family):
+    found = [searches.shortfall(family, name, seed, 150) for seed, name in enumerate(searches.KERNELS)]
+    assert max(found) < searches.TOLERATED
+
+
+def _stripes(count, classes, rows, inputs=1):
+    """Training rows and their labels, and new ones. Only the last input matters."""
+    X = np.random.default_rng(0).random((rows + 500, inputs))
+    y = (X[:, -1] * count).astype(int) % classes
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+@pytest.mark.parametrize(
+    ("options", "classes", "inputs"),
+    [
+        ({"method": "auto", "random_state": 0}, 2, 1),
+        ({"method": "laplace"}, 2, 1),
+        ({}, 3, 1),
+        ({"multi_class": "one_vs_one"}, 3, 1),
+        ({"kernel": 1.0 * kernels.RBF() + 1.0 * kernels.Matern()}, 2, 1),
+        ({"kernel": gpexp.RBF([1] * 20)}, 2, 20),
+    ],
+    ids=["default", "laplace", "three", "pairs", "sum", "twenty inputs"],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_narrow_stripes_are_learnt_as_well_as_by_the_nearest_row(options, classes, inputs):
+    X, y, new, truth = _stripes(32, classes, 200, inputs)
+    nearest = np.mean(y[abs(new[:, -1:] - X[:, -1]).argmin(axis=1)] == truth)
+    assert gpexp.GPClassifier(**{"method": "ep"} | options).fit(X, y).score(new, truth) > nearest - 0.03
+
+
+def test_stripes_that_the_searched_rows_are_too_few_to_show(monkeypatch):
+    for name, value in (("MOST_ROWS", 60), ("_BLOCK_ROWS", 100)):
+        monkeypatch.setattr(basins, name, value)
+    monkeypatch.setattr(intervals, "MOST_ROWS_TO_MIX", 50)
+    X, y, new, truth = _stripes(80, 2, 400)
+    model = gpexp.GPClassifier(method="ep").fit(X, y)
+    assert (
+        model.log_marginal_likelihood_value_ > searches.best_of_a_grid(X, y, gpexp.RBF) - searches.TOLERATED
+    )
+    lower = model.predict_uncertainty(new, level=0.5).lower
+    assert np.median(lower[np.arange(len(new)), truth]) > 0.9

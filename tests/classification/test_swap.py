@@ -262,6 +262,3 @@ def test_a_search_comes_back_from_kernels_that_are_no_covariances(method):
 def test_a_bound_that_is_reached_is_named():
     with pytest.warns(ConvergenceWarning, match="length_scale is close to the specified upper bound 0.001"):
         quick(kernels.RBF(length_scale_bounds=(1e-5, 1e-3))).fit(X, Y)
-    pairs = np.c_[X, X, X + 2e-3, X + 2e-3].reshape(-1, 1)  # only equal rows agree
-    with pytest.warns(ConvergenceWarning, match="lengthscale reached its lower bound"):
-        quick(gpexp.RBF(0.001)).fit(pairs, np.arange(120) % 4 > 1)

@@ -12,10 +12,10 @@ import numpy as np
 
 from gpexp.checks import Array, Indices
 from gpexp.classification import families, released
+from gpexp.classification.basins import Found, best_parameters
 from gpexp.classification.inference import Inference
 from gpexp.classification.intervals import DRAWS, LatentDraws, plausible_kernels
 from gpexp.classification.model import Fit, Model
-from gpexp.classification.search import Found, best_parameters
 from gpexp.classification.settings import Settings
 
 _MOST_ROWS_TO_START_AFRESH = 256  # so that the posterior does not depend on the path of the search

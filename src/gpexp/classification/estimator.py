@@ -187,7 +187,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         AccuracyWarning
             If the search or the inference did not converge, or an outlier would decide a column's scale.
         ConvergenceWarning
-            scikit-learn's, if a parameter of the kernel ends at its bound.
+            scikit-learn's, if a parameter of its kernel ends at its bound.
 
         Examples
         --------
@@ -220,7 +220,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(f"{self.method}: {doubt}", checks.AccuracyWarning, stacklevel=2)
         for model in models:
             if len(model.theta):
-                families.warn_of_bounds(model.given, model.kernel, model.theta, model.X)
+                families.warn_of_bounds(model.kernel)
         settings.warn_of_idle_arguments(arguments, has_searched=len(models[0].theta) > 0)
         self._adopt(models, classes, columns)
         return self

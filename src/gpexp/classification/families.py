@@ -1,16 +1,14 @@
 """A kernel as a function of log parameters, whether it is gpexp's, scikit-learn's or the default."""
 
 import math
-import warnings
 from copy import copy
 from dataclasses import is_dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import kernels
 
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.classification.outliers import spreads
 from gpexp.classification.precomputed import Precomputed, is_precomputed
 from gpexp.gram import Gram
@@ -35,6 +33,14 @@ class NotFinite(ValueError):
     """The kernel overflowed, or is not defined."""
 
 
+class Lengths(NamedTuple):
+    """The lengthscales of one term of a kernel: one for all inputs, or one for each."""
+
+    places: Indices  # in theta
+    units: Array  # of each input
+    at_units: Array  # the log parameters that make the lengthscales those units
+
+
 class Family(Protocol):
     origin: Array  # added to the log parameters, it gives them as the user knows them
     shows_theta: bool  # whether the fitted kernel's `theta` is the very point that the search found
@@ -42,6 +48,8 @@ class Family(Protocol):
     starts: list[Array]  # the first is the kernel as given
     typical: Array  # what is plausible before the labels are seen
     is_length: np.ndarray
+    is_variance: np.ndarray
+    lengths: list[Lengths]
 
     def kernel(self, theta: Array) -> Any: ...
 
@@ -74,17 +82,10 @@ def can_be_searched(kernel: Any) -> bool:
     return not isinstance(kernel, Precomputed | Gram)
 
 
-def warn_of_bounds(given: Any, fitted: Any, theta: Array, X: Array) -> None:
-    """gpexp's other limits lie where the probabilities have long ceased to change."""
+def warn_of_bounds(fitted: Any) -> None:
+    """gpexp's own limits lie where the probabilities have long ceased to change."""
     if isinstance(fitted, kernels.Kernel):
         fitted._check_bounds_params()  # in the words that programs written for scikit-learn filter on
-    elif np.isclose(theta, (family := family_of(given, X)).bounds[:, 0])[family.is_length].any():
-        warnings.warn(
-            "a lengthscale reached its lower bound, a thousandth of the spread of X or less, so a new row "
-            "learns only from rows that nearly equal it",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
 
 
 def default_kernel(X: Array) -> RBF:
@@ -99,10 +100,15 @@ def _sizes(X: Array) -> tuple[Array, float]:
     return math.sqrt(np.count_nonzero(spread)) * spread, float(np.linalg.norm(spread)) or 1.0
 
 
+def _close_gaps(X: Array) -> Array:
+    """For each input, the lowest decile of the gaps between its distinct values."""
+    return np.array([np.quantile(gaps, 0.1) if len(gaps := np.diff(np.unique(x))) else np.inf for x in X.T])
+
+
 def family_of(kernel: Any, X: Array) -> Family:
     if kernel is None:
         kernel = default_kernel(X)
-        return _Own(kernel, np.array(kernel.lengthscale), is_tied=True)
+        return _Own(kernel, np.array(kernel.lengthscale), X, is_tied=True)
     each, overall = _sizes(X)
     each = np.where(each > 0, each, overall)
     if isinstance(kernel, kernels.Kernel):
@@ -111,7 +117,7 @@ def family_of(kernel: Any, X: Array) -> Family:
         raise TypeError(f"{type(kernel).__name__} has no variance and lengthscale to fit; use optimize=False")
     check_inputs(kernel, X.shape[1])
     is_tied = np.ndim(kernel.lengthscale) == 0
-    return _Own(kernel, np.array(overall) if is_tied else each, is_tied=is_tied)
+    return _Own(kernel, np.array(overall) if is_tied else each, X, is_tied=is_tied)
 
 
 def around(kernel: Any, X: Array) -> Family:
@@ -173,16 +179,22 @@ class _Own:
 
     shows_theta = False
 
-    def __init__(self, given: Any, typical: Array, *, is_tied: bool) -> None:
+    def __init__(self, given: Any, typical: Array, X: Array, *, is_tied: bool) -> None:
         self.given, self.is_tied = given, is_tied
         is_default = is_tied and np.ndim(given.lengthscale) > 0  # whose lengthscale is in standardised units
         self.origin = np.log(np.r_[given.variance, 1 if is_default else given.lengthscale])
         centre = np.atleast_1d(np.log(typical / given.lengthscale))[: 1 if is_tied else None]
         unit = -math.log(given.variance)
         limits = np.vstack([unit + np.log(_VARIANCES), centre[:, None] + np.log(_RELATIVE_LENGTHSCALES)])
+        finest = np.log(_close_gaps(X) / 4 / typical)
+        limits[1:, 0] = np.minimum(limits[1:, 0], centre + (finest.min() if is_tied else finest))
         self.bounds = np.column_stack([np.minimum(limits[:, 0], 0), np.maximum(limits[:, 1], 0)])
         self.starts = [np.zeros(len(limits)), *(np.r_[unit + 2, centre + math.log(size)] for size in _STARTS)]
         self.typical, self.is_length = np.r_[unit, centre], np.arange(len(limits)) > 0
+        self.is_variance, self.lengths = (
+            ~self.is_length,
+            [Lengths(np.arange(1, len(limits)), typical, centre)],
+        )
 
     def kernel(self, theta: Array) -> Any:
         """A copy, since a subclass may have a constructor and attributes of its own."""
@@ -229,6 +241,16 @@ class _ScikitLearn:
             for size in (each if count == len(each) > 1 else [overall] * count)
         ]
         self.is_length = np.array([name.endswith("length_scale") for name in names], dtype=bool)
+        self.is_variance = np.array([name.endswith("constant_value") for name in names], dtype=bool)
+        terms = (
+            np.flatnonzero(np.equal(names, name))
+            for name in dict.fromkeys(np.compress(self.is_length, names))
+        )
+        self.lengths = [
+            Lengths(places, units := np.take(sizes, places), np.log(units))
+            for places in terms
+            if len(each) and len(places) in (1, len(each))
+        ]
         has_units = np.array([name.endswith(("length_scale", "sigma_0")) for name in names], dtype=bool)
 
         def rescaled(chosen: np.ndarray, size: float) -> Array:

@@ -13,11 +13,11 @@ from scipy.special import log_ndtr, ndtr, ndtri, softmax
 
 from gpexp import progress
 from gpexp.checks import Array, require_memory
+from gpexp.classification.basins import searched_rows
 from gpexp.classification.families import Family, covariance, variances
 from gpexp.classification.mixture import evenly_chosen
 from gpexp.classification.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
 from gpexp.classification.sampled import in_one_group
-from gpexp.classification.search import searched_rows
 
 DRAWS = 4096
 MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
@@ -35,7 +35,13 @@ def plausible_kernels(
     """Kernels, each with its share of the draws."""
     posterior = KernelPosterior(family, fitted, *searched_rows(X, signs), fit_intercept)
     if len(X) > MOST_ROWS_TO_MIX:
-        return [(posterior.kernel(posterior.mode()), DRAWS)]
+        mode = posterior.mode()
+        if len(posterior.X) < len(X) and (abs(mode - posterior.fitted) * family.is_length > 1).any():
+            # The fit may have found finer structure in all the rows than these show.
+            mode = KernelPosterior(family, fitted, X, signs, fit_intercept).likeliest(
+                [mode, posterior.fitted]
+            )
+        return [(posterior.kernel(mode), DRAWS)]
     count = _kernel_count(len(X))
     draws, weights = posterior.weighted_draws(np.random.default_rng(0))
     order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter

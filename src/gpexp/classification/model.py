@@ -23,6 +23,10 @@ class NotACovariance(ValueError):
         super().__init__(message)
 
 
+def base_score(signs: Array, fit_intercept: bool) -> float:
+    return float(ndtri(np.mean(signs > 0))) if fit_intercept else 0.0
+
+
 @dataclass(frozen=True)
 class Model:
     K: Array
@@ -32,15 +36,11 @@ class Model:
     mean: float | None = None  # the intercept, if it is not to follow from these labels
 
     @property
-    def base_score(self) -> float:
-        return float(ndtri(np.mean(self.signs > 0))) if self.fit_intercept else 0.0
-
-    @property
     def intercept(self) -> float:
         """The mean at which the prior probability of a positive label is their share of the data."""
         if self.mean is not None:
             return self.mean
-        return self.base_score * float(np.sqrt(1 + self.K.diagonal().mean()))
+        return base_score(self.signs, self.fit_intercept) * float(np.sqrt(1 + self.K.diagonal().mean()))
 
     @property
     def scale(self) -> Array:

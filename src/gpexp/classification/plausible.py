@@ -54,6 +54,9 @@ class KernelPosterior:
     def kernel(self, u: Array) -> Any:
         return self.family.kernel(self._theta(u))
 
+    def likeliest(self, values: list[Array]) -> Array:
+        return min(values, key=lambda u: self._energy(u)[0])
+
     def mode(self) -> Array:
         unit = math.sqrt(1 + len(self.X) / 10)  # so that the curvature is about 1
 
@@ -62,7 +65,7 @@ class KernelPosterior:
             return value, gradient / unit
 
         shorter = [np.clip(u * self.family.is_length, *self.bounds.T) for u in _LENGTH_STARTS]
-        start = min([self.fitted, *shorter], key=lambda u: self._energy(u)[0])
+        start = self.likeliest([self.fitted, *shorter])
         options = {"maxiter": 50, "gtol": 0.03, "ftol": 1e-4}
         return (
             minimize(objective, unit * start, jac=True, bounds=unit * self.bounds, options=options).x / unit

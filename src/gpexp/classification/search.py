@@ -1,4 +1,4 @@
-"""The kernel of highest evidence, by L-BFGS on an approximation that has exact gradients."""
+"""The nearest top of the evidence, by L-BFGS on an approximation that has exact gradients."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ import numpy as np
 from scipy.optimize import minimize
 
 from gpexp import progress
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.classification.families import Family, NotFinite, covariance
 from gpexp.classification.gaussian import Approximation
-from gpexp.classification.matrices import matrices
-from gpexp.classification.model import LARGEST_VARIANCE, Model, NotACovariance
+from gpexp.classification.matrices import Matrices, matrices
+from gpexp.classification.model import LARGEST_VARIANCE, Model, NotACovariance, base_score
 from gpexp.classification.settings import Settings
 
 MOST_ROWS = 2000
 _MOST_STEPS = 200
 _CEILING = 1e9  # of the variance on X, unless all starts lie higher; above it rounding begins to show
 _FEW_ROWS = 100  # up to which it is cheap to find the top to many digits
-_NOTABLE_GAIN = 1e-2  # in the log evidence; a restart that gains less has found the same top
+_ROUGHEST_SITES = 0.2  # EP's tolerance where kernels are only compared
 _TRIALS_A_BAR = 12
 
 
@@ -58,64 +58,83 @@ def _by_kernel(model: Model, approximation: Approximation, posterior: Any) -> Ar
     return by_kernel
 
 
-class _Search:
-    """Minus the log evidence over a family. Where that cannot be computed, it slopes back to the best."""
+class Top(NamedTuple):
+    value: float  # minus the log evidence
+    theta: Array
+    residuals: Array | None = None  # of each label, given the others
+    sites: Any = None  # where the approximation ended
 
-    def __init__(self, family: Family, X: Array, signs: Array, settings: Settings) -> None:
+
+class Search:
+    """Minus the log evidence over a family. Where that cannot be computed, it slopes back to the best.
+
+    Blocks of the rows, if they are given, count as independent. Residuals and sites are then the last one's.
+    """
+
+    def __init__(
+        self, family: Family, X: Array, signs: Array, settings: Settings, blocks: list[Indices] | None = None
+    ) -> None:
         self.family, self.X, self.signs, self.settings = family, X, signs, settings
-        self.matrices = matrices(family, X)
+        of = matrices if blocks or len(X) <= MOST_ROWS else Matrices  # which holds no distances
+        self.blocks = [(of(family, X[rows]), signs[rows]) for rows in blocks or [np.arange(len(X))]]
+        self.base_score = base_score(signs, settings.fit_intercept)
         self.stops = _ROUGH if len(X) > _FEW_ROWS else _FINEST if family.shows_theta else _FINE
-        self.approximation = settings.inference.gaussian(self.stops.sites)
         self.ceiling = _CEILING
-        self.best: tuple[float, Array] = math.inf, family.starts[0]
+        self.best = Top(math.inf, family.starts[0])
         self.doubts: list[str] = []
+        self._start_from(None)
         bars = (progress.steps("search for the kernel", range(_TRIALS_A_BAR)) for _ in itertools.count())
         self.trials = (trial for bar in bars for trial in bar)
 
-    def _fit(self, theta: Array, approximation: Approximation) -> tuple[Model, Any] | None:
-        next(self.trials)
-        try:
-            with np.errstate(all="ignore"):
-                K = self.matrices.at(theta)
-        except (NotFinite, OverflowError):
-            return None
-        if K.diagonal().max() > self.ceiling:
-            return None
-        model = Model(K, self.signs, self.settings.fit_intercept)
-        try:
-            fit = approximation.fit(model)
-        except NotACovariance:
-            return None
-        if fit.doubt and approximation.is_cut_short:
-            self.doubts.append(fit.doubt)
-        elif fit.doubt:
-            return None
-        return model, fit
+    def _start_from(self, sites: Any, tolerance: float | None = None) -> None:
+        self.approximations = [
+            self.settings.inference.gaussian(tolerance or self.stops.sites) for _ in self.blocks
+        ]
+        self.approximations[-1].start = sites
 
-    def best_start(self, starts: list[Array]) -> Array:
-        rough, height, best = self.settings.inference.gaussian(0.2), -math.inf, starts[0]
-        for theta in starts:
-            if (found := self._fit(theta, rough)) and found[1].log_evidence > height:
-                height, best, self.approximation.start = found[1].log_evidence, theta, rough.start
-        if height == -math.inf:
+    def _trial(self, theta: Array, with_gradient: bool) -> tuple[Top, Array] | None:
+        next(self.trials)
+        value, gradient = 0.0, np.zeros(len(theta))
+        for (kernels, signs), approximation in zip(self.blocks, self.approximations, strict=True):
+            try:
+                with np.errstate(all="ignore"):
+                    K = kernels.at(theta)
+                if K.diagonal().max() > self.ceiling:
+                    return None
+                model = Model(K, signs, False, mean=self.base_score * math.sqrt(1 + K.diagonal().mean()))
+                fit: Any = approximation.fit(model)
+            except (NotFinite, OverflowError, NotACovariance):
+                return None
+            if fit.doubt and not approximation.is_cut_short:
+                return None
+            self.doubts += [fit.doubt] * bool(fit.doubt)
+            value -= fit.log_evidence
+            if with_gradient:
+                gradient -= kernels.gradient(theta, K, _by_kernel(model, approximation, fit.posterior))
+        return Top(value, theta, fit.posterior.weights, approximation.start), gradient
+
+    def best_of(self, starts: list[Array]) -> Top:
+        """By rough fits."""
+        self._start_from(None, _ROUGHEST_SITES)
+        starts = [np.clip(theta, *self.family.bounds.T) for theta in starts]
+        found = [trial[0] for theta in starts if (trial := self._trial(theta, False))]
+        if not found and self.best.value == math.inf:
             self.ceiling = LARGEST_VARIANCE
-        return best
+        return min(found, key=lambda top: top.value, default=Top(math.inf, starts[0]))
 
     def __call__(self, theta: Array, eval_gradient: bool = True) -> Any:
         theta = np.array(theta, dtype=float)
-        if found := self._fit(theta, self.approximation):
-            value = -found[1].log_evidence
-            self.best = min(self.best, (value, theta), key=lambda pair: pair[0])
-            if not eval_gradient:
-                return value
-            by_kernel = _by_kernel(found[0], self.approximation, found[1].posterior)
-            return value, -self.matrices.gradient(theta, found[0].K, by_kernel)
-        away = theta - self.best[1]
-        value = min(self.best[0], 1e3 * len(self.X)) + 1 + float(away @ away)
+        if trial := self._trial(theta, eval_gradient):
+            here, gradient = trial
+            self.best = min(self.best, here, key=lambda top: top.value)
+            return (here.value, gradient) if eval_gradient else here.value
+        away = theta - self.best.theta
+        value = min(self.best.value, 1e3 * len(self.X)) + 1 + float(away @ away)
         return (value, 2 * away) if eval_gradient else value
 
-    def climb(self, start: Array) -> tuple[float, Array]:
-        self.best = math.inf, start
+    def climb(self, foot: Top) -> Top:
+        self.best = Top(math.inf, start := foot.theta)
+        self._start_from(foot.sites)
         if callable(optimizer := self.settings.optimizer):
             return self._by_own(optimizer, start)
         # In these units the curvature is about 1, so that the first step, the gradient, is of a sane size.
@@ -123,7 +142,7 @@ class _Search:
 
         def objective(scaled: Array) -> tuple[float, Array]:
             theta = np.clip(scaled / unit, *self.family.bounds.T)
-            if next(calls) > 2 and np.abs(theta - self.best[1]).max() < self.stops.step:
+            if next(calls) > 2 and np.abs(theta - self.best.theta).max() < self.stops.step:
                 raise _Stalled
             value, gradient = self(theta)
             return value, gradient / unit
@@ -136,12 +155,12 @@ class _Search:
             )
             if result.nit >= _MOST_STEPS:
                 self.doubts.append(f"the search for the kernel stopped after {_MOST_STEPS} steps")
-        value, theta = self.best
+        theta = self.best.theta
         for bound in self.family.bounds.T:
             theta = np.where(abs(theta - bound) < 1e-12, bound, theta)
-        return value, theta
+        return self.best._replace(theta=theta)
 
-    def _by_own(self, optimizer: Any, start: Array) -> tuple[float, Array]:
+    def _by_own(self, optimizer: Any, start: Array) -> Top:
         origin = self.family.origin
 
         def objective(theta: Array, eval_gradient: bool = True) -> Any:
@@ -153,46 +172,4 @@ class _Search:
                 f"optimizer must return the best theta, of {len(start)} numbers, and the objective there; "
                 f"it returned {answer!r}"
             )
-        return float(np.squeeze(answer[1])), np.ravel(answer[0]) - origin
-
-
-class Found(NamedTuple):
-    theta: Array
-    doubts: list[str]
-    sites: tuple[Array, Array] | None = None  # EP's, at theta or near it
-
-
-def best_parameters(
-    family: Family, X: Array, signs: Array, settings: Settings, seed: int, earlier: Array | None
-) -> Found:
-    if (family.bounds[:, 0] == family.bounds[:, 1]).all():
-        return Found(family.bounds[:, 0], [])
-    if settings.restarts and not np.isfinite(family.bounds).all():
-        raise ValueError("n_restarts_optimizer above 0 requires that all bounds are finite")
-    search = _Search(family, *searched_rows(X, signs), settings)
-    if earlier is not None and earlier.shape == family.starts[0].shape:
-        starts = [earlier]
-    else:
-        starts = family.starts[:1] if callable(settings.optimizer) else family.starts
-    value, theta = search.climb(search.best_start([np.clip(start, *family.bounds.T) for start in starts]))
-    rng = np.random.default_rng(seed)
-    for _ in progress.steps("restarts", range(settings.restarts)) if settings.restarts else ():
-        if (other := search.climb(rng.uniform(family.bounds[:, 0], family.bounds[:, 1])))[
-            0
-        ] < value - _NOTABLE_GAIN:
-            value, theta = other
-    search.trials.close()
-    is_of_use = len(search.X) == len(X) and not settings.restarts and settings.inference.method != "laplace"
-    return Found(theta, search.doubts, search.approximation.start if is_of_use else None)
-
-
-def searched_rows(X: Array, signs: Array) -> tuple[Array, Array]:
-    """All of them, or about MOST_ROWS evenly spaced through each class, of which at least one is kept."""
-    if len(X) <= MOST_ROWS:
-        return X, signs
-    classes = [np.flatnonzero(signs == sign) for sign in (-1, 1)]
-    counts = [max(1, len(rows) * MOST_ROWS // len(signs)) for rows in classes]
-    rows = np.concatenate(
-        [r[np.linspace(0, len(r) - 1, n).astype(int)] for r, n in zip(classes, counts, strict=True)]
-    )
-    return X[rows], signs[rows]
+        return Top(float(np.squeeze(answer[1])), np.ravel(answer[0]) - origin, sites=self.best.sites)

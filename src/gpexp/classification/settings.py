@@ -78,7 +78,7 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         checks.whole("samples", arguments["samples"], least=_LEAST_SAMPLES)
     if arguments["n_jobs"] is not None and not checks.whole("n_jobs", arguments["n_jobs"], least=-(2**31)):
         raise ValueError("n_jobs must not be 0; use 1 for one thread, or -1 for all processors")
-    if arguments["diagonal"] is not None:
+    if arguments.get("diagonal") is not None:  # a subclass need not take it
         if not is_precomputed(arguments["kernel"]):
             raise ValueError("diagonal is only for kernel='precomputed'")
         checks.positive("the classifier's own diagonal", arguments["diagonal"])

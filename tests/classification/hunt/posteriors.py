@@ -8,6 +8,8 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 import gpexp
 
+TOLERATED = 6  # standard errors; these come from 16 groups, so one point in a thousand is beyond 4
+
 
 class Problem(NamedTuple):
     kernel: Any
