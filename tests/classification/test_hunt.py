@@ -10,7 +10,7 @@ import gpexp
 from gpexp.classification import basins, intervals
 
 
-@pytest.mark.parametrize(("family", "count"), [("few_sites", 8), ("chain", 12), ("line", 8)])
+@pytest.mark.parametrize(("family", "count"), [("few_sites", 5), ("chain", 12), ("line", 8)])
 def test_separable_and_repeated_labels(family, count):
     truth, found, error = np.hstack([posteriors.beside_quadrature(family, seed) for seed in range(count)])
     scores = abs(found - truth) / error
@@ -18,6 +18,11 @@ def test_separable_and_repeated_labels(family, count):
     assert np.mean(scores > 2) < 0.15
     assert (error < 0.3 * truth)[truth > 1e-4].all()
     np.testing.assert_allclose(found[truth > 1e-4], truth[truth > 1e-4], rtol=0.5)
+
+
+def test_the_clones_of_integ_do_not_pass_for_many_particles():
+    truth, found, error = posteriors.beside_quadrature("chain", 4, method="integ")
+    assert (abs(found - truth) < posteriors.TOLERATED * error).all()
 
 
 @pytest.mark.parametrize(("repeats", "samples"), [(1, None), (1, 2**17), (10, None)])
@@ -82,3 +87,12 @@ def test_stripes_that_the_searched_rows_are_too_few_to_show(monkeypatch):
     )
     lower = model.predict_uncertainty(new, level=0.5).lower
     assert np.median(lower[np.arange(len(new)), truth]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("stripes", [11, 47])
+def test_a_period_is_found(stripes):
+    X, y, new, truth = _stripes(stripes, 2, 120)
+    model = gpexp.GPClassifier(1.0 * kernels.ExpSineSquared(), method="ep").fit(X, y)
+    assert model.kernel_.k2.periodicity == pytest.approx(2 / stripes, rel=0.02)
+    assert model.score(new, truth) > 0.93

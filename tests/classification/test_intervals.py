@@ -205,3 +205,12 @@ def test_draws_follow_the_weights_of_the_particles():
 def test_a_level_is_between_0_and_1(level):
     with pytest.raises(ValueError, match="level must be"):
         at_one_point([2, 2], level, method="ep")
+
+
+def test_levels_beyond_the_reach_of_the_draws():
+    """With equal rows the latent value has one dimension, and the wide prior has little say."""
+    model = GPClassifier(method="ep", optimize=False).fit(np.zeros((100, 1)), np.arange(100) % 2)
+    for level in (0.9999, 1 - 1e-7):
+        _, _, lower, upper = model.predict_uncertainty([[0]], level=level)
+        expected = stats.beta.interval(level, 51, 51)
+        np.testing.assert_allclose([lower[0, 1], upper[0, 1]], expected, atol=0.025)

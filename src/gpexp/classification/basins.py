@@ -11,7 +11,7 @@ import numpy as np
 from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.classification.families import Family, Lengths
-from gpexp.classification.scales import Hint, hints
+from gpexp.classification.scales import Hint, hints, strongest_period
 from gpexp.classification.search import MOST_ROWS, Search, Top
 from gpexp.classification.settings import Settings
 
@@ -59,11 +59,15 @@ def _better(top: Top, other: Top) -> Top:
 
 
 def _across_basins(search: Search, top: Top) -> Top:
-    family, X = search.family, search.X
+    family, X, labels = search.family, search.X, search.signs - search.signs.mean()
+    for place in np.flatnonzero(family.is_period):
+        starts = np.array([top.theta, *family.starts, family.starts[0] + _STRONG * family.is_variance])
+        starts[:, place] = math.log(strongest_period(X[:, 0], labels))
+        top = _better(top, search.climb(search.best_of(list(starts))))
     if any(
         len(term.places) > 1 for term in family.lengths
     ):  # idle inputs can overfit, and leave no residuals
-        for hint, term in _best_hints(family, X, search.signs - search.signs.mean(), _LEAST_SCORE)[:1]:
+        for hint, term in _best_hints(family, X, labels, _LEAST_SCORE)[:1]:
             top = _followed(search, top, hint, term, _LEAST_SCORE**2)
     for _ in range(_MOST_ROUNDS):
         before = top

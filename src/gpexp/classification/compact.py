@@ -217,11 +217,18 @@ class CompactPosterior(Mixture):
             :, None
         ] * of_lines * masses
         between = self._error(of_groups - masses * of_groups.sum(axis=1, keepdims=True))
-        between = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
-        error = np.hypot(between, (1 - share) * (first.chance - of_all.chance))
+        chance = (1 - share) * first.chance + share * second.chance
+        error = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
+        error = np.hypot(error, (1 - share) * (first.chance - of_all.chance))
         if self.unrounded.size:  # or it was stored without them, and answers as it did
-            error = np.hypot(error, (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0))
-        return scores.of_the_positive((1 - share) * first.chance + share * second.chance), error
+            # Particles that are kin, as INTEG's are, count for fewer. Only the groups show that.
+            alone = (1 - share) ** 2 * of_all.variance + share**2 * second.variance
+            kinship = np.minimum(
+                between**2 / (alone + 1e-300) * (self.weights @ self.weights), 1 / len(masses)
+            )
+            hidden = (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0)
+            error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * kinship))
+        return scores.of_the_positive(chance), error
 
 
 def whitening(K: Array, order: Indices) -> Array:

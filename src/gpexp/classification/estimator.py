@@ -399,8 +399,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         X : (rows, columns) array or data frame
             The columns of a data frame are matched by name with those given to `fit`.
         level : float
-            The chance that an interval holds the true probability, between 0 and 1. Intervals come from
-            4096 draws, so above 0.999 they hardly widen.
+            The chance that an interval holds the true probability, between 0 and 1.
         diagonal : (rows,) array, number or None
             For a precomputed kernel, k(x, x) of these rows. It must be given here or to the classifier.
 

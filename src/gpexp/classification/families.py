@@ -49,6 +49,7 @@ class Family(Protocol):
     typical: Array  # what is plausible before the labels are seen
     is_length: np.ndarray
     is_variance: np.ndarray
+    is_period: np.ndarray
     lengths: list[Lengths]
 
     def kernel(self, theta: Array) -> Any: ...
@@ -191,6 +192,7 @@ class _Own:
         self.bounds = np.column_stack([np.minimum(limits[:, 0], 0), np.maximum(limits[:, 1], 0)])
         self.starts = [np.zeros(len(limits)), *(np.r_[unit + 2, centre + math.log(size)] for size in _STARTS)]
         self.typical, self.is_length = np.r_[unit, centre], np.arange(len(limits)) > 0
+        self.is_period = np.zeros(len(limits), bool)
         self.is_variance, self.lengths = (
             ~self.is_length,
             [Lengths(np.arange(1, len(limits)), typical, centre)],
@@ -241,6 +243,7 @@ class _ScikitLearn:
             for size in (each if count == len(each) > 1 else [overall] * count)
         ]
         self.is_length = np.array([name.endswith("length_scale") for name in names], dtype=bool)
+        self.is_period = np.array([name.endswith("periodicity") and len(each) == 1 for name in names], bool)
         self.is_variance = np.array([name.endswith("constant_value") for name in names], dtype=bool)
         terms = (
             np.flatnonzero(np.equal(names, name))

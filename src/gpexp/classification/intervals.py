@@ -22,6 +22,7 @@ from gpexp.classification.sampled import in_one_group
 DRAWS = 4096
 MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
 _LEAST_SHARE = 1e-9
+_LEAST_TAIL = 2 / DRAWS
 
 
 def _kernel_count(rows: int) -> int:
@@ -81,13 +82,20 @@ def require_room(rows: int, models: int) -> None:
 
 def interval(latent: list[Array], probability: Array, level: float) -> tuple[Array, Array]:
     """From each model's sorted draws; shaped like `probability`, which it is stretched to hold."""
-    tails = np.array([1 - level, 1 + level]) / 2
     if len(latent) == 1:
-        ends = np.quantile(latent[0], tails, axis=1)
+        ends = _central(latent[0], level)
         lower, upper = ndtr(np.stack([-ends[::-1], ends], axis=-1))
     else:
-        lower, upper = np.quantile(joint_draws(np.stack(latent, axis=1), probability), tails, axis=-1)
+        shares = joint_draws(np.stack(latent, axis=1), probability)
+        lower, upper = ndtr(_central(ndtri(np.clip(shares, 1e-300, 1 - 1e-16)), level))
     return np.minimum(lower, probability), np.maximum(upper, probability)
+
+
+def _central(scores: Array, level: float) -> Array:
+    """The two quantiles. Beyond the reach of the draws they move from the median as a normal law's would."""
+    tail, reached = (1 - level) / 2, max((1 - level) / 2, _LEAST_TAIL)
+    low, median, high = np.quantile(scores, [reached, 0.5, 1 - reached], axis=-1)
+    return median + (np.array([low, high]) - median) * (ndtri(tail) / ndtri(reached))
 
 
 def joint_draws(latent: Array, probability: Array) -> Array:

@@ -20,6 +20,7 @@ _MANTISSA, _BIAS = 52, 1023  # of a double, whose exponent numbers the bin of a 
 _NEGLIGIBLE = 1e-20  # of a residual; its fourth power must not underflow
 _ROWS_AT_ONCE = 64
 _MOST_INPUTS_TO_PAIR = 16
+_FREQUENCIES_A_CYCLE = 8  # over the span of the rows
 
 
 class Hint(NamedTuple):
@@ -37,6 +38,13 @@ def hints(points: Array, residuals: Array, can_drop_inputs: bool) -> Iterator[Hi
         padded = np.r_[-np.inf, scores, -np.inf]
         for peak in np.flatnonzero((scores > padded[2:]) & (scores >= padded[:-2])):
             yield Hint(float(scores[peak]), float(lengths[peak]), chosen)
+
+
+def strongest_period(x: Array, residuals: Array) -> float:
+    """Of the periodogram, down to two rows a period."""
+    cycles = np.arange(1, _FREQUENCIES_A_CYCLE * len(np.unique(x)) // 2) / _FREQUENCIES_A_CYCLE
+    phases = 2j * np.pi * (x - x.min()) / (span := np.ptp(x) or 1.0)
+    return float(span / max(cycles, key=lambda count: abs(np.exp(count * phases) @ residuals)))
 
 
 def _scores(points: Array, residuals: Array) -> tuple[Array, Array]:

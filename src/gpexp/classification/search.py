@@ -78,7 +78,8 @@ class Search:
         of = matrices if blocks or len(X) <= MOST_ROWS else Matrices  # which holds no distances
         self.blocks = [(of(family, X[rows]), signs[rows]) for rows in blocks or [np.arange(len(X))]]
         self.base_score = base_score(signs, settings.fit_intercept)
-        self.stops = _ROUGH if len(X) > _FEW_ROWS else _FINEST if family.shows_theta else _FINE
+        rough = _FINE if family.is_period.any() else _ROUGH  # the least step in a period matters
+        self.stops = rough if len(X) > _FEW_ROWS else _FINEST if family.shows_theta else _FINE
         self.ceiling = _CEILING
         self.best = Top(math.inf, family.starts[0])
         self.doubts: list[str] = []
