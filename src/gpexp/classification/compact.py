@@ -158,9 +158,8 @@ class CompactPosterior(Mixture):
         thinness = np.add.reduceat(self.weights**2, self.starts) @ shares**2 / mass**2
         squares = np.sum(sums[..., 5] * shares**2, axis=0) / mass**2
         unseen = _unseen(raw, squares) * (chance + thinness)
-        blurred = _blurred_share(
-            chance, spread, beyond / np.maximum(raw, 1e-300) + offset / np.maximum(spread, _SURE)
-        )
+        excess = beyond / np.maximum(raw, 1e-300) + offset / np.maximum(spread, _SURE)
+        blurred = _blurred_share(chance, spread, excess)
         hidden = unseen + chance * blurred + _QUICK_ERROR * _is_quick(scores)
         return _Reading(chance, np.maximum(squares - raw**2 * thinness, 0), hidden, blurred)
 
@@ -168,15 +167,10 @@ class CompactPosterior(Mixture):
         """A reading, and each group's mean as a column."""
         found, masses = self._lines.chances(*scores[1:]), np.add.reduceat(self.weights, self.starts)
         weights = np.repeat(masses, each := found.shape[1] // len(masses)) / each
-        chance, squares, thinness = (
-            np.maximum(found @ weights, 1e-300),
-            found**2 @ weights**2,
-            weights @ weights,
-        )
+        chance, squares = np.maximum(found @ weights, 1e-300), found**2 @ weights**2
+        thinness, one_more = weights @ weights, squares / chance  # of the terms that count
         most_unseen = chance + np.minimum(by_bytes + self.weights @ self.weights, thinness)
-        hidden = (
-            _unseen(chance, squares) * most_unseen + squares / chance
-        )  # and one term more of those that count
+        hidden = _unseen(chance, squares) * most_unseen + one_more
         means = found.reshape(-1, len(masses), each).mean(axis=2)
         return [chance, np.maximum(squares - chance**2 * thinness, 0), hidden], means
 
@@ -195,6 +189,11 @@ class CompactPosterior(Mixture):
         rough, other = first.relative_error**2, (second.relative_error * (1 - first.blurred)) ** 2
         return share * (1 - other / np.maximum(rough + other, 1e-300)), second, means
 
+    def _lost_by_thinning(self, scores: _Scores, chance: Array) -> Array:
+        """Of each group's (a row's) chance. The reading by bytes makes up for it, so it is no error."""
+        slope = np.exp(-(ndtri(chance) ** 2) / 2 - LOG_ROOT_2PI) * scores.spread / np.hypot(1, scores.spread)
+        return slope * (scores.direction @ self.drifts).T
+
     def probability(self, cross: Array, prior: Array) -> Array:
         scores = self._scores(cross, prior)
         shares = self._shares(scores)
@@ -209,13 +208,9 @@ class CompactPosterior(Mixture):
         sums = self._sums(scores, shares >= 0)
         first, of_all = (self._by_bytes(scores, sums, each) for each in (shares, np.ones_like(shares)))
         share, second, of_lines = self._second_reading(scores, first)
-        density, masses = np.exp(-(ndtri(of_all.chance) ** 2) / 2 - LOG_ROOT_2PI), sums[:, 0, 0]
-        drifts = (
-            scores.direction @ self.drifts * (density * scores.spread / np.hypot(1, scores.spread))[:, None]
-        )
-        of_groups = (1 - share[:, None]) * (sums[..., 1].T + drifts * masses) + share[
-            :, None
-        ] * of_lines * masses
+        masses = sums[:, 0, 0]
+        of_bytes = sums[..., 1] + masses[:, None] * self._lost_by_thinning(scores, of_all.chance)
+        of_groups = ((1 - share) * of_bytes + share * (of_lines * masses).T).T
         between = self._error(of_groups - masses * of_groups.sum(axis=1, keepdims=True))
         chance = (1 - share) * first.chance + share * second.chance
         error = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
@@ -223,11 +218,9 @@ class CompactPosterior(Mixture):
         if self.unrounded.size:  # or it was stored without them, and answers as it did
             # Particles that are kin, as INTEG's are, count for fewer. Only the groups show that.
             alone = (1 - share) ** 2 * of_all.variance + share**2 * second.variance
-            kinship = np.minimum(
-                between**2 / (alone + 1e-300) * (self.weights @ self.weights), 1 / len(masses)
-            )
+            family = np.minimum(between**2 / (alone + 1e-300) * np.sum(self.weights**2), 1 / len(masses))
             hidden = (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0)
-            error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * kinship))
+            error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * family))
         return scores.of_the_positive(chance), error
 
 

@@ -82,20 +82,20 @@ def require_room(rows: int, models: int) -> None:
 
 def interval(latent: list[Array], probability: Array, level: float) -> tuple[Array, Array]:
     """From each model's sorted draws; shaped like `probability`, which it is stretched to hold."""
+    tail = (1 - level) / 2
+    tails = max(tail, _LEAST_TAIL), 0.5, 1 - max(tail, _LEAST_TAIL)
     if len(latent) == 1:
-        ends = _central(latent[0], level)
+        ends = _extrapolated(np.quantile(latent[0], tails, axis=1), tail)
         lower, upper = ndtr(np.stack([-ends[::-1], ends], axis=-1))
     else:
-        shares = joint_draws(np.stack(latent, axis=1), probability)
-        lower, upper = ndtr(_central(ndtri(np.clip(shares, 1e-300, 1 - 1e-16)), level))
+        shares = np.quantile(joint_draws(np.stack(latent, axis=1), probability), tails, axis=-1)
+        lower, upper = ndtr(_extrapolated(ndtri(np.clip(shares, 1e-300, 1 - 1e-16)), tail))
     return np.minimum(lower, probability), np.maximum(upper, probability)
 
 
-def _central(scores: Array, level: float) -> Array:
-    """The two quantiles. Beyond the reach of the draws they move from the median as a normal law's would."""
-    tail, reached = (1 - level) / 2, max((1 - level) / 2, _LEAST_TAIL)
-    low, median, high = np.quantile(scores, [reached, 0.5, 1 - reached], axis=-1)
-    return median + (np.array([low, high]) - median) * (ndtri(tail) / ndtri(reached))
+def _extrapolated(quantiles: Array, tail: float) -> Array:
+    """Beyond the reach of the draws, the outer two move from the median as a normal law's would."""
+    return quantiles[1] + (quantiles[::2] - quantiles[1]) * max(ndtri(tail) / ndtri(_LEAST_TAIL), 1)
 
 
 def joint_draws(latent: Array, probability: Array) -> Array:
