@@ -12,7 +12,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import intervals, search
+from gpexp.classification import basins, intervals
 from gpexp.classification.families import family_of
 from gpexp.classification.gaussian import ExpectationPropagation
 from gpexp.classification.plausible import KernelPosterior
@@ -161,7 +161,7 @@ def test_an_interval_of_any_level_holds_the_probability():
 def test_a_prediction_depends_neither_on_its_company_nor_on_pickling(classes):
     rng = np.random.default_rng(0)
     X, points = rng.normal(size=(24, 2)), rng.normal(size=(140, 2))
-    model = GPClassifier(samples=256, random_state=0).fit(X, X[:, 0].argsort().argsort() * classes // 24)
+    model = GPClassifier(samples=512, random_state=0).fit(X, X[:, 0].argsort().argsort() * classes // 24)
     stored = pickle.dumps(model)
     together = np.array(model.predict_uncertainty(points))
     assert len(pickle.dumps(model)) == len(stored)
@@ -171,7 +171,7 @@ def test_a_prediction_depends_neither_on_its_company_nor_on_pickling(classes):
 
 def test_many_rows_keep_the_uncertainty_of_the_intercept(monkeypatch):
     monkeypatch.setattr(intervals, "MOST_ROWS_TO_MIX", 10)
-    monkeypatch.setattr(search, "MOST_ROWS", 20)
+    monkeypatch.setattr(basins, "MOST_ROWS", 20)
     np.testing.assert_allclose(at_one_point([45, 15], method="ep"), jeffreys([45, 15]), atol=0.015)
 
 

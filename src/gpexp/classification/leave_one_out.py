@@ -18,7 +18,7 @@ from gpexp import progress
 from gpexp.checks import Array, Indices
 from gpexp.classification.binary import BinaryClassifier, blocks
 from gpexp.classification.copies import cases_of
-from gpexp.classification.families import covariance
+from gpexp.classification.families import covariance, is_table
 from gpexp.classification.gaussian import GaussianPosterior, derivatives
 from gpexp.classification.inference import SAMPLERS, Inference
 from gpexp.classification.joe import LEAST_PROBABILITY, by_joe
@@ -60,10 +60,10 @@ def _of_one_model(binary: BinaryClassifier, cases: Indices) -> Array:
 def _equal_rows(binary: BinaryClassifier) -> Indices:
     """A number for each, which equal ones share. Only the kernel can compare objects and precomputed rows."""
     X = binary.X
-    if X.dtype == object or isinstance(binary.kernel, Precomputed):
+    if not is_table(X) or isinstance(binary.kernel, Precomputed):
         K = covariance(binary.kernel, X, X)
         return ((1 - _SAME) * (K.diagonal() + K.diagonal()[:, None]) <= 2 * K).argmax(axis=1)
-    return np.unique(X.reshape(len(X), -1), axis=0, return_inverse=True)[1].ravel()
+    return np.unique(X, axis=0, return_inverse=True)[1].ravel()
 
 
 def _of_each_case(values: np.ndarray, cases: Indices) -> np.ndarray:
