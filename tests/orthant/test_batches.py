@@ -229,3 +229,9 @@ def test_what_rounding_leaves_of_a_variance_of_zero_does_not_halve_the_chance(dt
     assert (covs[:, 2, 2] > 0).any()
     found = gpexp.box_probabilities(covs, 0, INF, seed=0)
     assert found.probability == pytest.approx(1 / 3 * 3 / 8, rel=1e-3)
+
+
+def test_a_box_with_too_few_samples_is_doubtful():
+    with pytest.warns(gpexp.AccuracyWarning, match="box 0: the error is large"):
+        found = gpexp.box_probabilities(0.5 + 0.5 * np.eye(30), [[0], [-INF]], INF, samples=8, seed=0)
+    assert found.status.tolist() == ["doubtful", "ok"]

@@ -136,7 +136,7 @@ def box_probabilities(
     return Estimates(
         found.log_probability,
         found.error,
-        np.where(np.isnan(found.log_probability), "failed", "ok"),
+        np.select([np.isnan(found.log_probability), found.message != ""], ["failed", "doubtful"], "ok"),
         found.method.astype(str),
         found.samples,
         found.message.astype(str),
