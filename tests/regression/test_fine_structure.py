@@ -119,6 +119,15 @@ def test_the_approximations_see_a_spike_and_a_rare_row():
     assert found.pointwise_approximation.item() == pytest.approx(2)
 
 
+def test_the_approximations_over_many_periods_state_their_error():
+    model = {"kernel": PERIODIC, "sizes": 30, "true_kernel": gpexp.Periodic(lengthscale=0.3), **NOISE}
+    found, exact = (
+        gpexp.error_approximations(inputs=x, **model) for x in (gpexp.Uniform(0, 1024), ONE_PERIOD)
+    )
+    gap = abs(found.pointwise_approximation - exact.pointwise_approximation)
+    assert gap <= found.approximation_discretization_error < 0.1 * exact.pointwise_approximation
+
+
 def test_a_true_kernel_over_many_periods():
     model = {"X": [0.1, 0.4, 0.45], "kernel": gpexp.Periodic(), "true_kernel": PERIODIC, **NOISE}
     found, exact = (gpexp.bayes_errors(inputs=law, **model) for law in (gpexp.Uniform(0, 1152), ONE_PERIOD))

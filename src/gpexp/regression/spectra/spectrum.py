@@ -137,7 +137,9 @@ def _spanned(shape: Shape, weight: Weight, found: Ritz) -> Spectrum:
     doubt = joined(found.eigenvalues, found.leftover, 0.3) if by_density else Spectrum(crowded, crowded)
     cruder = doubt, *(joined(*other) for other in found.others)
     whole = joined(found.eigenvalues, found.leftover)
-    return replace(whole, cruder=cruder, relative_error=1e-3, rounding=32 * EPSILON)
+    # Some of the trace that is left over belongs to the modes that were kept, and no comparison shows that.
+    unseen = 1e-3 + by_density * min(10 * found.leftover, 0.02)
+    return replace(whole, cruder=cruder, relative_error=unseen, rounding=32 * EPSILON)
 
 
 def _numerical(shape: Shape, weight: Weight, effort: int, least_margin: float) -> Spectrum:

@@ -16,7 +16,7 @@ from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.distributions import Empirical
 from gpexp.kernels import correlations
 from gpexp.regression.errors.posterior import row_norms
-from gpexp.regression.nodes import falls_steadily, nodes_of
+from gpexp.regression.nodes import falls_steadily, nodes_of, oscillates
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 from gpexp.regression.wrong_models.truth import Truth
@@ -109,7 +109,10 @@ def _some_nodes(problem: RegressionProblem, truth: Truth, count: int) -> tuple[A
 
 
 def predictions(problem: RegressionProblem, truth: Truth, sizes: Indices) -> dict[str, Array]:
-    """The nodes are doubled until that changes little, and the last change is the stated error."""
+    """The nodes are doubled until that changes little, and the last change is the stated error.
+
+    On waves, two sets of nodes may agree by chance, so all are tried and their changes are added.
+    """
     problem.require_noise()
     if sizes[-1] > _MOST_PRECISION * problem.noise:
         raise ValueError(
@@ -117,17 +120,16 @@ def predictions(problem: RegressionProblem, truth: Truth, sizes: Indices) -> dic
             "beyond that, the approximations depend on eigenvalues that are lost in rounding"
         )
     levels = spectrum(problem.shape, problem.weight)
-    if isinstance(problem.inputs, Empirical) and len(problem.inputs.rows) <= _MOST_NODES:
-        fine = coarse = _OnNodes(problem, truth, _MOST_NODES).both(levels, sizes)
-    else:
-        count = _LEAST_NODES
-        fine = _OnNodes(problem, truth, count).both(levels, sizes)
-        while count < _MOST_NODES:
-            count *= 2
-            coarse, fine = fine, _OnNodes(problem, truth, count).both(levels, sizes)
-            if (np.abs(fine - coarse) <= _PRECISE * fine).all():
-                break
-    change = np.abs(fine - coarse)
+    is_whole = isinstance(problem.inputs, Empirical) and len(problem.inputs.rows) <= _MOST_NODES
+    count = _MOST_NODES if is_whole else _LEAST_NODES
+    fine = _OnNodes(problem, truth, count).both(levels, sizes)
+    change, by_chance = 0 * fine, truth.has_waves or oscillates(problem.shape, problem.weight)
+    while count < _MOST_NODES:
+        count *= 2
+        coarse, fine = fine, _OnNodes(problem, truth, count).both(levels, sizes)
+        change = np.abs(fine - coarse) + by_chance * change
+        if not by_chance and (change <= _PRECISE * fine).all():
+            break
     if (is_doubtful := change > _DOUBTFUL * fine).any():
         warnings.warn(
             f"{_MOST_NODES} nodes are too few for the approximations, first at n = "

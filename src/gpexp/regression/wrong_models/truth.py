@@ -21,6 +21,8 @@ from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian
 from gpexp.regression.wrong_models.survey import Peaks, detail_edges
 
+_FEW_EDGES = 100  # as some jumps or spikes need
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -66,7 +68,7 @@ class Truth:
             raise TypeError("true_function is a kernel; give it as true_kernel")
         if callable(true_function):
             return cls(noise, function=true_function, problem=problem)
-        return cls(noise, values=_checked_values(problem, true_function, inputs))
+        return cls(noise, values=_checked_values(problem, true_function, inputs), problem=problem)
 
     def at(self, points: Array, rows: Indices | None = None) -> Array | None:
         """The function at these points, which are those rows of the inputs; None for a kernel."""
@@ -123,7 +125,12 @@ class Truth:
 
     @property
     def has_waves(self) -> bool:
-        return bool(self.problem and oscillates(self.problem.shape, self.problem.weight))
+        """Whether a few hundred nodes would be no better than chance."""
+        assert self.problem
+        weight = self.problem.weight
+        if self.function is not None and isinstance(weight, Gaussian | Cuboid) and weight.dimension == 1:
+            return self.detail is None or len(self.detail) > _FEW_EDGES
+        return oscillates(self.problem.shape, weight)
 
     def description(self) -> dict[str, Any]:
         if self.kernel is not None:
