@@ -75,11 +75,7 @@ def refuse_shuffled_rows(arguments: Mapping[str, Any]) -> None:
 
     Either pairing could be meant: one may have been made afresh, in the order of the other once shuffled.
     """
-    _refuse_shuffled({name: names_along(values, 0) for name, values in arguments.items()})
-
-
-def _refuse_shuffled(labels: Mapping[str, Names]) -> None:
-    labelled = [(name, rows) for name, rows in labels.items() if rows]
+    labelled = [(name, rows) for name, values in arguments.items() if (rows := names_along(values, 0))]
     for (first, order), (second, rows) in combinations(labelled, 2):
         if rows != order and Counter(rows) == Counter(order):
             raise ValueError(
@@ -89,12 +85,7 @@ def _refuse_shuffled(labels: Mapping[str, Names]) -> None:
 
 
 def row_order(labels: Mapping[str, Names]) -> Indices | slice:
-    """The index that brings the rows of the second argument into the order of the first's, by their labels.
-
-    The labels 0, 1, … may have been made up after the other was shuffled, so they settle nothing.
-    """
-    if any(rows and _is_default(rows) for rows in labels.values()):
-        _refuse_shuffled(labels)
+    """The index that brings the rows of the second argument into the order of the first's, by label."""
     _, second = labels.values()
     return positions(second, agreed_names(labels, "rows"))
 

@@ -90,8 +90,7 @@ def test_a_kernel_matches_its_arguments_and_keeps_its_names_in_a_pickle():
 
 
 def test_a_pilots_responses_are_matched_to_its_rows():
-    frame = FRAME[["a", "b"]].set_axis(range(1, 9))
-    y = np.sin(frame.a)
+    frame, y = FRAME[["a", "b"]], np.sin(FRAME.a)
     box = gpexp.Uniform(LOW[["b", "a"]], HIGH[["b", "a"]])
     named = gpexp.sample_size_from_pilot(frame, y[np.roll(y.index, 1)], 0.2, inputs=box, kernels="rbf")
     box = gpexp.Uniform(LOW.values[:2], HIGH.values[:2])
@@ -140,15 +139,6 @@ def test_only_the_same_row_labels_in_another_order_are_refused():
     for shuffled in [y[::-1], FRAME[::-1], xr.DataArray(y[::-1])]:
         with pytest.raises(ValueError, match=r"y\.loc\[X\.index\].*y\.to_numpy\(\)"):
             refuse_shuffled_rows({"weights": np.ones(8), "X": FRAME, "y": shuffled})
-
-
-def test_made_up_row_labels_beside_shuffled_ones_have_two_readings():
-    shuffled = FRAME[::-1]
-    for rows, values in [(shuffled, pd.Series(shuffled.a.values)), (FRAME, shuffled.a)]:
-        with pytest.raises(ValueError, match="X and y have the same row labels"):
-            gpexp.learning_curve_from_pilot(rows, values, 10)
-        with pytest.raises(ValueError, match="inputs and true_function have the same row labels"):
-            gpexp.bayes_errors(KERNEL, rows, inputs=rows, true_function=values, **NOISE)
 
 
 def test_the_labels_of_a_gram_matrix_are_followed():

@@ -46,8 +46,9 @@ def test_real_responses_give_the_curve_of_kernel_ridge_regression(diabetes):
 def test_a_design_is_found_among_the_rows_and_values_by_their_index(diabetes):
     X, y = diabetes
     design = X.sample(200, random_state=0)
-    rows = {"inputs": X[::-1], "true_function": y.sample(frac=1, random_state=1)}
-    found = gpexp.bayes_errors(X=design.iloc[:, ::-1], sizes=SIZES, **rows, **RIDGE)
+    found = gpexp.bayes_errors(
+        X=design.iloc[:, ::-1], sizes=SIZES, inputs=X, true_function=y.sample(frac=1, random_state=1), **RIDGE
+    )
     expected = [ridge_errors(X.values, y.values, design.index[:n]) for n in SIZES]
     np.testing.assert_allclose(three_errors(found), expected, rtol=1e-9)
     gram = RIDGE | {"kernel": gpexp.Gram(RIDGE["kernel"](X))}

@@ -320,10 +320,7 @@ def sample_size_from_pilot(case):
     y = np.sin(np.sum((X - case.centre) / case.scales, axis=1)) + rng.normal(size=n) * rng.choice([0.1, 1])
     y = (y + rng.choice([0, 1e4])) * case.variance**0.5
     name, nu = [("matern1/2", 0.5), ("bessel2", 1.5), ("rbf", np.inf)][rng.integers(3)]
-    rows, given = case.named(X), y
-    if case.is_named:
-        rows.index += 1
-        given = pd.Series(y, rows.index).sample(frac=1, random_state=rng)
+    rows, given = case.named(X), pd.Series(y).sample(frac=1, random_state=rng) if case.is_named else y
     plan = gpexp.sample_size_from_pilot(rows, given, 0.2 * y.var(), inputs=case.inputs(), kernels=name)
     expected, error = truth.pilot_evidence(nu, X, y, rng)
     near("the log evidence", plan.log_evidence, expected, 0.6 + 5 * error)
