@@ -48,8 +48,7 @@ def learning_curve_from_pilot(
         The pilot's inputs: 5 to 1000 rows, and up to 20 columns. Named columns are matched by name with the
         other arguments.
     y : (m,) array or Series
-        Its responses. If both have an index, they are matched to the rows of X by it; but 0, 1, … beside
-        the same labels in another order is refused, since it may have been made up after a shuffle.
+        Its responses. If both have an index, they are matched to the rows of X by it.
     sizes : int or sequence of int
         The numbers of training rows, counting the pilot's: up to 1000 times m.
     inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
@@ -126,8 +125,7 @@ def sample_size_from_pilot(
         The pilot's inputs: 5 to 1000 rows, and up to 20 columns. Named columns are matched by name with the
         other arguments.
     y : (m,) array or Series
-        Its responses. If both have an index, they are matched to the rows of X by it; but 0, 1, … beside
-        the same labels in another order is refused, since it may have been made up after a shuffle.
+        Its responses. If both have an index, they are matched to the rows of X by it.
     target_error : float
         A mean squared error, in the units of y squared.
     includes_noise : bool
