@@ -13,7 +13,7 @@ from gpexp.pipeline.custom.watch import matches
 # They start processes, call compiled code, or open files in compiled code.
 UNWATCHED = frozenset(
     {"subprocess", "multiprocessing", "concurrent", "joblib", "ctypes", "cffi"}
-    | {"h5py", "netCDF4", "tables", "pyarrow", "polars", "duckdb", "cv2", "torch"}
+    | {"h5py", "netCDF4", "xarray", "tables", "pyarrow", "polars", "duckdb", "cv2", "torch"}
 )
 _FIELD = re.compile(r"\{[^{}]*\}|%\d*[ds]")
 _FILE_NAME = re.compile(r"[^\n]*\w[^\n]*\.[A-Za-z]\w{0,7}")  # more than a wildcard, and a suffix

@@ -196,7 +196,12 @@ def _command(program: Any, words: Any, folder: Any, environment: Any) -> list[tu
     return [("probe", path) for name, path in paths.items() if _PATH.search(name) or os.path.isfile(path)]
 
 
-_UNAUDITED = ((os, "stat", "probe"), (os, "access", "probe"), (importlib, "import_module", "by name"))
+_UNAUDITED = (
+    (os, "stat", "probe"),
+    (os, "access", "probe"),
+    (os.path, "lexists", "probe"),
+    (importlib, "import_module", "by name"),
+)
 _MEANINGS: dict[str, Callable[..., list[tuple[str, Any]]]] = {
     "probe": lambda name: [("probe", name)],
     "by name": lambda name: [("import", name)] * (not name.startswith(".")),
