@@ -6,13 +6,14 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy.special import ndtr
 from support import ROOT
 
 import gpexp
-from gpexp.studies.orthant import summary
+from gpexp.studies.orthant import contracts, summary
 
 FILES = {
     "code/walk.py": """
@@ -201,3 +202,8 @@ def test_an_estimator_serves_the_classifiers_studies_too(project):
     truth = project.run(head + "ground_truth: {a: {dimension: 30, estimator: x, samples: 64, trials: 1}}")
     assert abs(truth.log_evidence - truth.exact_log_evidence) < 0.3
     assert 0 < truth.probability_error < 0.01
+
+
+def test_a_labelled_covariance_is_stored_with_its_rows_in_the_order_of_its_columns():
+    cov = pd.DataFrame([[1.0, 9.0], [4.0, 1.0]], index=[2, 1], columns=["1", "2"])
+    assert contracts.problem_from({"cov": cov}).box["cov"].tolist() == [[4, 1], [1, 9]]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.input_names import names_along, positions
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.labels import square_by_name
 from gpexp.orthant.question import check_question
 from gpexp.studies.common.keys import suggest
 from gpexp.studies.kind import Tried
@@ -52,7 +52,7 @@ def problem_from(given: Any) -> OwnProblem:
         raise ValueError("its box has probability 0, which leaves no logarithm to estimate")
     if exact is not None and not (_is_number(exact) and -math.inf < exact <= 0):
         raise ValueError(f"log_probability must be a finite logarithm, at most 0, not {exact!r:.60}")
-    matrix = np.atleast_2d(np.array(cov))[positions(names_along(cov, 0), names_along(cov, 1))]
+    matrix = np.atleast_2d(np.array(square_by_name("cov", cov)[0]))
     matrix = (
         matrix if matrix.dtype.kind == "f" else matrix.astype(float)
     )  # single precision says how it is rounded
