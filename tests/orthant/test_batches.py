@@ -235,3 +235,11 @@ def test_a_box_with_too_few_samples_is_doubtful():
     with pytest.warns(gpexp.AccuracyWarning, match="box 0: the error is large"):
         found = gpexp.box_probabilities(0.5 + 0.5 * np.eye(150), [[0], [-INF]], INF, samples=8, seed=0)
     assert found.status.tolist() == ["doubtful", "ok"]
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_box_beyond_double_precision_fails_alone(size):
+    with pytest.warns(gpexp.AccuracyWarning, match="box 0: log P is beyond the range"):
+        found = gpexp.box_probabilities(np.eye(size) + 1, [[1e300], [1e20], [0]], INF, seed=0)
+    assert found.status.tolist() == ["failed", "ok", "ok"]
+    assert found.log_probability[1] == pytest.approx(-1e40 * size / (size + 1) / 2)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from gpexp.orthant.box import MOST_VARIABLES, Box
+from gpexp.orthant.box import FARTHEST, MOST_VARIABLES, Box
 from gpexp.orthant.complement import from_inside
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
@@ -23,6 +23,7 @@ _NOTABLE_SHIFT = 1e-3  # of the logarithm, by a repair
 _WITH_GRADIENT = ("auto", "smc", "tilting", "genz")
 _LEAST_PIVOT = 1e-5
 _TYPICAL = 1 / 8  # of the most that rounding could do
+_OUT_OF_RANGE = "log P is beyond the range of double precision"
 _NOISY = 0.1  # of the largest derivative
 
 
@@ -116,6 +117,8 @@ def _dense(
         is_sure = (box is None) == complement
         gradient = filled(size, 0.0 if is_sure else math.nan) if effort.gradient else None
         return Estimate(0.0 if is_sure else -math.inf, 0.0, gradient=gradient)
+    if not complement and max(box.lower.max(), -box.upper.min()) > FARTHEST:
+        return Estimate.failed(_OUT_OF_RANGE, samples=0)
     try:
         if not (complement or effort.gradient) and question.room and question.room.doubt:
             return _thin(question, question.room.doubt, method, effort, rng)
@@ -129,7 +132,7 @@ def _dense(
     except FloatingPointError as error:
         return Estimate.failed(str(error), samples=0)
     if estimate.status != "failed" and not math.isfinite(estimate.log_probability):
-        return Estimate.failed("log P is beyond the range of double precision", samples=estimate.samples)
+        return Estimate.failed(_OUT_OF_RANGE, samples=estimate.samples)
     if (found := estimate.gradient) is None:
         return estimate
     sd = question.covariance.scale[box.places]

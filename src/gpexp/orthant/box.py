@@ -9,6 +9,7 @@ from scipy.special import log_ndtr
 from gpexp.checks import EPSILON, Array, Indices
 
 MOST_VARIABLES = 10_000
+FARTHEST = 1e150  # standard deviations, whose square can be held
 NEAR_COPY = 1 - 8 * EPSILON  # a correlation
 
 

@@ -72,8 +72,10 @@ def check_boxes(cov: ArrayLike, given: Mapping[str, ArrayLike]) -> tuple[Array, 
         raise ValueError(
             f"a batch takes at most {MOST_VARIABLES} variables, not {shape[-1]}; use box_probability"
         )
-    cov, columns = square_by_name("cov", cov) if np.ndim(cov) == 2 else (cov, names_along(cov, 2))
-    covs = checks.real_array("cov", cov)
+    covs, columns = checks.real_array("cov", cov), names_along(cov, 2)
+    if covs.ndim == 2:
+        cov, columns = square_by_name("cov", cov)
+        covs = checks.real_array("cov", cov)
     if (
         covs.ndim not in (2, 3)
         or covs.shape[-1] != covs.shape[-2]

@@ -10,7 +10,7 @@ from gpexp.orthant.answer import answer
 from gpexp.orthant.batch import kernel, twist
 from gpexp.orthant.batch.boxes import Boxes, Found
 from gpexp.orthant.batch.lattice import MOST_POINTS, lattice
-from gpexp.orthant.box import Box
+from gpexp.orthant.box import FARTHEST, Box
 from gpexp.orthant.compiled.quadrature import TOLERANCE
 from gpexp.orthant.constants import constants
 from gpexp.orthant.effort import Effort
@@ -44,14 +44,15 @@ def regularity(covs: Array) -> Array:
 def solve(boxes: Boxes, points: int, gradient: bool) -> Found:
     """A box costs what its limited variables cost."""
     count, _, size = boxes.vectors.shape
-    found, is_regular = Found.blank(count, size * gradient), boxes.regularity > 0
+    found, (near, distance) = Found.blank(count, size * gradient), _without_far_limits(boxes)
+    is_empty = (boxes.regularity > 0) & (boxes.vectors[:, 0] == boxes.vectors[:, 1]).any(axis=1)
+    is_regular = is_empty | ((boxes.regularity > 0) & (distance < FARTHEST))
     found.put(~is_regular, _singly(boxes.rows(~is_regular), gradient))
-    is_empty = is_regular & (boxes.vectors[:, 0] == boxes.vectors[:, 1]).any(axis=1)
     found.log_probability[is_empty] = -math.inf
     found.by_covs[is_empty] = found.by_vectors[is_empty] = math.nan
 
     rest = np.flatnonzero(is_regular & ~is_empty)
-    boxes = _without_far_limits(boxes.rows(rest))
+    boxes = near.rows(rest)
     is_limited = np.isfinite(boxes.vectors[:, 0]) | np.isfinite(boxes.vectors[:, 1])
     counts = is_limited.sum(axis=1)
     for limited in np.unique(counts[counts > 0]):
@@ -63,21 +64,19 @@ def solve(boxes: Boxes, points: int, gradient: bool) -> Found:
         rounding = TOLERANCE * limited + 1e-12 * size_of_log + EPSILON / own.regularity * (1 + size_of_log)
         part = part._replace(error=np.hypot(part.error, rounding))
         found.put(rest[rows], part.among(size, places) if gradient else part)
-    found.message[(found.error > _LARGEST_TRUSTED_ERROR) & (found.method == "lattice")] = (
-        "the error is large, and may be larger than reported; spend more samples"
-    )
     return found
 
 
-def _without_far_limits(boxes: Boxes) -> Boxes:
-    """Users write a huge number for "no limit"."""
-    (lower, upper, mean), sd = boxes.vectors.swapaxes(0, 1), np.sqrt(boxes.covs.diagonal(axis1=1, axis2=2))
-    nearest = np.clip(mean, lower, upper)
-    with np.errstate(over="ignore"):
-        reach = _FAR * sd * np.max(np.abs(nearest - mean) / sd, axis=1, keepdims=True, initial=1)
-    lower = np.where(lower < nearest - reach, -math.inf, lower)
-    upper = np.where(upper > nearest + reach, math.inf, upper)
-    return boxes._replace(vectors=np.stack([lower, upper, mean], axis=1))
+def _without_far_limits(boxes: Boxes) -> tuple[Boxes, Array]:
+    """Users write a huge number for "no limit". Also gives how many deviations each box is from its mean."""
+    (lower, upper, mean), variances = boxes.vectors.swapaxes(0, 1), boxes.covs.diagonal(axis1=1, axis2=2)
+    with np.errstate(all="ignore"):  # what comes of an irregular matrix is not used
+        nearest, sd = np.clip(mean, lower, upper), np.sqrt(variances)
+        distance = np.max(np.abs(nearest - mean) / sd, axis=1, initial=1)
+        reach = _FAR * sd * distance[:, None]
+        lower = np.where(lower < nearest - reach, -math.inf, lower)
+        upper = np.where(upper > nearest + reach, math.inf, upper)
+    return boxes._replace(vectors=np.stack([lower, upper, mean], axis=1)), distance
 
 
 def _exactly(boxes: Boxes, gradient: bool) -> Found:
@@ -138,6 +137,7 @@ def _on_lattices(
     error = np.hypot(np.maximum(spread * stdtrit(groups - 1, 0.99865) / 3, _OF_QUARTERS * quarters), unseen)
     found.by_covs[logs > 0] = found.by_vectors[logs > 0] = 0
     found.samples[:] = groups * points
+    found.message[error > _LARGEST_TRUSTED_ERROR] = "the error is large, and may be larger than reported"
     return found._replace(log_probability=np.minimum(logs, 0), error=error), effective / found.samples
 
 

@@ -11,13 +11,12 @@ from scipy.linalg import cho_solve, cholesky, qr, solve_triangular
 from scipy.optimize import nnls
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.box import Box, low_rank_root
+from gpexp.orthant.box import FARTHEST, Box, low_rank_root
 from gpexp.orthant.constants import slack_of_sums, vanishes
 from gpexp.orthant.question import Question
 from gpexp.orthant.singular import THIN, Room
 
 FAR = 1e3  # standard deviations, from which a limit may confine a variable that closely
-_FARTHEST = 1e150  # whose square can be held
 _SPREAD = 1e-4  # in standard deviations: its square is the error, and the samplers keep 8 digits of it
 MAGNIFYING_ERROR = _SPREAD**2
 _LEAST_PIVOT = 1e-4  # of a row's size: what it must add to the others that are magnified
@@ -52,7 +51,7 @@ def confining_faces(question: Question, room: Room) -> tuple[Indices, Array]:
     box, dense = question.limited_box(), question.covariance.dense("this use")
     assert box is not None
     spreads = np.full((len(dense.scale), 2), np.inf)
-    if (distance := np.maximum(box.lower, -box.upper).max(initial=0)) > _FARTHEST:
+    if (distance := np.maximum(box.lower, -box.upper).max(initial=0)) > FARTHEST:
         raise ValueError("the box lies too far out for double precision")
     if distance > FAR:
         spreads[box.places] = 1 / np.maximum(_pressures(box), 1)
