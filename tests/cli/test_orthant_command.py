@@ -205,6 +205,13 @@ def test_constraints_are_matched_by_name(orthant, tmp_path):
     (tmp_path / "low.csv").write_text("-inf\n-1\n-1\n")
     status, out, _ = orthant("named.csv", "--constraints", "A.csv", "--lower", "low.csv", "--json")
     assert (status, strict_json(out)["probability"]) == (0, pytest.approx(2 * stats.norm.cdf(1) - 1))
+    (tmp_path / "A.csv").write_text(",b,a\nfirst,0,1\nsecond,1,0\n")
+    (tmp_path / "low.csv").write_text("second,-inf\nfirst,1\n")
+    arguments = "named.csv", "--constraints", "A.csv", "--lower", "low.csv", "--json"
+    assert probability(orthant(*arguments)) == pytest.approx(stats.norm.sf(1))
+    (tmp_path / "A.csv").write_text("a,b\n1,0\n0,1\n")
+    (tmp_path / "low.csv").write_text("b,-inf\na,1\n")
+    assert "it names the variables, and not the constraints" in orthant(*arguments)[2]
 
 
 @pytest.mark.parametrize(

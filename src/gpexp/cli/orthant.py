@@ -124,7 +124,7 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
     """The matrix, and the other arguments in the order of the first file that has names."""
     from gpexp.io.matrices import read_matrix
     from gpexp.io.tables import naming
-    from gpexp.io.variables import read_vector
+    from gpexp.io.variables import BY_POSITION, are_same, read_vector
     from gpexp.orthant.box import MOST_VARIABLES
 
     texts = {"lower": "0" if options.upper is None else "-inf", "upper": "inf", "mean": "0"}
@@ -140,7 +140,7 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
     files = Files(options, several=bool(paths or options.constraints))
     kind = {"triangle": options.triangle, "precision": options.precision}
     cov = files.read("cov", read_matrix, options.cov_file, MOST_VARIABLES, **kind)
-    names, size, constraints = cov.names, cov.values.shape[0], None
+    names, size, constraints, rows = cov.names, cov.values.shape[0], None, None
     if options.constraints:
         from gpexp.io.points import read_points  # which loads pandas
 
@@ -150,10 +150,14 @@ def _problem(options: Namespace) -> tuple[Any, dict[str, Any]]:
             counts = f"{table.values.shape[1]} columns, but there are {size} variables"
             raise ValueError(f"--constraints {options.constraints} has {counts}")
         with naming(options.constraints):
-            constraints, names = table.ordered_as(names), names or table.names
+            constraints, names, rows = table.ordered_as(names), names or table.names, table.row_names
     for name, text in texts.items():
         if name in paths and constraints is not None and name != "mean":
-            vectors[name] = files.read(name, read_vector, Path(text), len(constraints)).values
+            vector = files.read(name, read_vector, Path(text), len(constraints), names=rows)
+            is_shuffled = vector.names != names and are_same(vector.names or [], names or [])
+            if is_shuffled and not (rows or options.by_position):
+                raise ValueError(f"{text}: it names the variables, and not the constraints; {BY_POSITION}")
+            vectors[name], rows = vector.values, rows or vector.names
         elif name in paths:
             vector = files.read(name, read_vector, Path(text), size, names=names, are_data=name == "mean")
             vectors[name], names = vector.values, names or vector.names

@@ -25,6 +25,7 @@ class Points(NamedTuple):
     notes: list[str]  # other readings, and the flags that choose them
     not_found: tuple[str, ...] = ()  # of the columns to ignore
     by_position: bool = False
+    row_names: list[str] | None = None  # of constraints
 
     def place(self, name: str) -> int:
         if (place := finder(self.names or [])(name)) is None:
@@ -70,7 +71,8 @@ def read_points(
         titles = None if table.header is None else [column.name for column in columns]
         not_found = tuple(name for name in said.ignore if not table.find([name]))
         text = table.summary(len(columns), titles, *more)
-        return Points(titles, values, text, notes + dropped, not_found, said.by_position)
+        row_names = table.texts(0) if columns[0].place and not are_data else None
+        return Points(titles, values, text, notes + dropped, not_found, said.by_position, row_names)
 
 
 def _without_codes(values: Array, gaps: Gaps, notes: list[str]) -> Array:
