@@ -66,7 +66,7 @@ def peer(path: Path, **options: Any) -> None:
 
 def measure(read: Callable[..., Any], path: Path, options: dict[str, Any]) -> tuple[float, float]:
     """Processor seconds, and the process's peak in MB; ru_maxrss would include its parent's."""
-    elapsed = seconds(lambda: read(path, **options), 1)
+    elapsed = seconds(lambda: read(path, **options), 5 if path.stat().st_size < 50e6 else 1)
     return elapsed, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 

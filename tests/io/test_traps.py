@@ -130,6 +130,27 @@ def test_a_code_stands_far_from_the_rest_however_many_rows_have_it(saved, code, 
         assert len(read(saved(frame), missing_value=offered, missing="drop").values) == 24 - count
 
 
+def test_a_long_table_has_the_same_traps(saved):
+    """Though it is read in bulk, and its first rows alone show that it has names."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 2)).round(3)).add_prefix("x")
+    frame.index, frame.iloc[9000, 1] = frame.index.map("s{}".format), -999
+    path = saved(pd.concat([frame, frame.agg(["mean"])]).to_csv(index_label="site", sep=";", decimal=","))
+    with pytest.raises(ValueError, match="line 12002 may be a total"):
+        read_points(path)
+    with pytest.raises(ValueError, match="line 9002: '-999,0' in column 'x1'"):
+        read_points(path, totals="drop")
+    np.testing.assert_array_equal(read_points(path, totals="drop", not_missing=[-999]).values, frame)
+
+
+@pytest.mark.parametrize(
+    "cell", ["1e", "1_0", "0x1F", "TRUE", "1.5.2", "1,5", "1D2", "--1", "1 e3", "NA", "1e5x"]
+)
+def test_what_is_no_number_in_a_short_table_is_none_in_a_long_one(saved, cell):
+    for rows in (3, 12_000):
+        with pytest.raises(ValueError, match=f"line {rows + 2}: '{cell}'"):
+            read_points(saved("x\ty\n" + "0.5\t1\n" * rows + f"{cell}\t2\n"))
+
+
 def test_codes_elsewhere(saved, tmp_path):
     with pytest.raises(ValueError, match="line 3: '-999' in column 'kind'"):
         read_examples(saved(TABLE.assign(kind=[0, -999] + [0, 1] * 11)), "kind")

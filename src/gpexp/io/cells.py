@@ -48,7 +48,7 @@ _AMOUNT = re.compile(
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*(\D.*)")
 # A year beside something else, three short parts, or a time: dateutil would also take 10-14 and 1st.
 _DATED = re.compile(
-    r"(?:\w.*\W)?(?:19|20)\d\d(?:\D+\d\d?(?!\d).*|\D*)|\d\d?([-/. ])\w+\1\d\d\b.*|\d\d?:\d\d.*"
+    r"(?:\w.*\W)?(?:1[7-9]|20)\d\d(?:\D+\d\d?(?!\d).*|\D*)|\d\d?([-/. ])\w+\1\d\d\b.*|\d\d?:\d\d.*"
 )
 
 

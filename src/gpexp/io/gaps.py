@@ -23,6 +23,7 @@ _SHORT_CODE = re.compile(r"-?(9[7-9]|88|77)|-[7-9]")
 # How far from the rest, in their ranges. With these, few of R's data sets that have no code raise an alarm.
 _FAR_LONG_CODE, _FAR_CODE, _FAR = 0.5, 3, 20
 _ENOUGH, _MANY = 5, 20  # different values, to say what their range is: roughly, and well
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ class Gaps:
 
         One of the usual codes, or with `any_value` also another that a long tail would not explain.
         """
+        some = np.unique(numbers[:_SAMPLE][np.isfinite(numbers[:_SAMPLE])])[1:-1]
+        if len(some) > _MANY and not self.markers:  # which mostly spares the sorting of a long column
+            ends = np.nanmin(numbers), np.nanmax(numbers)
+            if not any(_is_usual(end) or _distance(end, some) > _FAR for end in ends):
+                return None
         distinct, counts = np.unique(numbers, return_counts=True)
         is_kept = np.isfinite(distinct) & ~np.isin(distinct, _numbers(self.markers))
         distinct, counts = distinct[is_kept], counts[is_kept]
@@ -129,7 +135,7 @@ def _digits(value: float) -> str:
 
 def _is_usual(value: float) -> bool:
     digits = _digits(value)
-    return bool(_LONG_CODE.fullmatch(digits) or (value % 1 == 0 and _SHORT_CODE.fullmatch(digits)))
+    return bool(_LONG_CODE.fullmatch(digits) or (float(value).is_integer() and _SHORT_CODE.fullmatch(digits)))
 
 
 def _distance(value: float, rest: Array) -> float:

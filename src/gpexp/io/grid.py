@@ -66,7 +66,11 @@ class Grid:
 
     @cached_property
     def is_filled(self) -> np.ndarray:
-        return np.maximum.reduceat(np.frombuffer(self.data, np.uint8), self._breaks)[:-1] > ord(" ")
+        data = np.frombuffer(self.data, np.uint8)
+        is_filled = data[self._breaks[:-1] + 1] > ord(" ")
+        breaks = self._breaks[: np.flatnonzero(~is_filled).max(initial=-1) + 2]  # of the rows in doubt
+        is_filled[: len(breaks) - 1] = np.maximum.reduceat(data[: breaks[-1] + 1], breaks)[:-1] > ord(" ")
+        return is_filled
 
     @cached_property
     def comments(self) -> set[int]:
@@ -159,7 +163,8 @@ class Grid:
             **({} if rounds_exactly else {"float_precision": "round_trip"}),
         )
         is_plain = np.array([dtype.kind in "if" for dtype in frame.dtypes])
-        into[:, is_plain] = (frame if is_plain.all() else frame.loc[:, is_plain]).to_numpy(float)[1:]
+        plain = slice(None) if is_plain.all() else is_plain  # a slice copies less
+        into[:, plain] = frame.iloc[:, plain].to_numpy(float)[1:]
         return ~is_plain
 
     def _parts(self, rows: Indices) -> Iterable[Indices]:

@@ -60,7 +60,7 @@ def read_points(
         columns, more = read_columns(table if said.header is not None else _settled(table))
         if not columns:
             raise ValueError("it has no column of numbers")
-        table, values = columns[0].table, np.column_stack([_numbers(column, are_data) for column in columns])
+        table, values = columns[0].table, np.array([_numbers(column, are_data) for column in columns]).T
         notes = list(table.notes)
         if said.row_names is None and columns[0].place == 0 and columns[0].counts_rows and columns[1:]:
             notes.append("column 1 is taken for an input; if it only numbers the rows, give --row-names yes")
