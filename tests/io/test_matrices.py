@@ -184,6 +184,19 @@ def test_a_triangle_with_a_hole_is_refused(tmp_path, text, message):
         read_matrix(saved(tmp_path, text), 10)
 
 
+@pytest.mark.parametrize("form", ["ragged lower", "ragged upper", "padded lower", "padded upper"])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_triangle_with_more_rows_than_are_sampled(tmp_path, form, is_named):
+    cov, names = np.cov(np.random.default_rng(0).random((250, 9))).round(4), [f"v{k}" for k in range(250)]
+    lines = [["", *names]] * is_named
+    for k, row in enumerate(cov.astype(str).tolist()):
+        pad = [""] * form.startswith("padded")
+        half = row[: k + 1] + pad * (249 - k) if form.endswith("lower") else pad * k + row[k:]
+        lines.append([names[k]] * is_named + half)
+    matrix = read_matrix(saved(tmp_path, "\n".join(map(",".join, lines))), 250)
+    assert (matrix.values.tolist(), matrix.names) == (cov.tolist(), names if is_named else None)
+
+
 def test_the_summary_tells_what_was_read_and_what_was_not(tmp_path):
     assert read_matrix(saved(tmp_path, f"Three assets\n{NAMED.to_csv()}Source: us\n"), 3).summary == (
         "read 3 rows and 3 columns, parted by commas; header on line 2; names a, ö, c; "

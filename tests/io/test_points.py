@@ -114,7 +114,6 @@ def test_a_first_point_at_zero_is_no_header(tmp_path, xs, form):
         ("0,1,2\n0.12,0.25,3.1\n0.05,0.7,2.2\n", 2, "--header none"),
         ("0,1\n0.5,0.61\n1.3,0.27\n", 3, "--header 1"),
         ("Run 7\n0,1,2\n1,5,3\n0,7,2\n", 3, "--header 2"),
-        ("11,12\n0.5,0.6\n0.3,0.2\n", 3, "--header 1"),
     ],
 )
 def test_a_header_of_numbers_gets_a_note_whose_flag_gives_the_other_reading(tmp_path, text, rows, flag):

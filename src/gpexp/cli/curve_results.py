@@ -99,6 +99,8 @@ def _sample_size(options: Namespace) -> xr.Dataset:
         name: getattr(found, name) for name in ("at_least", "estimate", "status", "message", "risk_size")
     }
     variables: dict[str, Any] = {name: ((), value) for name, value in scalars.items()}
+    if found.held_out_estimate is not None:
+        variables["held_out_estimate"] = (), found.held_out_estimate
     if found.error_if:
         variables["truth"] = ("truth",), list(found.error_if)
         variables["error_if"] = ("truth",), list(found.error_if.values())

@@ -1,7 +1,6 @@
 """Which decimal mark a table has."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,36 +26,30 @@ def mark_in(grid: Grid, rows: Indices, columns: Sequence[int]) -> str:
     return "."
 
 
-def rejoined(grid: Grid, hints: Hints, length: int) -> Grid:
-    """As one column if it is one. A line such as 1,5 is one number or two: the header or the length tells."""
+def is_one_column(grid: Grid, hints: Hints, length: int) -> bool:
+    """A line such as 1,5 is one number or two. The header tells which, or the `length` that is expected."""
     if not grid.separator or hints.separator:
-        return grid
+        return False
     top = [row for row in np.flatnonzero(grid.is_filled)[:_LINES_LOOKED_AT] if row not in grid.comments]
     numeric = [row for row in top if any(map(is_number, grid.cells(row, 3)[:2]))]
     lines = [row for row in numeric if is_number(grid.cells(row, 1)[0])]
     if 2 * len(lines) <= len(numeric):
-        return grid
+        return False
     if (widths := set(grid.widths[lines].tolist())) == {1}:  # the separator was only in titles
-        return _as_one_column(grid)
+        return True
     texts = (grid.text(row).replace(BETWEEN, ",").strip() for row in lines)
     if grid.separator != "," or hints.row_names or not all(is_number(text, hints.decimal) for text in texts):
-        return grid
+        return False
     rows = len(lines) - (grid.text(lines[0]) == "0" and len(lines) == length + 1)  # as pandas heads a column
     if length and (rows > length == 1 or rows < min(length, _LINES_LOOKED_AT / 2)):
-        return grid
+        return False
     above = [grid.widths[row] for row in top if row < lines[0]][-1:]
     if hints.decimal != "," and (above == [max(widths)] or hints.header == grid.line(lines[0])):
-        return grid
+        return False
     is_counted = length > 1 and counts_up([grid.cells(row)[0] for row in lines])
     if hints.decimal != "," and above != [1] and len(widths) == 1 and (is_counted or not length):
         raise ValueError(
             f"line {grid.line(lines[0])}: its commas may part columns or be decimal marks; "
             f"give --decimal , or {'--row-names yes' if length else '--decimal .'}"
         )
-    note = "each line is taken for one number; if its commas part columns, give --separator ,"
-    return _as_one_column(grid, *[note] * (not length and not hints.decimal))
-
-
-def _as_one_column(grid: Grid, *notes: str) -> Grid:
-    data = grid.data.replace(BETWEEN.encode(), grid.separator.encode())
-    return replace(grid, data=data, separator="", notes=notes)
+    return True

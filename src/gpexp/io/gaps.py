@@ -92,7 +92,7 @@ class Gaps:
         """
         some = np.unique(numbers[:_SAMPLE][np.isfinite(numbers[:_SAMPLE])])[1:-1]
         if len(some) > _MANY and not self.markers:  # which mostly spares the sorting of a long column
-            ends = np.nanmin(numbers), np.nanmax(numbers)
+            ends = float(np.nanmin(numbers)), float(np.nanmax(numbers))
             if not any(_is_usual(end) or _distance(end, some) > _FAR for end in ends):
                 return None
         distinct, counts = np.unique(numbers, return_counts=True)
@@ -102,7 +102,11 @@ class Gaps:
         stated, rest = _numbers(self.values), distinct[low : len(distinct) - high]
         for k in [*range(low), *range(-1, -high - 1, -1)] if len(rest) else ():
             value, is_long = distinct[k], bool(_LONG_CODE.fullmatch(_digits(distinct[k])))
-            far = _FAR_LONG_CODE if is_long and (value < 0 or len(rest) >= _MANY) else _FAR_CODE
+            far = (
+                _FAR_LONG_CODE
+                if is_long and (value < -99 or (value > 99 and len(rest) >= _MANY))
+                else _FAR_CODE
+            )
             is_far = _distance(value, rest) > far and (len(rest) > 1 or (is_long and value < 0))
             is_telling = value <= -99 or (counts[k] > 1 and len(rest) > _ENOUGH)  # as the only negative one
             if (is_far or (value < 0 <= rest[0] and is_telling)) and value not in stated:

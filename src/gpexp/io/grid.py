@@ -15,8 +15,7 @@ from gpexp.checks import Array, Indices
 from gpexp.io.cells import as_numbers, is_number
 
 BETWEEN = "\x1f"  # parts the cells of a row
-# #DIV/0! starts none. Excel's first line, sep=; is one.
-_COMMENT = r" *(?:#(?![^\s\x1fa-z]+[!?]|N/?[AV]\b|##+[\x1f\n])|sep=.?\n)"
+_COMMENT = r" *#(?![^\s\x1fa-z]+[!?]|N/?[AV]\b|##+[\x1f\n])"  # #DIV/0! starts none
 _FEW_CELLS = 20_000  # take less time than pandas takes to load
 _FEW_COLUMNS, _ROWS_LOOKED_AT = 20, 1000
 _CELLS_AT_ONCE = 2**22
@@ -74,8 +73,7 @@ class Grid:
 
     @cached_property
     def comments(self) -> set[int]:
-        may_have = b"#" in self.data or self.data.startswith(b"\nsep=")
-        return set(self.starting(_COMMENT).tolist()) if may_have else set()
+        return set(self.starting(_COMMENT).tolist()) if b"#" in self.data else set()
 
     def without_blank_columns(self) -> Self:
         """A title does not fill a column: it stands alone in its row, or is narrower than the table."""
@@ -91,12 +89,10 @@ class Grid:
                 return self
         if len(blank) == width:
             return self
-        lines = self.data.split(b"\n")
-        for k, line in enumerate(lines):
-            parts = line.split(mark)
-            for place in sorted(blank, reverse=True):
-                if place < len(parts) and not parts[place].strip():
-                    del parts[place]
+        lines, places = self.data.split(b"\n"), sorted(blank, reverse=True)
+        for k, parts in enumerate(line.split(mark) for line in lines):
+            for place in (place for place in places if place < len(parts) and not parts[place].strip()):
+                del parts[place]
             lines[k] = mark.join(parts)
         return replace(self, data=b"\n".join(lines), blank_columns=len(blank))
 
@@ -148,7 +144,6 @@ class Grid:
         """Returns which columns have more in them than plain numbers and gaps."""
         import pandas as pd
 
-        rounds_exactly = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
         zeros = BETWEEN.join("0" * max(self.widths[rows].max(), places[-1] + 1))  # sets the width
         frame = pd.read_csv(
             io.BytesIO(b"\n".join([zeros.encode(), self._joined(rows), b""])),
@@ -160,7 +155,6 @@ class Grid:
             na_values=["-", "?"],
             skip_blank_lines=False,
             low_memory=False,
-            **({} if rounds_exactly else {"float_precision": "round_trip"}),
         )
         is_plain = np.array([dtype.kind in "if" for dtype in frame.dtypes])
         plain = slice(None) if is_plain.all() else is_plain  # a slice copies less

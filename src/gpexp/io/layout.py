@@ -31,7 +31,6 @@ class Layout:
     ) -> None:
         self._grid, self._wanted, self._required, self._sized = grid, wanted, required, sized
         self._cells = cache(lambda row: grid.cells(row, _CELLS_LOOKED_AT))
-        self.notes: list[str] = []  # other readings, and the flags that choose them
         rows, header = np.flatnonzero(grid.is_filled), None
         if line:
             if (header := next((k for k in rows[:-1][:line] if grid.line(k) == line), None)) is None:
@@ -146,11 +145,7 @@ class Layout:
             names = _has_any(titles, self._wanted), _has_any(titles, ["y"])
             return *form, *names, row == last[-1] or not is_title, " " not in "".join(titles), -row
 
-        chosen, *others = sorted(last, key=merit, reverse=True) or [None]
-        for line in (grid.line(row) for row in others if merit(row)[:3] == merit(chosen)[:3]):
-            doubt = f"the header may be line {grid.line(chosen)}, as read, or line {line}"
-            self.notes.append(f"{doubt}: give --header {line}")
-        return chosen
+        return max(last, key=merit, default=None)
 
     def _named_header(self, top: Indices) -> int:
         """The first row that has all the names. A title may have them too, but does not fit the rows."""

@@ -63,9 +63,7 @@ def _sparse_covariance(stored: Stored, most: int) -> Stored:
     """Most sparse files hold a precision, but that is for the user to say."""
     remedy = "if it is the inverse of the covariance, give --precision"
     if max(shape := stored.values.shape) > most:
-        raise ValueError(
-            f"it has shape {shape}, and the limit for a covariance is {most:,} variables; {remedy}"
-        )
+        raise ValueError(f"it has shape {shape}; the limit for a covariance is {most:,} variables; {remedy}")
     return stored._replace(notes=[*stored.notes, f"it is taken for the covariance; {remedy}"])
 
 
@@ -74,9 +72,7 @@ def _sparse_precision(stored: Stored, triangle: bool) -> Variables:
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         raise ValueError(f"the matrix must be square, but has shape {values.shape}")
     if values.nnz < values.shape[0]:
-        raise ValueError(
-            f"its {values.nnz:,} entries cannot fill the diagonal of {values.shape[0]:,} variables"
-        )
+        raise ValueError(f"its {values.nnz:,} entries cannot fill the diagonal of {values.shape[0]:,} rows")
     below, above = sparse.tril(values, -1), sparse.triu(values, 1)
     if below.data.any() != above.data.any():
         side, half = ("lower", below) if below.data.any() else ("upper", above)
@@ -106,10 +102,8 @@ def _from_table(table: Table, most: int) -> Variables:
         _require_square(table, has_names)
     for k in (k for k, row in enumerate(values) if size > 1 and np.isnan(row).all()):
         if all(map(is_gap, table.grid.cells(table.rows[k])[has_names:])):
-            raise ValueError(
-                f"line {table.line(k)} and {table.where(k + has_names)} have no values, as a constant has no "
-                "correlations; delete that variable"
-            )
+            where = f"line {table.line(k)} and {table.where(k + has_names)}"
+            raise ValueError(f"{where} have no values, as a constant has no correlations; delete both")
     for k, row in enumerate(values):
         start, stop = k * (side == "upper"), k + 1 if side == "lower" else size
         for column in np.flatnonzero(np.isnan(row[start:stop])).tolist():
@@ -142,6 +136,8 @@ def _require_square(table: Table, has_names: bool) -> None:
         remedy = NAMES_FIRST * (width == size + 1 and not has_names)
         if width == size - 1 and table.header is None:
             remedy = f"; if line {table.line(0)} is a header, give --header {table.line(0)}"
+        elif width == size - 1:
+            remedy = f"; if line {table.line(-1)} is a total, delete it"
         raise table.misshapen(f"the matrix must be square, but has {size} rows of {width} numbers{remedy}")
 
 

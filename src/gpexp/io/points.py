@@ -53,8 +53,7 @@ def read_points(
         if is_array(path):
             values, text, notes = read_array(path, said, most, "points")
             values = points("the array", values)
-            if are_data:
-                values = _without_codes(values, Gaps.of(said), notes)
+            values = _without_codes(values, Gaps.of(said), notes) if are_data else values
             return Points(None, values, text, notes, tuple(said.ignore))
         table = read_table(path, said, most, [*names, *said.ignore])
         columns, more = read_columns(table if said.header is not None else _settled(table))
@@ -76,18 +75,14 @@ def read_points(
 
 
 def _without_codes(values: Array, gaps: Gaps, notes: list[str]) -> Array:
-    """Of an array."""
-    for k, column in enumerate(values.T):
-        if (code := gaps.code_in(column, any_value=True)) is not None:
-            raise ValueError(
-                f"row {(column == code).argmax() + 1}: {code:g} in column {k + 1} {far(code, column)}"
-            )
-    if not (is_gap := gaps.marks(values).any(axis=1)).any():
-        return values
-    if not gaps.policy:
-        raise ValueError(f"row {is_gap.argmax() + 1} has a gap; --missing drop leaves out such rows")
-    notes.append(f"dropped {is_gap.sum():,} of {len(values):,} rows, for gaps")
-    return values[~is_gap]
+    """Of an array. Without a policy, a code stays to be refused."""
+    if gaps.policy and (is_gap := gaps.marks(values).any(axis=1)).any():
+        notes.append(f"dropped {is_gap.sum():,} of {len(values):,} rows, for gaps")
+        values = values[~is_gap]
+    for k, x in enumerate(values.T):
+        if (code := Gaps(values=gaps.values).code_in(x, any_value=True)) is not None:
+            raise ValueError(f"row {(x == code).argmax() + 1}: {code:g} in column {k + 1} {far(code, x)}")
+    return values
 
 
 def _numbers(column: Column, are_data: bool) -> Array:
@@ -101,10 +96,8 @@ def _numbers(column: Column, are_data: bool) -> Array:
     values = column.values("--ignore")
     if are_data:
         column.refuse_code()
-    if column.gaps.policy is None and np.isnan(values).any():
-        raise table.fault(
-            int(np.isnan(values).argmax()), place, "--missing drop leaves out such rows" * are_data
-        )
+    if column.gaps.policy is None and column.is_gap.any():
+        raise table.fault(int(column.is_gap.argmax()), place, "--missing drop leaves out its row" * are_data)
     return values
 
 
@@ -114,27 +107,23 @@ def _settled(table: Table) -> Table:
     if (table.header is None or table.has_short_header or not first[0]) and is_pandas_header(table):
         note = f"line {line} is taken for the header that pandas writes; if it is a point, give --header none"
         return table.headed(*[note] * bool(first[0]))
-    if table.header is None:
-        names = first[not is_number(first[0]) :]
-        if len(names) > 1 and all(map(str.isdecimal, names)) and set(np.diff(list(map(int, names)))) == {1}:
-            if int(names[0]) in YEARS and not all(map(str.isdecimal, table.texts(len(first) - 1))):
-                raise ValueError(
-                    f"line {line} may be a header or a point; give --header {line} or --header none"
-                )
-            note = f"line {line} is taken for a point; if it is a header, give --header {line}"
-            return replace(table, notes=[*table.notes, note])
-    elif table.has_short_header and not table.hints.row_names:
-        names = table.texts(0)
-        if table.hints.row_names is False or len(set(names)) < len(names):
-            return table.headless()
-        if not table.grid.quotes_names and is_number(names[0]) and not (counts_up(names) and len(names) > 2):
-            if not all(map(str.isdigit, names)) or len(table.titles) == 2:
-                return table.headless()
-            raise ValueError(
-                f"line {table.grid.line(table.header)} may be a header above row names, or a title above a "
-                "column of inputs; give --row-names yes or --row-names no"
-            )
-    return table
+    if table.header is None and len(first) > 1 and counts_up(first):
+        note = f"line {line} is taken for a point; if it is a header, give --header {line}"
+        return replace(table, notes=[*table.notes, note])
+    are_years = len(first) > 1 and all(cell.isdecimal() and int(cell) in YEARS for cell in first[1:])
+    if table.header is None and are_years and not all(map(str.isdecimal, table.texts(1))):
+        raise ValueError(f"line {line} may be a header or a point; give --header {line} or --header none")
+    if table.header is None or not table.has_short_header or table.hints.row_names:
+        return table
+    names = table.texts(0)
+    if table.hints.row_names is False or len(set(names)) < len(names):
+        return table.headless()
+    if table.grid.quotes_names or not is_number(names[0]) or (counts_up(names) and len(names) > 2):
+        return table
+    if not all(map(str.isdigit, names)) or len(table.titles) == 2:
+        return table.headless()
+    doubt = f"line {table.grid.line(table.header)} may be a header above row names, or a title above inputs"
+    raise ValueError(f"{doubt}; give --row-names yes or --row-names no")
 
 
 def is_pandas_header(table: Table, columns: slice = slice(None)) -> bool:

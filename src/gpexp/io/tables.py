@@ -12,9 +12,8 @@ import numpy as np
 from gpexp.checks import Array, Indices
 from gpexp.io import decimals, formats
 from gpexp.io.cells import finder, is_amount, is_number, is_word
-from gpexp.io.grid import Grid, Hints
+from gpexp.io.grid import BETWEEN, Grid, Hints
 from gpexp.io.layout import MOST_TITLES, Layout
-from gpexp.io.totals import totals_in
 from gpexp.words import counted, listed
 
 MOST_BYTES = 128 * 10**6
@@ -91,14 +90,11 @@ class Table:
             raise self.misshapen(f"line {self.line(k)} has {self.widths[k]} cells but {other} has {width}")
 
     def misshapen(self, symptom: str) -> ValueError:
-        """Names the cause instead, if that is spaces in the names or a row of totals."""
+        """Names the cause instead, if that is spaces in the names."""
         for row in self.rows[:MOST_TITLES] if self.grid.separator == " " and is_word(self.cell(0, 0)) else ():
             if len(cells := self.grid.cells(row, 3)) == 3 and all(map(is_word, cells[:2])):
                 cause = f"spaces part the columns, and also the name {' '.join(cells[:2])!r} in column 1"
                 return ValueError(f"line {self.grid.line(row)}: {cause}; quote the names, or save it as CSV")
-        if len(set(self.widths)) == 1 and self.widths[0] <= MOST_TITLES:
-            for row in totals_in(self.numbers(range(self.widths[0])), lambda row: self.cell(row, 0)):
-                symptom = f"{symptom.partition(';')[0]}; if line {self.line(row)} is a total, delete it"
         return ValueError(symptom)
 
     def fault(self, row: int, column: int, remedy: str = "") -> ValueError:
@@ -165,8 +161,10 @@ def read_table(
         grid = formats.read_grid(path, hints, most + MOST_TITLES)
     except formats.TooManyRowsError:
         raise too_many from None
-    grid = decimals.rejoined(grid, hints, length).without_blank_columns()
+    if decimals.is_one_column(grid, hints, length):
+        grid = replace(grid, data=grid.data.replace(BETWEEN.encode(), grid.separator.encode()), separator="")
+    grid = grid.without_blank_columns()
     layout = Layout(grid, hints.header, wanted, required, sized=length > 0)
     if len(layout.rows) > most + (MOST_TITLES if length else 0):
         raise too_many
-    return Table(grid, hints, layout.rows, layout.header, layout.titles, [*grid.notes, *layout.notes])
+    return Table(grid, hints, layout.rows, layout.header, layout.titles, grid.notes)

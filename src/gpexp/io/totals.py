@@ -55,7 +55,7 @@ class _Rows:
             sums, counts = np.nancumsum(group, axis=0)[:-1], np.isfinite(group).cumsum(axis=0)[:-1]
             slack = self.rounding * (1 + np.sqrt(counts)) + _SINGLE * abs(sums)
             is_near = (abs(group[1:] - sums) <= slack) | (abs(group[1:] - sums / counts) < 2 * self.rounding)
-            is_most = 2 * is_near.sum(axis=1) >= np.isfinite(group[1:]).sum(axis=1).clip(1)
+            is_most = 3 * is_near.sum(axis=1) >= 2 * np.isfinite(group[1:]).sum(axis=1).clip(1)
             for k in (np.flatnonzero(is_most[2:]) + 3).tolist():
                 if self.chance(start + k, group[:k], sums[k - 1], counts[k - 1]) * len(group) < _CHANCE:
                     yield (start := start + k + 1) - 1

@@ -62,8 +62,7 @@ def labelled(table: Table, fits: Callable[[int, int], bool], known: Sequence[str
     Either may be numbers, if they count or are names elsewhere, and if the rest `fits` in rows and columns.
     """
     may_head = table.hints.header is None and len(table.rows) > 1 and _may_be_header(table, known)
-    note = f"line {table.line(0)} is taken for a header; if it holds values, give --header none"
-    for each in [table.headed(*[note] * is_number(table.cell(0, 0))), table] if may_head else [table]:
+    for each in [table.headed(), table] if may_head else [table]:
         names, width, stated = each.texts(0), int(each.widths.max()), each.hints.row_names
         # Among other names, NA, None and INF are names too.
         are_words = any(map(is_word, names)) and all(n and (n.isalpha() or not is_number(n)) for n in names)
