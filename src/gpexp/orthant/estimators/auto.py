@@ -1,6 +1,7 @@
 """The default: quadrature where it applies, and otherwise the sampler that a pilot finds best."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -173,7 +174,8 @@ def best_proposal(box: Box, pilot: Pilot, *, for_value: bool = False) -> Candida
         best = min(best, pilot.judge_given(proposal, strength, factors.shape[1]), key=Candidate.risk)
         del proposal
     if best is twist and is_pushed:  # the factors lost after all
-        best = best_twist(box, sites, pilot)
+        with suppress(FloatingPointError):
+            best = best_twist(box, sites, pilot)
     elif best is twist:
         best = in_neighbourhoods_if_uneven(box, sites, pilot, twist)
     elif best.variance > _NO_TILT_WINS:

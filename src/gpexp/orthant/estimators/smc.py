@@ -14,6 +14,7 @@ weights have a heavy tail, so there the variables are taken one neighbourhood af
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -120,10 +121,11 @@ def strongest_first(box: Box, sites: Sites, pilot: Pilot, strengths: Strengths =
 
 def in_neighbourhoods_if_uneven(box: Box, sites: Sites, pilot: Pilot, first: Candidate) -> Candidate:
     """The two are not compared, since a pilot does not see the tail of the `first` order's weights."""
-    if not first.proposal.unevenness > UNEVEN:
-        return first
-    ordered = Ordered(box, by_neighbourhood(box, first.proposal.order, first.proposal.factor))
-    return _best_strength(box, sites, pilot, ordered, STRENGTHS[1:], hopeless=math.inf)
+    if first.proposal.unevenness > UNEVEN:
+        with suppress(FloatingPointError):  # rounding may rule out one order and not the other
+            ordered = Ordered(box, by_neighbourhood(box, first.proposal.order, first.proposal.factor))
+            return _best_strength(box, sites, pilot, ordered, STRENGTHS[1:], hopeless=math.inf)
+    return first
 
 
 def _best_strength(

@@ -100,7 +100,7 @@ class FactorProposal:
         total = sample_total(effort, len(self.model))
         if effort.samples or effort.rtol:
             return effort.spend(lambda samples: self.estimate(samples, rng), total, spent)
-        needed = min(_LEAST_EFFECTIVE * (1 + self.unevenness), _DEFAULT_SAMPLES)
+        needed = min(_DEFAULT_SAMPLES, _LEAST_EFFECTIVE * (1 + self.unevenness))
         total = max(total, 2 ** math.ceil(math.log2(needed)))
         if self.unevenness < 1:  # the size is fixed beforehand, since stopping on a small error bar is biased
             error, spent = self.estimate(_FIRST_LOOK, rng).standard_error, spent + _FIRST_LOOK

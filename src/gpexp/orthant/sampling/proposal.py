@@ -182,9 +182,8 @@ class Proposal:
         estimate = summary(
             groups, samples, math.hypot(unseen, self.rounding, self.single_error if self.is_single else 0)
         )
-        if estimate.status != "failed" and self.blur > max(
-            _MOST_BLUR, -_LAST_DIGITS * estimate.log_probability
-        ):
+        most = max(_MOST_BLUR, -_LAST_DIGITS * estimate.log_probability)
+        if self.blur > most and estimate.status != "failed":
             return replace(
                 estimate, message="cov is so nearly singular that the answer depends on its rounding"
             )
@@ -199,7 +198,7 @@ class Proposal:
             return effort.samples
         size = len(self.order)
         more = 1 if not self.is_single else 4 if size <= 1024 else 2
-        needed = min(max(2 * self.unevenness / AIM**2, 1), _DEFAULT_SAMPLES)
+        needed = min(max(1, 2 * self.unevenness / AIM**2), _DEFAULT_SAMPLES)
         return max(more * sample_total(effort, size), 2 ** math.ceil(math.log2(needed)))
 
     def run(self, effort: Effort, rng: np.random.Generator, spent: int = 0) -> Estimate:
