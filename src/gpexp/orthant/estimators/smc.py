@@ -38,6 +38,7 @@ _FREE, _LEAST_FREEDOM = 0.5, 1e-3  # a site fades between these
 _PRECISION_FADING, _CAVITY_FADING = 0.6, 0.2  # powers of the freedom, measured on fields and classifiers
 _CLEAR_LOSS = 1.2  # after which weaker sites are not tried
 _SMOOTHEST = 0.2  # the strength below which weights that have precisions gain no more from the points
+_MOST_FOR_HALF_STRENGTH = 300  # variables; beyond, its tail is too heavy to risk without a pilot
 _PILOT_PARTICLES = 1024
 _LEAST_PILOT_PARTICLES = 32
 _REPLICATES = 8
@@ -139,7 +140,8 @@ def _best_strength(
         return Proposal(ordered, slope, precision, resample=True, centred=sites.converged)
 
     if not pilot.is_affordable:
-        return Candidate(twisted(WEAK), WEAK, math.inf)
+        strength = 0.5 if len(box) <= _MOST_FOR_HALF_STRENGTH else WEAK
+        return Candidate(twisted(strength), strength, math.inf)
     is_free = fading @ sites.precision > 0.9 * sites.precision.sum()  # or full strength never wins
     first, *weaker = [strength for strength in strengths if is_free or strength < 1]
     best = pilot.judge(twisted(first), first)
