@@ -16,7 +16,7 @@ print('\n'.join($1).replace('>=', '=='))"
 }
 floors "project['dependencies']" > "$venv/floors.txt"
 uv pip install --quiet --requirements "$venv/floors.txt"
-# Snakemake's Slurm plugin asks for a later numpy and pandas, and would lift them and numba off their floors.
+# Snakemake's Slurm plugin asks for a later numpy, and would lift it and numba off their floors.
 floors "sum(project['optional-dependencies'].values(), project['dependencies'])" > "$venv/floors.txt"
 uv pip install --quiet --overrides "$venv/floors.txt" --editable ".[cluster,data,dev]"
 uv pip tree --depth 1 --package gpexp

@@ -15,11 +15,12 @@ dependencies:
   - matplotlib-base >=3.10.7
   - netcdf4 >=1.7.2
   - numba >=0.61
-  - numpy >=2.0
+  - numpy >=2.0.2
   - packaging >=24
-  - pandas >=2.2.2
+  - pandas >=3.1
   - psutil >=6
   - python-calamine >=0.3
+  - python-dateutil >=2.9.0
   - pyyaml >=6
   - scikit-learn >=1.8
   - scipy >=1.16

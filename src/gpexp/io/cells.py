@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from dateutil import parser  # type: ignore[import-untyped]
+from dateutil import parser
 
 DECIMAL_MARKS = (".", ",")
 
