@@ -222,7 +222,13 @@ def test_only_the_first_column_names_the_rows(saved, name, cells):
 
 
 @pytest.mark.parametrize(
-    "cells", [range(1, 25), np.delete(np.arange(26), [4, 9]), [f"{k}E2" for k in range(1, 25)]]
+    "cells",
+    [
+        range(1, 25),
+        np.delete(np.arange(26), [4, 9]),
+        10_000 + np.sort(np.random.default_rng(0).choice(900, 24, replace=False)),
+        [f"{k}E2" for k in range(1, 25)],
+    ],
 )
 def test_a_first_column_that_may_be_names_or_numbers_raises_a_question(saved, cells):
     path = saved(with_first("Probe", cells))
@@ -231,13 +237,15 @@ def test_a_first_column_that_may_be_names_or_numbers_raises_a_question(saved, ce
     assert [read_examples(path, "kind", row_names=flag).X.shape[1] for flag in (True, False)] == [2, 3]
 
 
-AMOUNTS = ["CHF {}.62", "₹{}.62", "R$ {},62", "{}3/61", "{} kr", "pH {}.5", "{}.5 ± 0.1", "USD{}"]
+AMOUNTS = ["CHF {}.62", "₹{}.62", "R$ {},62", "{}3/61", "{} kr", "pH {}.5", "{}.5 ± 0.1", "USD{}", "Rp {}00"]
 DATES = [
     "{:02}/05/2024",
     "{:02}.01.2024",
     "{:02}-Jan-2024",
     "2024-01-{:02} 00:00:00",
     "1/{}/24",
+    "{}-Jan",
+    "Jan-{:02}",
     "{}. März 2024",
 ]
 

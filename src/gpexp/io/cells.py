@@ -34,21 +34,24 @@ UNIT = re.compile(
     r"|(?i:min|sec|hr?|yr?|ppm|ppb|lbs?|ft|mph|ha|usd|eur|gbp|deg(?:ree)?s?|celsius|kelvin|percent"
     r"|\w*(?:met(?:re|er)|lit(?:re|er)|gram|second|minute|hour|day|week|month|year|unit)s)"
 )
-_DIGITS, _MONEY = r"[-+−]?[.,]?\d[\d.,' ]*", r"[$¢-¥₠-⃀֏؋৳฿﷼円元]"
+_DIGITS, _MONEY = r"[-+−]?[.,]?\d[\d.,' ]*", r"[$¢-¥₠-⃀֏؋৳฿﷼円元원]"
 BOUND = re.compile(rf"[<>≤≥~]=?\s?{_DIGITS}.*")
 _PRICE = re.compile(
     rf"[-+(]?[A-Z]{{0,3}}{_MONEY}\s?{_DIGITS}\w*\)?|{_DIGITS}\s?[kM]?(?:[%‰]|{_MONEY})"
     r"|\(\d+[.,][\d.,]+\)|\d[\d.,]*-"  # negative, as accountants write it
 )
 _AMOUNT = re.compile(
-    rf"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|SEK|NOK|DKK|PLN|BRL|ZAR|(?i:rs|kr|fr))\.?\s?{_DIGITS}"
+    rf"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|SEK|NOK|DKK|PLN|BRL|ZAR|RM|(?i:r[sp]|kr|fr))\.?\s?{_DIGITS}"
     r"|[^\W\d]+\.?\s[-+−]?\d[\d,.']*[.,]\d+|[-+−]?\d+[.,]\d+\s?[^\W\d]+"  # any word beside a fraction
     rf"|{_DIGITS}\s+[^\W\d][\w/]*|\({_DIGITS}\)|{_DIGITS}(?:[/±]|\+/?-)\s?{_DIGITS}|\d' ?\d\d?.?"
 )
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*(\D.*)")
-# A year beside something else, three short parts, or a time: dateutil would also take 10-14 and 1st.
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+# A year beside something else, three short parts, a time, or a spreadsheet's 5-Jan and Jan-24. dateutil would
+# also take 10-14 and 1st.
 _DATED = re.compile(
     r"(?:\w.*\W)?(?:1[7-9]|20)\d\d(?:\D+\d\d?(?!\d).*|\D*)|\d\d?([-/. ])\w+\1\d\d\b.*|\d\d?:\d\d.*"
+    rf"|\d\d?-{_MONTH}|{_MONTH}-\d\d"
 )
 
 

@@ -21,6 +21,7 @@ MOST_NUMBERED = 10  # categories that are numbers
 _TEXTS_LOOKED_AT = 50
 _MOST_TYPED = 1000  # as many different words in the first column are names, whatever follows
 _LEAST_COUNTED = 5  # rows, for 1, 2, 3, … to be more than a few doses
+_LEAST_UNTIED = 20  # steps, among which sorted whole measurements would have a tie
 YEARS = range(1500, 2100)
 _UNTITLED = re.compile(r"|Unnamed: .*")  # as R and pandas head their row names
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uid|identifier)|id[\W_].*|row[\W_]?names?|unnamed: .*)|.*[a-z]I[Dd]")
@@ -106,9 +107,11 @@ class Column:
 
     @cached_property
     def counts_rows(self) -> bool:
-        """By ones, up or down, though a few rows may be gone."""
-        steps = np.diff(self.whole_numbers)
-        return len(steps) > 1 and bool((steps * steps[0] > 0).all() and (abs(steps) == 1).mean() > 0.75)
+        """Up or down: mostly by ones, or in the first column unevenly, as where many rows are gone."""
+        if len(steps := np.diff(self.whole_numbers)) < 2 or not (steps * steps[0] > 0).all():
+            return False
+        is_uneven = len(steps) >= _LEAST_UNTIED and self.place == 0 and np.diff(steps, 2).any()
+        return bool(is_uneven or (abs(steps) == 1).mean() > 0.75)
 
     def values(self, flags: str = "") -> Array:
         """Its numbers, with NaN for a gap. The `flags` are those that would take it as it is."""
