@@ -7,6 +7,7 @@ import numpy as np
 
 import gpexp
 from box_hunt.families import between, limits, size
+from gpexp.orthant.batch.boxes import MOST_VARIABLES
 
 
 def _root(rng, count):
@@ -54,7 +55,14 @@ def repeated(run, rng, cov, lower, upper):
     return [run(cov[np.ix_(rows, rows)], lower, upper)]
 
 
-IDENTITIES = {identity.__name__: identity for identity in (split, permuted, rescaled, repeated)}
+def batched(run, rng, cov, lower, upper):
+    if len(cov) > MOST_VARIABLES:
+        return [run(cov, lower, upper)]
+    found = gpexp.box_probabilities(cov, lower, upper, seed=rng)
+    return [gpexp.Estimate(found.log_probability[0], found.standard_error[0], message=found.message[0])]
+
+
+IDENTITIES = {identity.__name__: identity for identity in (split, permuted, rescaled, repeated, batched)}
 
 
 def discrepancies(seed, index, most):

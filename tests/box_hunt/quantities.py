@@ -112,8 +112,8 @@ def moments(rng, most):
 
 
 def batch(rng, most):
-    case = _routed_case(rng, min(most, 20), singular=False)
-    found = gpexp.box_probabilities(case.root @ case.root.T, case.lower, case.upper, seed=rng)
+    case = families.draw(rng.choice(list(families.FAMILIES)), rng, min(most, 60))
+    found = gpexp.box_probabilities(**families.disguised(case, rng), seed=rng)
     return _z(gpexp.Estimate(found.log_probability[0], found.standard_error[0]), case.log_inside)
 
 
