@@ -37,7 +37,10 @@ def home(tmp_path_factory):
     assert (work / "config/config.yaml").read_text() == (ROOT / "config/config.yaml").read_text()
     shutil.copy(QUICK, work / "config/config.yaml")
     (work / "results/figures").mkdir(parents=True)
-    (work / "results/figures/figure1.png").write_text("not made by a run")
+    (own := work / "results/figures/figure1.png").write_text("not made by a run")
+    status, output = command("report", cwd=work, python=home / "venv/bin/python")
+    assert (status, own.read_text()) == (1, "not made by a run"), output
+    own.unlink()
     status, output = command("report", cwd=work, python=home / "venv/bin/python")
     assert status == 0, output
     assert str(ROOT) not in output
