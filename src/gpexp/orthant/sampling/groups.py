@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from gpexp import progress
 from gpexp.checks import AccuracyWarning, Array
@@ -18,6 +18,7 @@ _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
 _HOPELESS = 100.0  # in log P
 _EVEN = 0.01  # an unevenness that has no tail to speak of, and may be rounding
+_BY_CHANCE = 0.05  # the share of light-tailed runs whose error bars are widened all the same
 _MOST_WIDENING = 5.0  # the most by which the error bars of badly chosen proposals were found too short
 _EFFECTIVE_PER_DRAW, _FEWEST_DRAWS = 8, 64  # fewer draws still get that pool, which keeps their bias small
 _AFFORDED_PER_DRAW, _MOST_POOL_WORK = 200, 2**32  # samples; or samples × variables, which take about a minute
@@ -67,13 +68,15 @@ def tail_widening(groups: Array, samples: int) -> float:
 
     With a light tail, groups scatter no more than the unevenness within them predicts. With a heavy one, the
     unevenness grows with every sample, so they scatter more; and the whole run then misses about as much
-    again as a group does. The ratio is of the two standard deviations.
+    again as a group does. The ratio is of the two standard deviations, beyond what chance explains.
     """
     logs, unevenness = groups.T
+    if len(logs) < 2:
+        return 1.0
     ratios = np.exp(logs - logs.max())
     predicted = max(unevenness.mean(), _EVEN) * len(logs) / samples
-    seen = ratios.var(ddof=1) / ratios.mean() ** 2 if len(logs) > 1 else 0.0
-    return min(math.sqrt(max(seen / predicted, 1)), _MOST_WIDENING)
+    squares = np.sum((ratios / ratios.mean() - 1) ** 2)
+    return min(math.sqrt(max(squares / predicted / chdtri(len(logs) - 1, _BY_CHANCE), 1)), _MOST_WIDENING)
 
 
 def pool_size(draws: int, unevenness: float, cost: int) -> int:
