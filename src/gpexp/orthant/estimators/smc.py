@@ -24,6 +24,7 @@ from gpexp.checks import Array
 from gpexp.orthant.box import Box
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.sampling.groups import SMALL
 from gpexp.orthant.sampling.ordering import by_neighbourhood, by_site_strength
 from gpexp.orthant.sampling.proposal import Ordered, Proposal, sample_total
 from gpexp.orthant.sampling.sites import Sites, fit_sites, refit_means
@@ -38,7 +39,6 @@ _FREE, _LEAST_FREEDOM = 0.5, 1e-3  # a site fades between these
 _PRECISION_FADING, _CAVITY_FADING = 0.6, 0.2  # powers of the freedom, measured on fields and classifiers
 _CLEAR_LOSS = 1.2  # after which weaker sites are not tried
 _SMOOTHEST = 0.2  # the strength below which weights that have precisions gain no more from the points
-_SMALL = 300  # variables; up to so many, the weights' tail is too light to need other orders or sites
 _PILOT_PARTICLES = 1024
 _LEAST_PILOT_PARTICLES = 32
 _REPLICATES = 8
@@ -122,7 +122,7 @@ def strongest_first(box: Box, sites: Sites, pilot: Pilot, strengths: Strengths =
 
 def in_neighbourhoods_if_uneven(box: Box, sites: Sites, pilot: Pilot, first: Candidate) -> Candidate:
     """The two are not compared, since a pilot does not see the tail of the `first` order's weights."""
-    if len(box) > _SMALL and first.proposal.unevenness > UNEVEN:
+    if len(box) > SMALL and first.proposal.unevenness > UNEVEN:
         with suppress(FloatingPointError):  # rounding may rule out one order and not the other
             ordered = Ordered(box, by_neighbourhood(box, first.proposal.order, first.proposal.factor))
             return _best_strength(box, sites, pilot, ordered, STRENGTHS[1:], hopeless=math.inf)
@@ -140,7 +140,7 @@ def _best_strength(
         return Proposal(ordered, slope, precision, resample=True, centred=sites.converged)
 
     if not pilot.is_affordable:
-        strength = 0.5 if len(box) <= _SMALL else WEAK
+        strength = 0.5 if len(box) <= SMALL else WEAK
         return Candidate(twisted(strength), strength, math.inf)
     is_free = fading @ sites.precision > 0.9 * sites.precision.sum()  # or full strength never wins
     first, *weaker = [strength for strength in strengths if is_free or strength < 1]
@@ -149,7 +149,9 @@ def _best_strength(
     for strength in weaker:
         if best.variance < (NEARLY_EXACT if best.strength == 1 else LIGHT_TAILED / 4):
             break
-        if (best.strength < 1 and last > hopeless) or (strength < WEAK and last > before):
+        if (best.strength < 1 and last > hopeless) or (
+            strength < WEAK and (last > before or len(box) <= SMALL)
+        ):
             break
         other = pilot.judge(twisted(strength), strength)
         before, last = last, other.proposal.unevenness

@@ -13,6 +13,7 @@ from gpexp.orthant.compiled import sobol
 from gpexp.orthant.estimate import Estimate
 
 GROUPS = 16
+SMALL = 300  # variables; up to so many, a dense box's weights were found to have no tail that needs care
 AIM = 0.02  # the standard error that the default effort plans for on a hard box
 _LARGEST_TRUSTED_ERROR = 0.15
 _FEWEST_EFFECTIVE = 200
@@ -47,7 +48,9 @@ def joined(rows: list[tuple[float, float, float]]) -> tuple[float, float]:
     return float(top + math.log(mean)), float((shares * ratios**2) @ (1 + unevenness) / mean**2 - 1)
 
 
-def summary(groups: Array, samples: int, hidden_error: float, stretches: int = 1) -> Estimate:
+def summary(
+    groups: Array, samples: int, hidden_error: float, stretches: int = 1, is_small: bool = False
+) -> Estimate:
     """From each group's log estimate and unevenness, a row each, and an error that no group shows.
 
     Resampling spreads the unevenness over at least so many `stretches`, so that no few samples carry it all.
@@ -55,7 +58,7 @@ def summary(groups: Array, samples: int, hidden_error: float, stretches: int = 1
     logs, unevenness = groups.T
     if not np.isfinite(logs).all() or logs.max() - np.median(logs) > _HOPELESS:
         return Estimate.failed("independent groups of samples disagree beyond all use", samples=samples)
-    (log_probability, error), tail = pool(logs), tail_widening(groups, samples)
+    (log_probability, error), tail = pool(logs), 1.0 if is_small else tail_widening(groups, samples)
     error, effective = tail * error, samples / (1 + tail**2 * unevenness.mean() / stretches)
     doubt = ""
     if error > _LARGEST_TRUSTED_ERROR or effective < _FEWEST_EFFECTIVE:

@@ -22,7 +22,7 @@ from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.gradient import taken
 from gpexp.orthant.gradients.particles import ParticleGradient, Sums
 from gpexp.orthant.sampling import lattice
-from gpexp.orthant.sampling.groups import AIM, GROUPS, group_sizes, joined, most_points, pool, summary
+from gpexp.orthant.sampling.groups import AIM, GROUPS, SMALL, group_sizes, joined, most_points, pool, summary
 from gpexp.orthant.sampling.sweeps import Group, Points, batches, single_error
 from gpexp.orthant.threads import in_threads, serial_blas
 
@@ -179,9 +179,8 @@ class Proposal:
 
     def summarise(self, groups: Array, samples: int, unseen: float = 0.0) -> Estimate:
         """From each group's log probability and unevenness, a row each, and the error that none shows."""
-        estimate = summary(
-            groups, samples, math.hypot(unseen, self.rounding, self.single_error if self.is_single else 0)
-        )
+        hidden = math.hypot(unseen, self.rounding, self.single_error if self.is_single else 0)
+        estimate = summary(groups, samples, hidden, is_small=len(self.order) <= SMALL)
         most = max(_MOST_BLUR, -_LAST_DIGITS * estimate.log_probability)
         if self.blur > most and estimate.status != "failed":
             return replace(
