@@ -4,7 +4,7 @@ import pytest
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
-from gpexp.kernels import named_kernel
+from gpexp.kernels.standard import named_kernel
 
 
 @pytest.mark.parametrize("nu", [0.2, 0.5, 1.0, 1.5, 2.5, 3.5, 7.3])

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
-    from gpexp.classification.drop_in import GaussianProcessClassifier
-    from gpexp.classification.estimator import GPClassifier
-    from gpexp.classification.model import Prediction
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
-    from gpexp.gram import Gram
+    from gpexp.estimators.classifier import GPClassifier
+    from gpexp.estimators.drop_in import GaussianProcessClassifier
     from gpexp.io.results import open_results
-    from gpexp.kernel_algebra import Kernel
-    from gpexp.kernels import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic
+    from gpexp.kernels.algebra import Kernel
+    from gpexp.kernels.gram import Gram
+    from gpexp.kernels.standard import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic
+    from gpexp.latent.model import Prediction
     from gpexp.orthant.api import box_probability, orthant_probability, sequential_probability
     from gpexp.orthant.batch.api import Estimates, box_probabilities
     from gpexp.orthant.critical import CriticalValue, critical_value
@@ -90,14 +90,14 @@ __all__ = [
 
 _HOMES = {
     "checks": ["AccuracyWarning"],
-    "classification.drop_in": ["GaussianProcessClassifier"],
-    "classification.estimator": ["GPClassifier"],
-    "classification.model": ["Prediction"],
+    "estimators.drop_in": ["GaussianProcessClassifier"],
+    "estimators.classifier": ["GPClassifier"],
+    "latent.model": ["Prediction"],
     "distributions": ["Autoregressive", "LatinHypercube", "Normal", "Uniform"],
-    "gram": ["Gram"],
+    "kernels.gram": ["Gram"],
     "io.results": ["open_results"],
-    "kernel_algebra": ["Kernel"],
-    "kernels": ["RBF", "ArcCosine", "Matern", "Periodic", "Polynomial", "RationalQuadratic"],
+    "kernels.algebra": ["Kernel"],
+    "kernels.standard": ["RBF", "ArcCosine", "Matern", "Periodic", "Polynomial", "RationalQuadratic"],
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability"],
     "orthant.batch.api": ["Estimates", "box_probabilities"],
     "orthant.critical": ["CriticalValue", "critical_value"],

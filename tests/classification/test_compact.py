@@ -11,8 +11,8 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import compact, particles, sampled
-from gpexp.classification.model import Model
+from gpexp.latent import compact, particles, sampled
+from gpexp.latent.model import Model
 
 X, Y = make_moons(900, noise=0.3, random_state=0)
 

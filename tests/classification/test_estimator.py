@@ -13,9 +13,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification.families import family_of
-from gpexp.classification.gaussian import ExpectationPropagation, Laplace
-from gpexp.classification.search import negative_log_evidence
+from gpexp.latent.families import family_of
+from gpexp.latent.gaussian import ExpectationPropagation, Laplace
+from gpexp.latent.search import negative_log_evidence
 
 METHODS = ["auto", "smc", "ep", "joe"]
 X, Y = make_moons((50, 30), noise=0.3, random_state=0)

@@ -7,8 +7,8 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import basins, mcmc, search
-from gpexp.classification.classes import error_over_classes
+from gpexp.estimators.classes import error_over_classes
+from gpexp.latent import basins, mcmc, search
 
 X = np.random.default_rng(0).normal(size=(18, 2))
 THREE = X[:, 0].argsort().argsort() // 6

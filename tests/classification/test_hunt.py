@@ -7,7 +7,7 @@ from scipy.special import ndtr
 from sklearn.gaussian_process import kernels
 
 import gpexp
-from gpexp.classification import basins, intervals
+from gpexp.latent import basins, intervals
 
 
 @pytest.mark.parametrize(("family", "count"), [("few_sites", 5), ("chain", 12), ("line", 8)])

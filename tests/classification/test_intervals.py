@@ -12,11 +12,11 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import basins, intervals
-from gpexp.classification.families import family_of
-from gpexp.classification.gaussian import ExpectationPropagation
-from gpexp.classification.plausible import KernelPosterior
-from gpexp.classification.sampled import SampledPosterior
+from gpexp.latent import basins, intervals
+from gpexp.latent.families import family_of
+from gpexp.latent.gaussian import ExpectationPropagation
+from gpexp.latent.plausible import KernelPosterior
+from gpexp.latent.sampled import SampledPosterior
 
 
 def at_one_point(counts, level=0.95, **options):

@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification import leave_one_out
+from gpexp.latent import leave_one_out
 
 
 def refits(model, X, y, rows):

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.classification.outliers import spreads
+from gpexp.latent.outliers import spreads
 
 X = np.linspace(0, 10, 30)[:, None]
 Y = np.sin(X[:, 0]) > 0

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier, progress
-from gpexp.classification.state import from_state, to_state
+from gpexp.estimators.state import from_state, to_state
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(18, 2)), columns=["dose", "age"])
 RANK = X.dose.rank().to_numpy(int) - 1

@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.kernels import Stationary
+from gpexp.kernels.standard import Stationary
 
 X, Y = make_moons((14, 10), noise=0.4, random_state=0)
 NEW = np.array([[0.0, 0.5], [1.0, 0.0], [3.0, -2.0]])

@@ -6,7 +6,7 @@ import pytest
 
 CALLER = """
 from callee import value
-from gpexp.orthant.compiled.jit import compiled
+from gpexp.numerics.jit import compiled
 
 @compiled
 def answer():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from gpexp.orthant.compiled import normal, sobol
+from gpexp.numerics import normal, sobol
 
 INTERVALS = [
     (low, width)

@@ -12,7 +12,7 @@ from distributed import Client
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpexp
-from gpexp.orthant.threads import in_threads, using
+from gpexp.numerics.threads import in_threads, using
 
 ROOT = np.random.default_rng(0).normal(0.3, size=(40, 80))
 COV = ROOT @ ROOT.T / 80

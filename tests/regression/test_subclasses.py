@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels as peer
 
 import gpexp
 from gpexp.distributions import Law
-from gpexp.kernels import Stationary
+from gpexp.kernels.standard import Stationary
 
 X = np.array([[-1.0], [0.2], [0.3], [1.5]])
 NOISE = {"noise_variance": 0.1}

@@ -46,7 +46,7 @@ def fit_table(options: Namespace) -> None:
         raise ValueError(f"column {options.target!r} must hold 2 to {_MOST_CLASSES} classes, not {classes}")
     say(f"fitting {len(examples.labels)} rows of {', '.join(examples.encoding.columns)}; {classes} classes")
 
-    from gpexp.classification.estimator import GPClassifier
+    from gpexp.estimators.classifier import GPClassifier
     from gpexp.tabular.model import TableModel
 
     classifier = GPClassifier(method=options.method, random_state=options.seed)

@@ -11,11 +11,11 @@ import numpy as np
 from gpexp.checks import positive
 from gpexp.cli.files import Files
 from gpexp.cli.number_lists import listed_numbers
-from gpexp.gram import Gram
 from gpexp.io.matrices import read_matrix
 from gpexp.io.tables import naming
-from gpexp.kernel_algebra import operand
-from gpexp.kernels import named_kernel
+from gpexp.kernels.algebra import operand
+from gpexp.kernels.gram import Gram
+from gpexp.kernels.standard import named_kernel
 from gpexp.pipeline.custom import importing
 from gpexp.pipeline.custom.sources import is_own
 

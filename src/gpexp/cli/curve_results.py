@@ -18,7 +18,7 @@ from gpexp.distributions import Normal, Uniform, sampling_of
 from gpexp.io.matrices import read_matrix
 from gpexp.io.points import Points, read_points
 from gpexp.io.tables import naming
-from gpexp.kernels import SMOOTHNESSES
+from gpexp.kernels.standard import SMOOTHNESSES
 from gpexp.regression.api import learning_curve, predicted_curve
 from gpexp.regression.labels import labelled
 from gpexp.regression.planning.from_pilot import learning_curve_from_pilot, sample_size_from_pilot

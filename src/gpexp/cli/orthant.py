@@ -74,7 +74,7 @@ def add_parser(commands: Any) -> ArgumentParser:
 
 def run(options: Namespace) -> int:
     from gpexp import Precision, box_probability, critical_value
-    from gpexp.orthant.threads import using
+    from gpexp.numerics.threads import using
 
     _check_flags(options)
     matrix, given = _problem(options)

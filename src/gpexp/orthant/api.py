@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp import checks
+from gpexp.numerics.threads import using
 from gpexp.orthant.answer import answer
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
@@ -20,7 +21,6 @@ from gpexp.orthant.methods import module_of
 from gpexp.orthant.options import Seed, check_effort, check_seed
 from gpexp.orthant.question import check_limits, check_question
 from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
-from gpexp.orthant.threads import using
 from gpexp.progress import showing
 
 

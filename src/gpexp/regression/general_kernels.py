@@ -7,9 +7,9 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Array
 from gpexp.distributions import Empirical, Law
-from gpexp.gram import ROUNDING, Gram, require_covariances
 from gpexp.input_names import Names, PointSet, agreed_names, positions
-from gpexp.kernel_algebra import Function, Kernel, Shape, leaves, require_finite
+from gpexp.kernels.algebra import Function, Kernel, Shape, leaves, require_finite
+from gpexp.kernels.gram import ROUNDING, Gram, require_covariances
 from gpexp.regression.nodes import nodes_of
 from gpexp.regression.weights import Cloud, Frame, Symmetric, standardise
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from gpexp.checks import built_in_class, positive
 from gpexp.input_names import names_along
-from gpexp.kernel_algebra import Constant, Function, Kernel, Pair, Product, Sum, operand
-from gpexp.kernels import RBF, Matern, RationalQuadratic, Stationary
+from gpexp.kernels.algebra import Constant, Function, Kernel, Pair, Product, Sum, operand
+from gpexp.kernels.standard import RBF, Matern, RationalQuadratic, Stationary
 from gpexp.regression.subclassed_kernels import without_subclass
 
 _SCIKIT_LEARN = "sklearn.gaussian_process.kernels"

@@ -11,8 +11,8 @@ from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical, Law, Normal, Sampling, agreed_dimension
 from gpexp.input_names import Names, PointSet, agreed_names, positions
-from gpexp.kernel_algebra import Function, Kernel, Shape, claims
-from gpexp.kernels import NamedScales, Stationary, lengthscale_names
+from gpexp.kernels.algebra import Function, Kernel, Shape, claims
+from gpexp.kernels.standard import NamedScales, Stationary, lengthscale_names
 from gpexp.regression.drawn_rows import matching_rows
 from gpexp.regression.general_kernels import General, examined, row_count
 from gpexp.regression.kernel_forms import as_kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gpexp.checks import Array, built_in_class
-from gpexp.kernels import RBF, Lengthscale, NamedScales, Stationary, correlations
+from gpexp.kernels.standard import RBF, Lengthscale, NamedScales, Stationary, correlations
 
 _SQUARED_DISTANCES = np.append(0, np.geomspace(1e-16, 1e8, 4095)).reshape(64, 64)
 _MOST_PROBES, _PROBES_AT_ONCE = 8192, 128

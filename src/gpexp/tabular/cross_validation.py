@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gpexp.checks import Array, Indices
-from gpexp.classification.copies import cases_of
 from gpexp.io.examples import Examples
+from gpexp.latent.copies import cases_of
 from gpexp.progress import steps
 from gpexp.studies.classification.folding import duplicates, splits
 from gpexp.studies.classification.rivals import LEAST_PROBABILITY

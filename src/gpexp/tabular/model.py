@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gpexp.checks import Array
-from gpexp.classification.estimator import GPClassifier
-from gpexp.classification.model import Prediction
-from gpexp.classification.state import to_state
+from gpexp.estimators.classifier import GPClassifier
+from gpexp.estimators.state import to_state
 from gpexp.io.examples import Examples
 from gpexp.io.gaps import Gaps
+from gpexp.latent.model import Prediction
 from gpexp.progress import steps
 from gpexp.tabular.preparation import Preparation
 

@@ -11,7 +11,7 @@ from typing import Any
 import jsonschema
 import numpy as np
 
-from gpexp.classification.state import from_state, to_state
+from gpexp.estimators.state import from_state, to_state
 from gpexp.io.atomic import replacing
 from gpexp.io.categories import Categories
 from gpexp.io.encoding import Encoding

@@ -8,8 +8,8 @@ from scipy.spatial.distance import pdist
 from sklearn.gaussian_process import kernels
 
 import gpexp
-from gpexp.classification.gaussian import ExpectationPropagation
-from gpexp.classification.model import Model
+from gpexp.latent.gaussian import ExpectationPropagation
+from gpexp.latent.model import Model
 
 TOLERATED = 4  # nats below the grid; noise alone makes basins of two or three
 VARIANCES = (0.03, 0.3, 3, 30, 1e3, 1e5)

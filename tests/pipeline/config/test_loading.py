@@ -4,7 +4,7 @@ import pytest
 import yaml
 from support import ROOT, command, write_config
 
-from gpexp.kernels import named_kernel
+from gpexp.kernels.standard import named_kernel
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.config.schema import keys_of
 from gpexp.pipeline.planning.plan import Plan

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.numerics.threads import in_threads, using
 from gpexp.orthant.batch.boxes import Boxes, Found, check_boxes
 from gpexp.orthant.batch.lattice import MOST_POINTS, random_shifts
 from gpexp.orthant.batch.routes import regularity, solve
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.options import Seed, check_seed
-from gpexp.orthant.threads import in_threads, using
 
 _SAMPLES, _GROUPS = 1024, 8
 _CHUNK = 2**21  # samples × variables in one compiled call, so that Ctrl-C is heard and threads share the work

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
+from gpexp.numerics.jit import compiled, fast_exp, fast_range, summing
 from gpexp.orthant.batch import sweep, twist
 from gpexp.orthant.batch.lattice import shifted
 from gpexp.orthant.batch.twist import LOWER, MEAN, UPPER, VARIANCE, WIDTH
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_range, summing
 from gpexp.orthant.compiled.unseen import allowance, lost_at
 
 # The columns of `results`: log P; its error from the groups' spread, from that of each group's four

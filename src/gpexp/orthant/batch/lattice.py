@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled
+from gpexp.numerics.jit import compiled
 
 MOST_POINTS = 2048
 _MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes

@@ -7,6 +7,17 @@ variable with one limit has it below. Loops over the points come innermost, and 
 import math
 
 from gpexp.checks import Array
+from gpexp.numerics.jit import compiled, fast_exp, fast_log, fast_range, inlined, summing
+from gpexp.numerics.normal import (
+    LEAST_FAST_MASS,
+    LOG_ROOT_2PI,
+    NARROW,
+    fast_density,
+    fast_quantile,
+    fast_tail,
+    log_mass,
+    quantile,
+)
 from gpexp.orthant.batch.twist import (
     LOWER,
     MEAN,
@@ -18,17 +29,6 @@ from gpexp.orthant.batch.twist import (
     cavity,
     cavity_reverse,
     edge_densities,
-)
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, fast_range, inlined, summing
-from gpexp.orthant.compiled.normal import (
-    LEAST_FAST_MASS,
-    LOG_ROOT_2PI,
-    NARROW,
-    fast_density,
-    fast_quantile,
-    fast_tail,
-    log_mass,
-    quantile,
 )
 
 # What is kept of each variable, for each point: its conditional mean; its standard normal draw y; its

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import LOG_ROOT_2PI, log_mass, moments
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import LOG_ROOT_2PI, log_mass, moments
 
 STRENGTH = 0.55  # of EP's precisions; at full strength the weights have a heavy tail
 _SOFTNESS = 1e-4  # keeps a narrow interval's site from swamping its cavity in rounding

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled, fast_exp, inlined
+from gpexp.numerics.jit import compiled, fast_exp, inlined
 
 _TERMS, _POINTS = 16, 48
 _NODES = (1 + chebyshev.chebpts2(_TERMS)) / 2  # with both ends, where the layers are

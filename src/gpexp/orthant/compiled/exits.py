@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import fast_quantile, fast_tail, quantile
-from gpexp.orthant.compiled.sobol import fill_coordinate
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import fast_quantile, fast_tail, quantile
+from gpexp.numerics.sobol import fill_coordinate
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import LOG_ROOT_2PI, log_mass
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import LOG_ROOT_2PI, log_mass
 
 Line = tuple[float, float]  # its value at 0, and its slope
 

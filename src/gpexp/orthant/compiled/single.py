@@ -14,7 +14,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, ndtri_exp
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import inlined, internal, polynomial, reinterpret
+from gpexp.numerics.jit import inlined, internal, polynomial, reinterpret
 from gpexp.orthant.compiled.steps import (
     DRIFT,
     FIRST,

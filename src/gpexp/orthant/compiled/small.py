@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import log_mass
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import log_mass
 from gpexp.orthant.compiled.quadrature import TOLERANCE, log_bivariate, log_trivariate
 
 _LEAST_DETERMINANT = 1e-4  # below it the path ends in a bend that the first two rules could both step over

@@ -3,8 +3,8 @@
 import math
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import internal
-from gpexp.orthant.compiled.normal import (
+from gpexp.numerics.jit import internal
+from gpexp.numerics.normal import (
     LEAST_FAST_MASS,
     NARROW,
     fast_quantile,

@@ -8,9 +8,10 @@ from numba import types
 from numba.extending import overload
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled import jit, single, sobol, steps
-from gpexp.orthant.compiled.blas import pass_on
-from gpexp.orthant.compiled.jit import compiled, inlined, internal
+from gpexp.numerics import jit, sobol
+from gpexp.numerics.blas import pass_on
+from gpexp.numerics.jit import compiled, inlined, internal
+from gpexp.orthant.compiled import single, steps
 from gpexp.orthant.compiled.steps import FIRST, LOGS, MASSES, UNIFORM
 
 _STRIP = 8  # variables, between which the weights are looked at

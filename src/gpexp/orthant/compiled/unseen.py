@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import fast_tail, log_mass
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import fast_tail, log_mass
 from gpexp.orthant.compiled.steps import HIGH, LOW, SHIFT
 
 _SHARP = 2.0  # a scatter of the outermost particles beside which the limit is a step

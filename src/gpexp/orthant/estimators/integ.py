@@ -8,8 +8,8 @@ import numpy as np
 
 from gpexp import progress
 from gpexp.checks import Array, Indices, require_memory
+from gpexp.numerics.jit import compiled
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from gpexp.checks import Array
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import log_mass
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import log_mass
 from gpexp.orthant.compiled.quadrature import log_bivariate
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate

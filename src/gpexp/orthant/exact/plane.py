@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import log_mass
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import log_mass
 from gpexp.orthant.compiled.quadrature import Line, log_strip
 
 _ROUNDING = 32 * EPSILON  # of the variance that two variables leave to a third

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, inlined
-from gpexp.orthant.compiled.normal import _scaled_tail, fast_tail, log_mass, moments, quantile
+from gpexp.numerics.jit import compiled, fast_exp, fast_log, inlined
+from gpexp.numerics.normal import _scaled_tail, fast_tail, log_mass, moments, quantile
 
 _NARROW = 1e-3  # in units of the noise; below it a difference of tails loses too many digits
 _HUGE = 1e15

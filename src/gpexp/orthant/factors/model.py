@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.normal import truncated
+from gpexp.numerics.normal import truncated
 from gpexp.orthant.factors import kernels
 from gpexp.orthant.forms.limits import Limits
 

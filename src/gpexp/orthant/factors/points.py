@@ -6,9 +6,9 @@ from typing import TypeVar
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled import sobol
+from gpexp.numerics import sobol
+from gpexp.numerics.threads import in_threads
 from gpexp.orthant.sampling.groups import GROUPS, group_sizes, most_points
-from gpexp.orthant.threads import in_threads
 
 _Result = TypeVar("_Result")
 _MOST_HELD = 2**21  # coordinates × points in one group

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled import sobol, steps
+from gpexp.numerics import sobol
+from gpexp.orthant.compiled import steps
 from gpexp.orthant.fields.compiled.sweep import sweep
 from gpexp.orthant.fields.factor import Factor
 from gpexp.orthant.forms.limits import Limits

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpexp.checks import EPSILON, Array
+from gpexp.numerics.threads import in_threads
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.fields.factor import Factor
@@ -13,7 +14,6 @@ from gpexp.orthant.fields.particles import Twisted
 from gpexp.orthant.fields.sites import fitted
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.sampling.groups import AIM, GROUPS, group_sizes, summary
-from gpexp.orthant.threads import in_threads
 
 _STRENGTH, _STRONGER, _WEAKER = 0.7, (0.85, 1.0), (0.5, 0.3, 0.15, 0.05)
 _EVEN = 0.01  # an unevenness that is not worth improving on

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gpexp import progress
 from gpexp.checks import Array, Indices
+from gpexp.numerics.threads import in_threads
 from gpexp.orthant.compiled.steps import SCRATCH_ROWS
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.fields.compiled.gibbs import update
@@ -22,7 +23,6 @@ from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.forms.structured import FormMoments
 from gpexp.orthant.gradients.particles import widening
 from gpexp.orthant.sampling.groups import group_sizes, tail_widening
-from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**24  # variables × particles, of the paths in one run
 _MOMENTS_WORK, _DRAWS_WORK = 2**28, 2**28

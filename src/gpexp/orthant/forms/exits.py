@@ -10,13 +10,13 @@ from scipy.special import log_ndtr, logsumexp, ndtri_exp
 
 from gpexp import progress
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.threads import in_threads
 from gpexp.orthant.complement import DEFAULT_RTOL, RARE_FOR_INSIDE, RARE_FOR_OUTSIDE
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate, flip
 from gpexp.orthant.forms.limits import Limits
 from gpexp.orthant.sampling.groups import GROUPS, pool
-from gpexp.orthant.threads import in_threads
 
 if TYPE_CHECKING:
     from gpexp.orthant.forms.structured import Structured

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpexp.checks import Array, Indices
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import LOG_ROOT_2PI
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import LOG_ROOT_2PI
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.gradients.particles import widening
 

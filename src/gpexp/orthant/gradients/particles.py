@@ -13,8 +13,8 @@ from scipy.linalg import blas, lapack
 from scipy.special import stdtrit
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled.jit import compiled, summing
-from gpexp.orthant.compiled.normal import LOG_ROOT_2PI, NARROW, fast_density, fast_tail, log_mass
+from gpexp.numerics.jit import compiled, summing
+from gpexp.numerics.normal import LOG_ROOT_2PI, NARROW, fast_density, fast_tail, log_mass
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.sampling.sweeps import Group
 

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from gpexp.checks import Array, Indices
+from gpexp.numerics import sobol
+from gpexp.numerics.jit import compiled, fast_log
+from gpexp.numerics.normal import LEAST_FAST_MASS, fast_quantile, fast_tail, log_mass, quantile
 from gpexp.orthant.box import Box, low_rank_root
-from gpexp.orthant.compiled import sobol
-from gpexp.orthant.compiled.jit import compiled, fast_log
-from gpexp.orthant.compiled.normal import LEAST_FAST_MASS, fast_quantile, fast_tail, log_mass, quantile
 from gpexp.orthant.compiled.unseen import allowance
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.sampling.groups import group_sizes, most_points, summary

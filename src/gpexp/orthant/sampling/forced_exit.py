@@ -12,13 +12,14 @@ import numpy as np
 from scipy.special import logsumexp
 
 from gpexp.checks import Array
+from gpexp.numerics import sobol
+from gpexp.numerics.threads import in_threads
 from gpexp.orthant.box import Box, low_rank_root
-from gpexp.orthant.compiled import exits, sobol
+from gpexp.orthant.compiled import exits
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradients.on_faces import from_draws
 from gpexp.orthant.sampling.groups import GROUPS, group_sizes, most_points, pool
-from gpexp.orthant.threads import in_threads
 
 _MOST_HELD = 2**21  # variables × draws in one group
 _MOST_USES = 512  # of one draw

@@ -9,7 +9,7 @@ from scipy.special import chdtri, stdtrit
 
 from gpexp import progress
 from gpexp.checks import AccuracyWarning, Array
-from gpexp.orthant.compiled import sobol
+from gpexp.numerics import sobol
 from gpexp.orthant.estimate import Estimate
 
 GROUPS = 16

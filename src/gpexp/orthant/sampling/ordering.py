@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gpexp.checks import Array, Indices
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import log_mass, truncated
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import log_mass, truncated
 from gpexp.orthant.sampling.sites import site_factor
 
 _REACH = 0.25  # a draw reaches the variables that it moves by this share of its own spread

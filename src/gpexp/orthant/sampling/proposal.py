@@ -14,8 +14,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpexp.checks import Array, Indices
+from gpexp.numerics import sobol
+from gpexp.numerics.threads import in_threads, serial_blas
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled import sobol, steps
+from gpexp.orthant.compiled import steps
 from gpexp.orthant.compiled.unseen import unseen_exits
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
@@ -24,7 +26,6 @@ from gpexp.orthant.gradients.particles import ParticleGradient, Sums
 from gpexp.orthant.sampling import lattice
 from gpexp.orthant.sampling.groups import AIM, GROUPS, SMALL, group_sizes, joined, most_points, pool, summary
 from gpexp.orthant.sampling.sweeps import Group, Points, batches, single_error
-from gpexp.orthant.threads import in_threads, serial_blas
 
 _DEFAULT_SAMPLES = 2**16
 _MOST_HELD = 2**24  # variables × particles in one group

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpexp.checks import Array
+from gpexp.numerics.normal import truncated
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.normal import truncated
 
 _MOST_ITERATIONS = 60
 _NOISES = (*(0.2**k for k in range(20)), 0.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.orthant.compiled import sobol
+from gpexp.numerics import sobol
 from gpexp.orthant.compiled.steps import HIGH, LOW, SCRATCH_ROWS, SHIFT, SPREAD, WIDTH
 from gpexp.orthant.compiled.sweep import sweep
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
+from gpexp.numerics.jit import compiled
+from gpexp.numerics.normal import quantile
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled
-from gpexp.orthant.compiled.normal import quantile
 from gpexp.orthant.estimators.auto import best_proposal
 from gpexp.orthant.estimators.smc import Pilot
 from gpexp.orthant.sampling.groups import GROUPS, pool_size

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
+from gpexp.numerics.jit import compiled, summing
+from gpexp.numerics.normal import log_mass, moments, quantile
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.jit import compiled, summing
-from gpexp.orthant.compiled.normal import log_mass, moments, quantile
 from gpexp.orthant.compiled.steps import HIGH, LOW, OFFSET, SHIFT, WIDTH
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimators.auto import auto

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import blas
 
 from gpexp.checks import Array
+from gpexp.numerics.normal import truncated
 from gpexp.orthant.box import Box
-from gpexp.orthant.compiled.normal import truncated
 from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.estimators.auto import auto, best_proposal

@@ -14,8 +14,8 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.distributions import Uniform
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import relative_variances
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.standard import relative_variances
 from gpexp.regression.general_kernels import General, row_count
 from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
 from gpexp.regression.problem import RegressionProblem

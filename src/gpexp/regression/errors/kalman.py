@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled, inlined
+from gpexp.numerics.jit import compiled, inlined
 
 _MOST_STATES = 12
 _FAR = 60.0  # a longer step forgets everything

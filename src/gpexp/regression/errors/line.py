@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.kernel_algebra import Shape
+from gpexp.kernels.algebra import Shape
 from gpexp.regression.nodes import REACH, turns
 from gpexp.regression.weights import Cuboid, Gaussian, Nodes
 

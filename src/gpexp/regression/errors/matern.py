@@ -20,7 +20,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammainccinv, gammaln, roots_jacobi
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernels import Matern, floored_exp
+from gpexp.kernels.standard import Matern, floored_exp
 from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.weights import Gaussian
 

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.gram import ROUNDING, require_covariances
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import Stationary, correlations, relative_variances
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.gram import ROUNDING, require_covariances
+from gpexp.kernels.standard import Stationary, correlations, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
 _AMPLE_NOISE = 0.01

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from gpexp.checks import Array
-from gpexp.kernels import Stationary, relative_variances
+from gpexp.kernels.standard import Stationary, relative_variances
 from gpexp.regression.errors import line, sampled
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
 from gpexp.regression.nodes import REACH, nodes_of, oscillates

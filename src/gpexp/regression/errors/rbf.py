@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import erf, erfc
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernels import floored_exp
+from gpexp.kernels.standard import floored_exp
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
 from gpexp.regression.spectra.product_basis import growing_bases
 from gpexp.regression.weights import Cuboid, Gaussian

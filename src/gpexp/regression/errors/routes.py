@@ -9,7 +9,7 @@ import numpy as np
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import Empirical, LatinHypercube
-from gpexp.kernels import RBF, Matern
+from gpexp.kernels.standard import RBF, Matern
 from gpexp.regression.drawn_rows import first_uses, held_out_mean
 from gpexp.regression.errors import line, matern, quadrature, rbf, sampled, state_space, weight_space
 from gpexp.regression.errors.posterior import Integral, NestedPosterior

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernels import Matern
+from gpexp.kernels.standard import Matern
 from gpexp.regression.errors import line, sampled
 from gpexp.regression.errors.posterior import Curve
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weight

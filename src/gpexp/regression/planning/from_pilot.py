@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array, Indices
-from gpexp.kernels import SMOOTHNESSES
+from gpexp.kernels.standard import SMOOTHNESSES
 from gpexp.progress import showing, steps
 from gpexp.regression.api import _check_sizes
 from gpexp.regression.labels import labelled, with_input_names

@@ -14,7 +14,7 @@ from scipy.linalg import blas
 from gpexp import checks
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.input_names import PointSet
-from gpexp.kernels import correlations, relative_variances
+from gpexp.kernels.standard import correlations, relative_variances
 from gpexp.progress import showing, steps
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks, row_norms
 from gpexp.regression.errors.quadrature import summed_variance

@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal, multivariate_t
 
 from gpexp.checks import Array
-from gpexp.kernels import Stationary
+from gpexp.kernels.standard import Stationary
 from gpexp.regression.problem import LEAST_NOISE
 
 _PARTICLES = 256

@@ -11,7 +11,7 @@ from gpexp import checks
 from gpexp.checks import Array
 from gpexp.distributions import Empirical, Normal
 from gpexp.input_names import PointSet, names_along, row_order
-from gpexp.kernels import Stationary, named_kernel
+from gpexp.kernels.standard import Stationary, named_kernel
 from gpexp.progress import steps
 from gpexp.regression.labels import description
 from gpexp.regression.own_laws import Smoothed

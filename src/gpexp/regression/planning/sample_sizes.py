@@ -8,7 +8,7 @@ from typing import Any
 
 from gpexp import checks
 from gpexp.distributions import Empirical
-from gpexp.kernels import SMOOTHNESSES, Stationary, named_kernel
+from gpexp.kernels.standard import SMOOTHNESSES, Stationary, named_kernel
 from gpexp.progress import showing
 from gpexp.regression.planning import crossing
 from gpexp.regression.planning.crossing import OutOfReachError

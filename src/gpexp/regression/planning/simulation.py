@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from gpexp.checks import Array, Indices
-from gpexp.kernels import correlations
+from gpexp.kernels.standard import correlations
 from gpexp.progress import steps
 from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks

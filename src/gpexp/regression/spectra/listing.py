@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import RBF, Matern
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.standard import RBF, Matern
 from gpexp.regression.nodes import oscillates
 from gpexp.regression.spectra.matern_spectrum import BIN
 from gpexp.regression.spectra.product_basis import has_product_basis, product_basis

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import eigh, eigvalsh, hadamard
 
 from gpexp.checks import Array
-from gpexp.gram import ROUNDING
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import Matern, Stationary, correlations
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.gram import ROUNDING
+from gpexp.kernels.standard import Matern, Stationary, correlations
 from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, Symmetric, Weight
 

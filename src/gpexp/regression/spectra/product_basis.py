@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import roots_legendre
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import RBF, correlations
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.standard import RBF, correlations
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.fft import dct, next_fast_len
 
 from gpexp.checks import Array
-from gpexp.gram import ROUNDING
-from gpexp.kernel_algebra import Shape
-from gpexp.kernels import correlations
+from gpexp.kernels.algebra import Shape
+from gpexp.kernels.gram import ROUNDING
+from gpexp.kernels.standard import correlations
 from gpexp.regression.spectra.tails import LOG_STEP, density_of
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 

@@ -14,7 +14,7 @@ from scipy.linalg import blas
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import Empirical
-from gpexp.kernels import correlations, relative_variances
+from gpexp.kernels.standard import correlations, relative_variances
 from gpexp.regression.drawn_rows import held_out_mean
 from gpexp.regression.errors import line, routes, sampled
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, row_blocks, row_norms

@@ -12,7 +12,7 @@ from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical
 from gpexp.input_names import PointSet, names_along, row_order
-from gpexp.kernel_algebra import Kernel, Shape
+from gpexp.kernels.algebra import Kernel, Shape
 from gpexp.regression.drawn_rows import matching_rows
 from gpexp.regression.errors import line
 from gpexp.regression.general_kernels import row_labels

@@ -56,5 +56,5 @@ KIND = Kind(
     },
     narrow=_narrow,
     with_data=with_examples,
-    lazy_imports=lambda cell: ("gpexp.classification.estimator",) * (cell["classifier"] in GPS),
+    lazy_imports=lambda cell: ("gpexp.estimators.classifier",) * (cell["classifier"] in GPS),
 )

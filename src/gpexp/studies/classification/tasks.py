@@ -35,7 +35,7 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
         if not hasattr(model, "classes_"):
             model.classes_ = np.unique(y[train])
     elif (name := cell["classifier"]).startswith("gp"):
-        gp = import_module("gpexp.classification.estimator").GPClassifier  # rivals' cells do not depend on it
+        gp = import_module("gpexp.estimators.classifier").GPClassifier  # rivals' cells do not depend on it
         options = {"fit_intercept": cell["fit_intercept"], "random_state": cell["seed"]}
         model = gp(method=name.removeprefix("gp_") if "_" in name else "auto", **options).fit(
             X[train], y[train]

@@ -9,8 +9,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import scale
 
 from gpexp.checks import Array, Indices
-from gpexp.classification.estimator import GPClassifier
-from gpexp.kernels import RBF
+from gpexp.estimators.classifier import GPClassifier
+from gpexp.kernels.standard import RBF
 from gpexp.streams import trial_stream
 from gpexp.studies.common import datasets
 from gpexp.studies.orthant.contracts import evidence_by

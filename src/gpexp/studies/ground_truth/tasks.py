@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpexp.checks import AccuracyWarning, Array
-from gpexp.classification.estimator import GPClassifier
-from gpexp.kernels import Matern
+from gpexp.estimators.classifier import GPClassifier
+from gpexp.kernels.standard import Matern
 from gpexp.orthant import problems
 from gpexp.streams import trial_stream
 from gpexp.studies.common.clock import cpu_time

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpexp.kernel_algebra import claims
+from gpexp.kernels.algebra import claims
 from gpexp.regression.general_kernels import row_count
 from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.wrong_models.truth import Truth

@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from gpexp.checks import EPSILON, Indices
-from gpexp.kernels import RBF, Matern, Periodic
+from gpexp.kernels.standard import RBF, Matern, Periodic
 from gpexp.regression.errors import routes, state_space
 from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem

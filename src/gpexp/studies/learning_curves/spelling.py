@@ -11,7 +11,7 @@ from gpexp.studies.common.names import names_in
 from gpexp.studies.kind import Values, deferred
 
 _ORDER = r"\d+/2|\d*\.\d+|\d"
-_OTHERS = names_in("gpexp.kernels", "BY_NAME")
+_OTHERS = names_in("gpexp.kernels.standard", "BY_NAME")
 KERNEL = text(
     f"rbf, matern1/2, matern3/2, matern2.5 or the like, or bessel with an order from 1 to 99, or one of "
     f"{', '.join(_OTHERS)}",

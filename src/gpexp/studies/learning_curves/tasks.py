@@ -8,7 +8,7 @@ import numpy as np
 
 from gpexp.checks import Indices
 from gpexp.distributions import Normal, Uniform, sampling_of
-from gpexp.kernels import RationalQuadratic, named_kernel
+from gpexp.kernels.standard import RationalQuadratic, named_kernel
 from gpexp.regression.bounds.approximations import theory
 from gpexp.regression.bounds.averages import left_out
 from gpexp.regression.errors.routes import check_size, draw_errors

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled
+from gpexp.numerics.jit import compiled
 
 
 @compiled

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled, inlined, internal
-from gpexp.orthant.compiled.normal import fast_tail
+from gpexp.numerics.jit import compiled, inlined, internal
+from gpexp.numerics.normal import fast_tail
 from gpexp.orthant.compiled.steps import (
     DRIFT,
     HIGH,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.compiled.jit import compiled, fast_exp, fast_log, internal
-from gpexp.orthant.compiled.sobol import fill_coordinate
+from gpexp.numerics.jit import compiled, fast_exp, fast_log, internal
+from gpexp.numerics.sobol import fill_coordinate
 from gpexp.orthant.compiled.steps import FIRST, LOGS, MASSES, SCRATCH_ROWS, UNIFORM, advance
 
 _STRIP = 8  # masses are multiplied over so many variables before their logarithm is taken

@@ -1,0 +1,3 @@
+"""Kernels. Stored pickles look for the standard ones here."""
+
+from gpexp.kernels.standard import *  # noqa: F403

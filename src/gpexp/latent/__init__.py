@@ -1,0 +1,1 @@
+"""A GP seen through observations: its posterior, its evidence, and the search for a kernel."""

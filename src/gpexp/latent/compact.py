@@ -1,0 +1,276 @@
+"""Predictions from particles at a byte a number, which read only as many of them as they need.
+
+Given the particles, a test point's latent mean is normal but for its skew. Its mean and variance over all of
+them cost two triangular products. So the particles themselves serve only for what a normal law misses, which
+is small where the latent value is well known or the class is beyond doubt. Each point decides for itself. One
+whose probability is too small for the particles, or for a byte, turns to the few that are kept unrounded.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack, solve_triangular
+from scipy.special import ndtr, ndtri
+
+from gpexp.checks import Array, Indices
+from gpexp.estimators import released
+from gpexp.latent.mixture import Mixture
+from gpexp.latent.model import NotACovariance
+from gpexp.latent.particles import BLUR, LENGTH, LEVELS, compressed, weighted_sums, with_dither
+from gpexp.latent.tails import Lines
+from gpexp.numerics.normal import LOG_ROOT_2PI
+
+_ROUGHEST_ALONE = 0.012  # the roughness from which a point reads all particles; of 6144, that leaves 1.5e-4
+_LEAST_SHARE = 1 / 16
+_FAR, _SURE = -4.0, 0.05  # below this score, or this spread, a chance deserves double precision
+_QUICK_ERROR = 2e-7  # of a chance in single precision
+_ROUGH = (0.06, 0.12)  # the relative errors between which the lines fade in
+
+
+class _Scores(NamedTuple):
+    """The rarer label has the chance Φ(offset + spread·u), for u = direction·particle of unit variance."""
+
+    is_positive: np.ndarray  # whether the positive label is the likelier
+    offset: Array
+    spread: Array
+    direction: Array  # a row for each point
+
+    def of_the_positive(self, chance: Array) -> Array:
+        return np.where(self.is_positive, 1 - chance, chance)
+
+
+class _Reading(NamedTuple):
+    """The rarer label's chance from some particles, and what it is worth."""
+
+    chance: Array
+    variance: Array  # as if the particles were independent
+    hidden: Array  # the error that they cannot show: of rounding, and of what none of them has reached
+    blurred: Array | float = 0.0  # the share of the chance that may be due to rounding
+
+    @property
+    def relative_error(self) -> Array:
+        return np.sqrt(self.variance + self.hidden**2) / np.maximum(self.chance, 1e-150)
+
+
+@dataclass(frozen=True)
+class CompactPosterior(Mixture):
+    """With K + I = LLᵀ in the given order, a particle is L⁻¹(z − intercept) = mean + Uᵀ(scales∘particle)."""
+
+    intercept: float
+    order: Indices
+    triangles: Array  # L, and above its diagonal the unit triangle U
+    mean: Array
+    scales: Array
+    particles: np.ndarray  # a column each, whitened, in bytes; the last row is the dither
+    weights: Array
+    starts: Indices
+    drifts: Array  # for each group (a column), its mean before it was thinned less its mean since
+    unrounded: Array  # as many particles of each group, of equal weight within it
+
+    @classmethod
+    def of(
+        cls, intercept: float, order: Indices, factor: Array, mapping: Array, shift: Array, groups: list[Any]
+    ) -> CompactPosterior:
+        """A group is columns e and log weights. A particle is shift + mapping·e, for a lower triangle."""
+        mean, root, kept = compressed(groups)
+        root = blas.dtrmm(1.0, mapping, root, lower=True, overwrite_b=True)
+        scales = root.diagonal().copy()
+        triangles = np.ascontiguousarray(factor + np.triu(root.T / scales[:, None], 1))
+        mean = shift + mapping @ mean
+        return cls(intercept, order, triangles, mean, scales, *kept)
+
+    @cached_property
+    def _groups(self) -> list[tuple[Array, Array]]:
+        columns = np.split(self.particles, self.starts[1:], axis=1)
+        weights = np.split(self.weights, self.starts[1:])
+        return [(c.astype(np.float32, order="C"), w) for c, w in zip(columns, weights, strict=True)]
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines.through(self.unrounded, self.intercept, self.triangles, self.mean, self.scales)
+
+    @property
+    def is_blurred(self) -> bool:
+        """Whether rounding would carry the far quantiles of a latent value across a label's wall."""
+        return self.unrounded.size > 0 and BLUR * (1 / self._lines.nearness).std(axis=1).max() > 0.1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_groups", "_lines")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "unrounded" in state else released.from_bytes_alone(state))
+
+    def _projected(self, cross: Array, prior: Array) -> tuple[Array, Array, Array]:
+        """The latent mean, its loadings on a whitened particle (a row each), and the variance given one."""
+        both = self.triangles.T  # which BLAS takes without a copy
+        solved = blas.dtrsm(1.0, both, cross.take(self.order, axis=1).T, trans_a=True, overwrite_b=True)
+        variance = np.maximum(prior - np.einsum("ij,ij->j", solved, solved), 0)
+        mean = self.intercept + self.mean @ solved
+        loadings = blas.dtrmm(1.0, both, solved, lower=True, trans_a=True, diag=True, overwrite_b=True).T
+        loadings *= self.scales
+        return mean, loadings, variance
+
+    def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]:
+        mean, loadings, variance = self._projected(cross, prior)
+        return mean, variance + np.einsum("ij,ij->i", loadings, loadings)
+
+    def _given_particles(self, cross: Array, prior: Array) -> tuple[Array, Array]:
+        mean, loadings, variance = self._projected(cross, prior)
+        varying = np.hstack([with_dither(loadings) @ columns for columns, _ in self._groups])
+        return mean[:, None] + varying / LEVELS, variance[:, None]
+
+    def _scores(self, cross: Array, prior: Array) -> _Scores:
+        mean, loadings, variance = self._projected(cross, prior)
+        length, noise = np.sqrt(np.einsum("ij,ij->i", loadings, loadings)), np.sqrt(1 + variance)
+        loadings *= (np.where(mean > 0, -1, 1) / np.maximum(length, 1e-150))[:, None]
+        return _Scores(mean > 0, -np.abs(mean) / noise, length / noise, loadings)
+
+    def _shares(self, scores: _Scores) -> Array:
+        """How much each group (a row) counts for each point. The last one read fades in, so nothing jumps."""
+        needed = np.maximum((_roughness(scores.offset, scores.spread) / _ROUGHEST_ALONE) ** 2, _LEAST_SHARE)
+        mass, squares = (np.cumsum(np.add.reduceat(self.weights**power, self.starts)) for power in (1, 2))
+        effective = np.maximum.accumulate(mass**2 / np.maximum(squares, 1e-300)) * squares[-1]
+        count = np.interp(needed, np.r_[0, effective], np.arange(len(effective) + 1))
+        return np.clip(np.where(needed < 1, count, np.inf) - np.arange(len(effective))[:, None], 0, 1)
+
+    def _sums(self, scores: _Scores, is_read: np.ndarray) -> Array:
+        """By group and point, the weighted sums of 1, the chance, u, u², chance·u and weight·chance²."""
+        sums, is_quick = np.zeros((*is_read.shape, 6)), _is_quick(scores)
+        direction = np.rint(with_dither(LENGTH * scores.direction)).astype(np.float32)
+        for (columns, weights), rows, found in zip(
+            self._groups, map(np.flatnonzero, is_read), sums, strict=True
+        ):
+            each = scores.offset[rows], scores.spread[rows], is_quick[rows]
+            found[rows] = weighted_sums(direction[rows] @ columns, *each, weights)
+        return sums
+
+    def _by_bytes(self, scores: _Scores, sums: Array, shares: Array) -> _Reading:
+        """The mean chance, moved by what a normal law says that the error in the moments of u is worth."""
+        mass, *totals = np.sum(sums[..., :5] * shares[..., None], axis=0).T
+        raw, mean, square, beyond = totals / mass
+        offset, spread = scores.offset, scores.spread
+        as_read = (offset + spread * mean) / np.sqrt(1 + spread**2 * np.maximum(square - mean**2, 0))
+        chance = ndtr(ndtri(np.clip(raw, 0, 1)) + offset / np.sqrt(1 + spread**2) - as_read)
+        thinness = np.add.reduceat(self.weights**2, self.starts) @ shares**2 / mass**2
+        squares = np.sum(sums[..., 5] * shares**2, axis=0) / mass**2
+        unseen = _unseen(raw, squares) * (chance + thinness)
+        excess = beyond / np.maximum(raw, 1e-300) + offset / np.maximum(spread, _SURE)
+        blurred = _blurred_share(chance, spread, excess)
+        hidden = unseen + chance * blurred + _QUICK_ERROR * _is_quick(scores)
+        return _Reading(chance, np.maximum(squares - raw**2 * thinness, 0), hidden, blurred)
+
+    def _by_lines(self, scores: _Scores, by_bytes: Array) -> tuple[list[Array], Array]:
+        """A reading, and each group's mean as a column."""
+        found, masses = self._lines.chances(*scores[1:]), np.add.reduceat(self.weights, self.starts)
+        weights = np.repeat(masses, each := found.shape[1] // len(masses)) / each
+        chance, squares = np.maximum(found @ weights, 1e-300), found**2 @ weights**2
+        thinness, one_more = weights @ weights, squares / chance  # of the terms that count
+        most_unseen = chance + np.minimum(by_bytes + self.weights @ self.weights, thinness)
+        hidden = _unseen(chance, squares) * most_unseen + one_more
+        means = found.reshape(-1, len(masses), each).mean(axis=2)
+        return [chance, np.maximum(squares - chance**2 * thinness, 0), hidden], means
+
+    def _second_reading(self, scores: _Scores, first: _Reading) -> tuple[Array, _Reading, Array]:
+        """How much the lines count beside a first reading that is rough, and what they give.
+
+        The two are weighed by their relative errors, since one that is low by chance has a small error too.
+        """
+        share = np.interp(first.relative_error, _ROUGH, (0, 1))
+        share *= (scores.spread > _SURE) & (self.unrounded.size > 0)
+        reading, means = np.zeros((3, len(share))), np.zeros((len(share), len(self.starts)))
+        if len(rows := np.flatnonzero(share)):
+            chosen = _Scores(*(each[rows] for each in scores)), first.chance[rows]
+            reading[:, rows], means[rows] = self._by_lines(*chosen)
+        second = _Reading(*reading)
+        rough, other = first.relative_error**2, (second.relative_error * (1 - first.blurred)) ** 2
+        return share * (1 - other / np.maximum(rough + other, 1e-300)), second, means
+
+    def _lost_by_thinning(self, scores: _Scores, chance: Array) -> Array:
+        """Of each group's (a row's) chance. The reading by bytes makes up for it, so it is no error."""
+        slope = np.exp(-(ndtri(chance) ** 2) / 2 - LOG_ROOT_2PI) * scores.spread / np.hypot(1, scores.spread)
+        return slope * (scores.direction @ self.drifts).T
+
+    def probability(self, cross: Array, prior: Array) -> Array:
+        scores = self._scores(cross, prior)
+        shares = self._shares(scores)
+        first = self._by_bytes(scores, self._sums(scores, shares > 0), shares)
+        share, second, _ = self._second_reading(scores, first)
+        return scores.of_the_positive((1 - share) * first.chance + share * second.chance)
+
+    def probability_and_error(self, cross: Array, prior: Array) -> tuple[Array, Array]:
+        """The error is that between the groups, the distance from what all give, and what none can show."""
+        scores = self._scores(cross, prior)
+        shares = self._shares(scores)
+        sums = self._sums(scores, shares >= 0)
+        first, of_all = (self._by_bytes(scores, sums, each) for each in (shares, np.ones_like(shares)))
+        share, second, of_lines = self._second_reading(scores, first)
+        masses = sums[:, 0, 0]
+        of_bytes = sums[..., 1] + masses[:, None] * self._lost_by_thinning(scores, of_all.chance)
+        of_groups = ((1 - share) * of_bytes + share * (of_lines * masses).T).T
+        between = self._error(of_groups - masses * of_groups.sum(axis=1, keepdims=True))
+        chance = (1 - share) * first.chance + share * second.chance
+        error = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
+        error = np.hypot(error, (1 - share) * (first.chance - of_all.chance))
+        if self.unrounded.size:  # or it was stored without them, and answers as it did
+            # Particles that are kin, as INTEG's are, count for fewer. Only the groups show that.
+            alone = (1 - share) ** 2 * of_all.variance + share**2 * second.variance
+            family = np.minimum(between**2 / (alone + 1e-300) * np.sum(self.weights**2), 1 / len(masses))
+            hidden = (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0)
+            error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * family))
+        return scores.of_the_positive(chance), error
+
+
+def whitening(K: Array, order: Indices) -> Array:
+    """L, the Cholesky factor of K + I with the rows in that order."""
+    matrix = K.take(order, axis=0).take(order, axis=1)
+    matrix.flat[:: len(K) + 1] += 1
+    factor, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed_at:
+        raise NotACovariance
+    return factor
+
+
+def from_any_draws(intercept: float, K: Array, groups: list[Any]) -> CompactPosterior:
+    """Each group is its draws of z − intercept, as columns, and their log weights."""
+    order = np.arange(len(K))
+    factor = whitening(K, order)
+    for index, (z, logs) in enumerate(groups):
+        groups[index] = (
+            np.ascontiguousarray(solve_triangular(factor, z, lower=True, check_finite=False)),
+            logs,
+        )
+    return CompactPosterior.of(intercept, order, factor, np.eye(len(K)), np.zeros(len(K)), groups)
+
+
+def _is_quick(scores: _Scores) -> np.ndarray:
+    return (scores.spread > _SURE) & (scores.offset > _FAR * np.hypot(1, scores.spread))
+
+
+def _unseen(mean: Array, squares: Array) -> Array:
+    """Near 1 if a few terms carry the sum, since larger ones may be missing; nothing from about 30 on."""
+    return np.exp(-(mean**2 + 1e-300) / (squares + 1e-300) / 3)
+
+
+def _blurred_share(chance: Array, spread: Array, excess: Array) -> Array:
+    """The most of a chance that can be due to particles which rounding has carried across a label's wall.
+
+    A wall leaves a normal tail in u, of width 1/spread, and rounding widens that. It shows only if the chance
+    is no more than a few such widths, and if u exceeds its threshold by little more than the rounding.
+    """
+    reach = np.minimum(2.5 * np.hypot(BLUR, 1 / np.maximum(spread, 1)), 0.2)
+    at_a_wall = 1 - np.minimum(chance / reach, 1) ** ((BLUR * spread) ** 2)
+    return np.minimum(at_a_wall, (BLUR / np.maximum(excess, BLUR)) ** 2)
+
+
+def _roughness(offset: Array, spread: Array) -> Array:
+    """About the standard deviation of what a parabola in u misses of Φ(offset + spread·u).
+
+    The terms are the third of its Hermite series, a bound on the later ones, and an exponential tail of u.
+    """
+    share, t = spread**2 / (1 + spread**2), np.maximum(offset / np.sqrt(1 + spread**2), -40)
+    third = 0.163 * share**1.5 * (1 + t**2) * np.exp(-(t**2) / 2)
+    return np.hypot(third, 0.2 * share**2 * np.exp(-(t**2) / 4)) + 0.2 * share**6 * np.exp(t)

@@ -1,0 +1,117 @@
+"""Credible intervals for the class probabilities, from draws that leave nothing fitted fixed.
+
+Each class has draws of its latent value under an unknown kernel and intercept. The same random numbers serve
+every test point, so an interval does not depend on the other points that are asked about.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri, softmax
+
+from gpexp import progress
+from gpexp.checks import Array, require_memory
+from gpexp.latent.basins import searched_rows
+from gpexp.latent.families import Family, covariance, variances
+from gpexp.latent.mixture import evenly_chosen
+from gpexp.latent.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
+from gpexp.latent.sampled import in_one_group
+
+DRAWS = 4096
+MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
+_LEAST_SHARE = 1e-9
+_LEAST_TAIL = 2 / DRAWS
+
+
+def _kernel_count(rows: int) -> int:
+    """Few rows leave the kernel so uncertain that its tails matter."""
+    return 1 if rows > MOST_ROWS_TO_MIX else 16 if rows > 50 else 32
+
+
+def plausible_kernels(
+    family: Family, fitted: Array, X: Array, signs: Array, fit_intercept: bool
+) -> list[tuple[Any, int]]:
+    """Kernels, each with its share of the draws."""
+    posterior = KernelPosterior(family, fitted, *searched_rows(X, signs), fit_intercept)
+    if len(X) > MOST_ROWS_TO_MIX:
+        mode = posterior.mode()
+        if len(posterior.X) < len(X) and (abs(mode - posterior.fitted) * family.is_length > 1).any():
+            # The fit may have found finer structure in all the rows than these show.
+            mode = KernelPosterior(family, fitted, X, signs, fit_intercept).likeliest(
+                [mode, posterior.fitted]
+            )
+        return [(posterior.kernel(mode), DRAWS)]
+    count = _kernel_count(len(X))
+    draws, weights = posterior.weighted_draws(np.random.default_rng(0))
+    order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter
+    chosen, counts = np.unique(order[evenly_chosen(weights[order], count)], return_counts=True)
+    return [
+        (posterior.kernel(draws[i]), n * DRAWS // count) for i, n in zip(chosen, counts.tolist(), strict=True)
+    ]
+
+
+class LatentDraws:
+    """One class against the rest: the exact posterior under each kernel, with the intercept unknown."""
+
+    def __init__(self, kernels: list[tuple[Any, int]], X: Array, signs: Array, fit_intercept: bool) -> None:
+        rng = np.random.default_rng(1)
+        self.X, self.parts = X, []
+        for kernel, count in progress.steps("draws for the intervals", kernels):
+            model, constant = with_unknown_intercept(covariance(kernel, X), signs, fit_intercept)
+            posterior = in_one_group(model, count, rng)
+            noise = ndtri((rng.permutation(count) + rng.random(count)) / count)  # one from each stratum
+            self.parts.append((kernel, constant, posterior, noise))
+
+    def at(self, points: Array) -> Array:
+        """A row of draws for each point, in increasing order."""
+        parts = [
+            posterior.draws(
+                covariance(kernel, points, self.X) + constant, variances(kernel, points) + constant, noise
+            )
+            for kernel, constant, posterior, noise in self.parts
+        ]
+        return np.sort(np.hstack(parts), axis=1)
+
+
+def require_room(rows: int, models: int) -> None:
+    kept = _kernel_count(rows)
+    require_memory(f"intervals from {rows:,} rows", rows * ((6 + models * kept) * rows + models * DRAWS))
+
+
+def interval(latent: list[Array], probability: Array, level: float) -> tuple[Array, Array]:
+    """From each model's sorted draws; shaped like `probability`, which it is stretched to hold."""
+    tail = (1 - level) / 2
+    tails = max(tail, _LEAST_TAIL), 0.5, 1 - max(tail, _LEAST_TAIL)
+    if len(latent) == 1:
+        ends = _extrapolated(np.quantile(latent[0], tails, axis=1), tail)
+        lower, upper = ndtr(np.stack([-ends[::-1], ends], axis=-1))
+    else:
+        shares = np.quantile(joint_draws(np.stack(latent, axis=1), probability), tails, axis=-1)
+        lower, upper = ndtr(_extrapolated(ndtri(np.clip(shares, 1e-300, 1 - 1e-16)), tail))
+    return np.minimum(lower, probability), np.maximum(upper, probability)
+
+
+def _extrapolated(quantiles: Array, tail: float) -> Array:
+    """Beyond the reach of the draws, the outer two move from the median as a normal law's would."""
+    return quantiles[1] + (quantiles[::2] - quantiles[1]) * max(ndtri(tail) / ndtri(_LEAST_TAIL), 1)
+
+
+def joint_draws(latent: Array, probability: Array) -> Array:
+    """Of the normalised class probabilities, shaped (points, classes, draws) like the sorted `latent`.
+
+    The models saw the same labels, so when one class is overrated the others are underrated. Drawing them
+    independently would count the labels twice. A Gaussian copula gives them the correlations of multinomial
+    counts, −√(pᵢpⱼ/(1 − pᵢ)(1 − pⱼ)); between two classes that is −1, and the two-class interval results.
+    """
+    _, classes, count = latent.shape
+    normal = sobol_normals(count, classes, np.random.default_rng(2)).T
+    shares = np.maximum(probability, _LEAST_SHARE)
+    shares /= shares.sum(axis=1, keepdims=True)
+    root = np.sqrt(shares)
+    scores = (normal - root[:, :, None] * (root @ normal)[:, None]) / np.sqrt(1 - shares)[:, :, None]
+    place = ndtr(scores) * (count - 1)
+    below = np.minimum(place.astype(int), count - 2)
+    low, high = (np.take_along_axis(latent, index, axis=-1) for index in (below, below + 1))
+    return softmax(log_ndtr(low + (place - below) * (high - low)), axis=1)

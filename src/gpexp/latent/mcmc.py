@@ -1,0 +1,110 @@
+"""Elliptical slice sampling of the latent values (Murray, Adams & MacKay 2010), with diagnostics."""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import log_ndtr, ndtri_exp
+
+from gpexp import progress
+from gpexp.checks import Array
+from gpexp.latent.compact import from_any_draws
+from gpexp.latent.gaussian import Laplace
+from gpexp.latent.model import Fit, Model
+from gpexp.numerics.jit import compiled, fast_log
+from gpexp.numerics.normal import fast_tail
+
+CHAINS = 8
+_THINNING = 8
+_STEPS_AT_ONCE = 1024
+_MOST_KEPT = 4096  # a chain
+_LARGEST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
+
+
+def by_mcmc(model: Model, samples: int, rng: np.random.Generator) -> Fit:
+    """`samples` × 8 steps in all, from the posterior mode, after a quarter as many to warm up."""
+    values, vectors = eigh(model.K)
+    kept = values > 1e-12 * values[-1]
+    root = (vectors[:, kept] * np.sqrt(values[kept])).T
+    mode, _ = Laplace().fit(model).posterior.latent(model.K, model.K.diagonal())
+    steps = max(samples * _THINNING // CHAINS, 4 * _THINNING)
+    thinning = max(_THINNING, math.ceil(steps / _MOST_KEPT))
+
+    def advance(state: Array, count: int) -> Array:
+        """Every `thinning`-th state."""
+        visited = []
+        for done in range(0, count, _STEPS_AT_ONCE):
+            path = rng.standard_normal((min(_STEPS_AT_ONCE, count - done), len(root))) @ root
+            _slice_steps(state, path, model.signs, model.intercept, rng)
+            visited.append(path[-done % thinning :: thinning].copy())
+        return np.vstack(visited)
+
+    chains = []
+    for _ in progress.steps("chains", range(CHAINS)):
+        state = mode - model.intercept
+        advance(state, steps // 4)
+        chains.append(advance(state, steps))
+
+    r_hat, effective = _diagnose(np.array(chains))
+    doubt = ""
+    if r_hat > _LARGEST_R_HAT or effective < _FEWEST_EFFECTIVE:
+        doubt = f"the chains have not converged: R-hat is {r_hat:.2f} and the effective size {effective:.0f}"
+    groups = [(_add_noise(model, f, rng).T, np.zeros(len(f))) for f in chains]
+    posterior = from_any_draws(model.intercept, model.K, groups)
+    return Fit(posterior, math.nan, doubt=doubt, diagnostics={"r_hat": r_hat, "effective_size": effective})
+
+
+@compiled
+def _slice_steps(state: Array, path: Array, signs: Array, intercept: float, rng: np.random.Generator) -> None:
+    """`path` comes holding draws from the prior, and leaves holding the states that they led to."""
+    terms = np.empty(len(state))
+    current = _log_likelihood(state, state, 0.0, signs, intercept, terms)
+    for step in range(len(path)):
+        other, level = path[step], current + math.log1p(-rng.random())
+        angle = 2 * math.pi * rng.random()
+        low, high = angle - 2 * math.pi, angle
+        while True:
+            current = _log_likelihood(state, other, angle, signs, intercept, terms)
+            if current >= level:
+                break
+            if angle < 0:
+                low = angle
+            else:
+                high = angle
+            angle = low + (high - low) * rng.random()
+        cosine, sine = math.cos(angle), math.sin(angle)
+        for i in range(len(state)):
+            state[i] = other[i] = cosine * state[i] + sine * other[i]
+
+
+@compiled
+def _log_likelihood(
+    state: Array, other: Array, angle: float, signs: Array, intercept: float, terms: Array
+) -> float:
+    """At a point of the ellipse through `state` and `other`; `terms` is scratch space."""
+    cosine, sine = math.cos(angle), math.sin(angle)
+    for i in range(len(state)):
+        terms[i] = fast_tail(-signs[i] * (intercept + cosine * state[i] + sine * other[i]))
+    for i in range(len(state)):
+        terms[i] = fast_log(terms[i])
+    return terms.sum()
+
+
+def _add_noise(model: Model, centred: Array, rng: np.random.Generator) -> Array:
+    """z − intercept given f: the noise is a standard normal that leaves z with the label's sign."""
+    margin = model.signs * (model.intercept + centred)
+    return centred - model.signs * ndtri_exp(log_ndtr(margin) - rng.standard_exponential(margin.shape))
+
+
+def _diagnose(chains: Array) -> tuple[float, float]:
+    """The worst split R-hat over the latent values, and the least effective size (Gelman et al. 2013)."""
+    length = chains.shape[1] // 2
+    halves = np.concatenate([chains[:, :length], chains[:, length : 2 * length]])
+    within = np.maximum(halves.var(axis=1, ddof=1).mean(axis=0), 1e-300)
+    total = within * (length - 1) / length + halves.mean(axis=1).var(axis=0, ddof=1)
+    power = sum(np.abs(np.fft.rfft(half - half.mean(axis=0), 2 * length, axis=0)) ** 2 for half in halves)
+    autocovariance = np.fft.irfft(power, axis=0)[: length - length % 2] / (length * len(halves))
+    correlation = 1 - (within - autocovariance) / total
+    pairs = correlation[::2] + correlation[1::2]  # summed while they stay positive (Geyer 1992)
+    time = 2 * np.sum(pairs * np.cumprod(pairs > 0, axis=0), axis=0) - 1
+    return float(np.sqrt(total / within).max()), float(len(halves) * length / max(time.max(), 1))

@@ -1,0 +1,1 @@
+"""Compiled loops, the normal on an interval, quasi-random points and threads: one of each."""
