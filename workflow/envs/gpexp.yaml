@@ -16,7 +16,7 @@ dependencies:
   - netcdf4 >=1.7.2
   - numba >=0.61
   - numpy >=2.0.2
-  - packaging >=24
+  - packaging >=24.2
   - pandas >=3.1
   - psutil >=6
   - python-calamine >=0.3
@@ -27,4 +27,4 @@ dependencies:
   - snakemake >=9.20,<10
   - threadpoolctl >=3.5
   - tqdm >=4.66
-  - xarray >=2025.1
+  - xarray >=2026.4

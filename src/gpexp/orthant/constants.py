@@ -52,10 +52,27 @@ def constants(covs: Array, precision: float = EPSILON) -> tuple[np.ndarray, Arra
     is_shown[stack, i] = is_impossible | is_residue
     # One such row shows how large the residues are, and so speaks for the rows that are like it.
     residue = np.max(sizes, axis=1, keepdims=True, where=is_shown, initial=0)
-    is_unlinked = sizes * _MANY < np.sqrt(np.abs(variances)) * np.sqrt(largest)
+    is_unlinked = sizes * _FEW < np.sqrt(np.abs(variances)) * np.sqrt(largest)
     least = np.where(is_unlinked, sizes, variances)
     is_alike = is_tiny & (sizes <= _SOME * residue) & (least >= residue / (4 * _MANY))
     return (is_shown | is_alike).reshape(shape), residue.reshape(shape[:-1])
+
+
+def constants_of_root(root: Array, own: Array, precision: float) -> tuple[np.ndarray, Array]:
+    """The same for root @ root.T + diag(own), whose largest variance is 1.
+
+    Taking a root raises a residue's variance to any size above 0, but keeps its covariances: far above those
+    of an independent variable, and far below those of a correlated one. Of a 0 it leaves its own rounding.
+    """
+    cov = root @ root.T + np.diag(own)
+    scale = np.sqrt(cov.diagonal())
+    is_large = scale**2 > lost_beside(np.ones(()), precision)
+    links = (np.abs(cov[:, is_large]) / scale[is_large]).max(axis=1)
+    is_raised = (links > _MANY * precision * scale) & (links < np.minimum(scale / _FEW, _MANY * precision))
+    is_left = (scale > EPSILON / _MANY) & (scale < EPSILON * _SOME)
+    cleared = np.where(~is_large & (own == 0) & (is_raised | is_left), cov.diagonal(), 0)
+    is_constant, residue = constants(cov - np.diag(cleared), precision)
+    return is_constant, np.maximum(residue, cleared.max())
 
 
 def lost_beside(variance: Array, precision: float) -> Array:
