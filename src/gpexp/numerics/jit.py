@@ -6,6 +6,7 @@ The C library's functions take one number at a time, and a single call to one ke
 import hashlib
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 
 from gpexp.checks import Array
+from gpexp.numerics.cache import CheckedCache
 from gpexp.numerics.notice import announce_compiling
 
 announce_compiling()
@@ -49,12 +51,11 @@ def compiled(function: Callable[..., Any], *, reordered: bool = False, allocates
     # If that folder cannot be written to, numba takes another, but still names its files after the function.
     function.__qualname__ += f"_{digest}"
     config.CACHE_DIR = str(Path(chosen or _HERE / "__pycache__", digest))
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # nowhere to write a cache
-        return numba.njit(**options)(function)
-    finally:
-        config.CACHE_DIR = chosen
+    loop = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # nowhere to write a cache
+        loop._cache = CheckedCache(function)  # as `cache=True` would, with its own class
+    config.CACHE_DIR = chosen
+    return loop
 
 
 def summing(function: Callable[..., Any]) -> Any:
