@@ -1,17 +1,20 @@
 """config → cells → dask tasks → netCDF → figures and tables.
 
+A user's Snakefile may include this one. The two then share their variables, so ours start with _gpexp.
 Every output is an `update`, or Snakemake would delete it before its job, with its mode or its link.
 """
 
-from gpexp.pipeline.run import Run
+from gpexp.pipeline import run as _gpexp_run
 
-RUN = Run.of(workflow)
+_gpexp = _gpexp_run.Run.of(workflow)
 
 
-rule all:
+rule:
     """Every study that names no target of its own."""
+    name:
+        _gpexp.rule("all")
     input:
-        RUN.plan.outputs(),
+        _gpexp.plan.outputs(),
 
 
 include: "workflow/rules/cells.smk"
@@ -19,15 +22,3 @@ include: "workflow/rules/studies.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/series.smk"
 include: "workflow/rules/report.smk"
-
-
-onstart:
-    RUN.start()
-
-
-onsuccess:
-    RUN.stop()
-
-
-onerror:
-    RUN.stop()

@@ -12,7 +12,7 @@ from pathlib import Path
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.planning.plan import Plan
 
-plan = Plan(loading.load([loading.default_file()]).studies)
+plan = Plan(loading.load(loading.default_files(None)).studies)
 for target in (None, *plan.targets):
     for file in map(Path, plan.outputs(target)):
         if file.parent.name in ("figures", "tables"):

@@ -2,6 +2,8 @@
 
 The names in `__all__` are the public interface. Each is imported on first use, so that the
 pipeline's many short processes pay only for what they need.
+
+`SNAKEFILE` is the path of the workflow, for ``include: gpexp.SNAKEFILE`` in a Snakefile of your own.
 """
 
 from importlib import import_module
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.fields.precision import Precision
     from gpexp.orthant.gradients.gradient import Gradient
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
+    from gpexp.pipeline.bundle import SNAKEFILE as SNAKEFILE
     from gpexp.plots.api import plot
     from gpexp.regression.api import (
         bayes_errors,
@@ -106,6 +109,7 @@ _HOMES = {
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.estimate": ["Estimate"],
     "orthant.fields.precision": ["Precision"],
+    "pipeline.bundle": ["SNAKEFILE"],
     "plots.api": ["plot"],
     "regression.api": [
         "bayes_errors",
@@ -130,4 +134,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "SNAKEFILE", "__version__"]

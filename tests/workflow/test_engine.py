@@ -25,7 +25,7 @@ onstart:
         except AttributeError:
             print("MOVED: workflow." + name)
     engine = Engine(workflow)
-    print("SEEN", engine.jobs(), engine.has_own_runtime("one"), any(Path(".snakemake/locks").iterdir()))
+    print("SEEN", engine.own_jobs(), engine.has_own_runtime("one"), any(Path(".snakemake/locks").iterdir()))
 """
 
 
@@ -39,8 +39,7 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
     status, output = command(*options, module="snakemake", cwd=tmp_path)
     assert not re.findall("MOVED: .*", output)
     assert status == 0, output
-    job = "Job(rule='one', outputs=['made'], log='log', is_due=True, is_finished=False, is_forced=False)"
-    assert f"SEEN [{job}] True True" in output
+    assert "SEEN ['one'] True True" in output
 
 
 def test_the_search_for_pipes_is_still_the_one_that_is_skipped():

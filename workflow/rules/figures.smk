@@ -1,13 +1,15 @@
-from gpexp.papers.catalogue import PUBLISHED, PUBLISHED_TABLES
-from gpexp.pipeline.planning.plan import STYLE
+from gpexp.papers import catalogue as _gpexp_papers
+from gpexp.pipeline.planning import plan as _gpexp_plan
 
 
-rule summary:
+rule:
     """The figure and the table that every study gets."""
+    name:
+        _gpexp.rule("summary")
     localrule: True
     input:
         study="results/{kind}/{study}.nc",
-        origin=RUN.made_from("results/figures/{kind}_{study}.png", RUN.plan.summary_origin),
+        origin=_gpexp.made_from("results/figures/{kind}_{study}.png", _gpexp.plan.summary_origin),
     output:
         png=report(
             update("results/figures/{kind}_{study}.png"),
@@ -25,52 +27,57 @@ rule summary:
     log:
         "results/logs/figures/{kind}_{study}.log",
     params:
-        caption=lambda wildcards: KINDS[wildcards.kind].caption,
-        style=str(STYLE),
+        caption=lambda wildcards: _gpexp_kinds[wildcards.kind].caption,
+        style=str(_gpexp_plan.STYLE),
     wildcard_constraints:
-        kind="|".join(KINDS),
+        kind="|".join(_gpexp_kinds),
+        study="[^/]+",
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {params.style:q} {output:q}'
+        '"$GPEXP_PYTHON" -P -m gpexp.pipeline.execution.job {log:q} summarise {input.study:q} {params.style:q} {output:q}'
 
 
-rule published_figure:
+rule:
     """A figure of the two sources, or one that extends them."""
+    name:
+        _gpexp.rule("published_figure")
     localrule: True
     input:
-        studies=RUN.plan.studies_behind,
-        origin=RUN.made_from("results/figures/{name}.png", RUN.plan.figure_origin),
+        studies=_gpexp.plan.studies_behind,
+        origin=_gpexp.made_from("results/figures/{name}.png", _gpexp.plan.figure_origin),
     output:
         png=report(update("results/figures/{name}.png"), caption="../report/caption.rst", category="Published figures"),
         pdf=update("results/figures/{name}.pdf"),
     log:
         "results/logs/figures/{name}.log",
     params:
-        caption=lambda wildcards: PUBLISHED[wildcards.name].caption,
-        style=str(STYLE),
+        caption=lambda wildcards: _gpexp_papers.PUBLISHED[wildcards.name].caption,
+        style=str(_gpexp_plan.STYLE),
     wildcard_constraints:
-        name="|".join(PUBLISHED),
+        name="|".join(_gpexp_papers.PUBLISHED),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {params.style:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -P -m gpexp.pipeline.execution.job {log:q} draw {wildcards.name:q} {output:q} {params.style:q} {input.studies:q}'
 
 
-rule published_table:
+rule:
+    name:
+        _gpexp.rule("published_table")
     localrule: True
     input:
-        studies=RUN.plan.studies_behind,
-        origin=RUN.made_from("results/tables/{name}.csv", RUN.plan.table_origin),
+        studies=_gpexp.plan.studies_behind,
+        origin=_gpexp.made_from("results/tables/{name}.csv", _gpexp.plan.table_origin),
     output:
         csv=report(update("results/tables/{name}.csv"), caption="../report/caption.rst", category="Published tables"),
     log:
         "results/logs/tables/{name}.log",
     params:
-        caption=lambda wildcards: PUBLISHED_TABLES[wildcards.name].caption,
+        caption=lambda wildcards: _gpexp_papers.PUBLISHED_TABLES[wildcards.name].caption,
     wildcard_constraints:
-        name="|".join(PUBLISHED_TABLES),
+        name="|".join(_gpexp_papers.PUBLISHED_TABLES),
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} tabulate {wildcards.name:q} {output:q} {input.studies:q}'
+        '"$GPEXP_PYTHON" -P -m gpexp.pipeline.execution.job {log:q} tabulate {wildcards.name:q} {output:q} {input.studies:q}'

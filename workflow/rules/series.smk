@@ -1,8 +1,10 @@
-rule train_series:
+rule:
     """The coefficients of the series estimator, and its errors on families that it was not trained on."""
+    name:
+        _gpexp.rule("train_series")
     localrule: True
     input:
-        origin=RUN.made_from("results/series/series.json", RUN.plan.series_origin),
+        origin=_gpexp.made_from("results/series/series.json", _gpexp.plan.series_origin),
     output:
         coefficients=update("results/series/series.json"),
         table=update("results/tables/series.csv"),
@@ -11,4 +13,4 @@ rule train_series:
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} train_series {output:q}'
+        '"$GPEXP_PYTHON" -P -m gpexp.pipeline.execution.job {log:q} train_series {output:q}'

@@ -1,9 +1,11 @@
-rule gather:
+rule:
     """One labelled dataset from the cells of a study."""
+    name:
+        _gpexp.rule("gather")
     localrule: True
     input:
-        cells=RUN.cells_of,
-        origin=RUN.made_from("results/{kind}/{study}.nc", RUN.plan.study_origin),
+        cells=_gpexp.cells_of,
+        origin=_gpexp.made_from("results/{kind}/{study}.nc", _gpexp.plan.study_origin),
     output:
         study=update("results/{kind}/{study}.nc"),
     log:
@@ -11,18 +13,18 @@ rule gather:
     params:
         recipe=lambda wildcards: f"results/recipes/{wildcards.kind}/{wildcards.study}.json",
     wildcard_constraints:
-        kind="|".join(KINDS),
+        kind="|".join(_gpexp_kinds),
         study="[^/]+",
     conda:
         "../envs/gpexp.yaml"
     shell:
-        '"$GPEXP_PYTHON" -m gpexp.pipeline.execution.job {log:q} gather {params.recipe:q} {output.study:q}'
+        '"$GPEXP_PYTHON" -P -m gpexp.pipeline.execution.job {log:q} gather {params.recipe:q} {output.study:q}'
 
 
-for target in RUN.plan.targets:
+for _gpexp_target in _gpexp.plan.targets:
 
     rule:
         name:
-            target
+            _gpexp_target
         input:
-            RUN.plan.outputs(target),
+            _gpexp.plan.outputs(_gpexp_target),

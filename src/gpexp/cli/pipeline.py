@@ -37,6 +37,9 @@ def add_parsers(commands: Any) -> None:
     usual = "default: config/config.yaml if there is one, else the published experiments"
     for command in (run, report):
         command.add_argument("--configfile", type=Path, metavar="F", help=usual)
+        command.add_argument(
+            "--snakefile", "-s", type=Path, metavar="F", help="default: yours, if it includes gpexp.SNAKEFILE"
+        )
         command.add_argument("--cores", "-c", metavar="N", help="cells and workers at once; default: all")
         command.add_argument(
             "--profile", metavar="P", help="laptop, slurm, dask, or a Snakemake profile of yours"

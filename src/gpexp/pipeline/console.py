@@ -15,7 +15,7 @@ from gpexp.pipeline.engine import Job
 from gpexp.pipeline.execution.actions import is_cell
 from gpexp.pipeline.execution.job import CAUSE, causes_in
 from gpexp.pipeline.planning.cells import Study
-from gpexp.words import counted, duration
+from gpexp.words import counted, duration, listed
 
 LOG = Path("results/logs/snakemake.log")
 _MOST_CAUSES, _MOST_WARNINGS, _MOST_STUDIES, _MOST_NAMED, _MOST_LINES, _MOST_FILES = 2, 2, 12, 4, 3, 4
@@ -70,7 +70,9 @@ class Console:
             shutil.copyfileobj(file, screen.buffer)
             screen.flush()
 
-    def begin(self, jobs: Sequence[Job], studies: Sequence[Study], *, quietly: bool) -> None:
+    def begin(
+        self, jobs: Sequence[Job], own: Sequence[str], studies: Sequence[Study], *, quietly: bool
+    ) -> None:
         due = {job.outputs[0] for job in jobs if job.is_due}
         used = due | {cell.path for study in studies if study.path in due for cell in study.cells}
         self._logs = [job.log for job in jobs if job.outputs[0] in used]  # a reused cell's doubts still hold
@@ -85,9 +87,9 @@ class Console:
             self._has_log = True
         if not quietly:
             self.list_files()
-            self.say(*_plan(jobs, studies, "Computing", "Making"))
+            self.say(*_plan(jobs, studies, "Computing", "Making"), *_own(own, "Running"))
 
-    def preview(self, jobs: Sequence[Job], studies: Sequence[Study]) -> None:
+    def preview(self, jobs: Sequence[Job], own: Sequence[str], studies: Sequence[Study]) -> None:
         due = {job.outputs[0] for job in jobs if job.is_due}
         rows = [
             f"  {study.kind.name}.{study.name}: {sum(cell.path in due for cell in study.asked):,} of "
@@ -98,12 +100,18 @@ class Console:
         cells, *files = _plan(jobs, studies, "Would compute", "Would make")
         self.list_files()
         self.say(
-            cells, *_first(rows, _MOST_STUDIES, "  "), *files, "This was a dry run; results/ is as it was."
+            cells,
+            *_first(rows, _MOST_STUDIES, "  "),
+            *files,
+            *_own(own, "Would run"),
+            "This was a dry run; results/ is as it was.",
         )
 
-    def succeed(self, started: Sequence[Job], where: str) -> None:
+    def succeed(self, where: str, *, has_worked: bool) -> None:
         self._warn()
-        opening = f"Done in {duration(time.monotonic() - self._start)}" if started else "Nothing to be done"
+        opening = (
+            f"Done in {duration(time.monotonic() - self._start)}" if has_worked else "Nothing to be done"
+        )
         self.say(f"{opening}. {where}")
 
     def fail(self, started: Sequence[Job], errors: Sequence[str]) -> None:
@@ -120,7 +128,7 @@ class Console:
             lines.append(f"gpexp: and {counted(len(causes) - _MOST_CAUSES, 'other cause')}")
         if not causes and not self._verbose:
             lines = self._own_error(errors)
-        if started:
+        if started or self._has_log:
             log = f" The whole log is {LOG.absolute()}" * self._has_log
             lines.append(f"The run failed. What it finished is kept.{log}")
         if lines:
@@ -174,6 +182,12 @@ def _plan(jobs: Sequence[Job], grids: Sequence[Study], computing: str, making: s
     if parts:
         lines.append(f"{making} {' and '.join(filter(None, (', '.join(parts[:-1]), parts[-1])))}.")
     return lines
+
+
+def _own(rules: Sequence[str], running: str) -> list[str]:
+    return [
+        f"{running} {counted(len(rules), 'job')} of your own ({listed([*dict.fromkeys(rules)])})."
+    ] * bool(rules)
 
 
 def _first(lines: list[str], most: int, indent: str) -> list[str]:

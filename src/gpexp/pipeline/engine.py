@@ -4,15 +4,22 @@ import logging
 import re
 import shutil
 import threading
+from base64 import urlsafe_b64decode
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpexp.pipeline.bundle import SNAKEFILE
 from gpexp.pipeline.execution import slurm
 from gpexp.pipeline.execution.attempts import Attempts
 from gpexp.pipeline.execution.job import CAUSE
 from gpexp.pipeline.planning import resources
+from gpexp.pipeline.planning.cells import CELLS
+
+PREFIX = "gpexp_"  # of the names of our rules, where they stand beside a user's
 
 
 class Job(NamedTuple):
@@ -35,18 +42,44 @@ class Engine:
         self.is_dry_run: bool = workflow.output_settings.dryrun
         self.is_quiet = bool(workflow.output_settings.quiet)
         self._slurm: _SlurmExecutor | None = None
+        main = Path(workflow.main_snakefile)
+        self.own_snakefile = None if main.samefile(SNAKEFILE) else main  # a user's, which includes ours
 
-    def guard_outputs(self, is_spared: Callable[[Path], bool], before_deleting: Callable[[], None]) -> None:
-        """Outputs appear whole, so none needs the copy that Snakemake would put back after a failure.
+    def surround(self, start: Callable[[], None], stop: Callable[[], None], *, with_studies: bool) -> None:
+        """A user's `onstart`, `onsuccess` or `onerror` would replace ours, so ours are added after parsing.
 
-        It then removes those that are not spared. --delete-all-output calls none of the workflow's hooks.
+        An included rule is never the default target. `with_studies` makes ours one, beside the user's.
+        """
+        workflow, prepare = self._workflow, self._workflow._prepare_dag
+
+        def prepare_surrounded(*arguments: Any, **options: Any) -> None:
+            prepare(*arguments, **options)
+            for name, ours in (("_onstart", start), ("_onsuccess", stop), ("_onerror", stop)):
+                theirs = getattr(workflow, name)
+                setattr(workflow, name, lambda log, ours=ours, theirs=theirs: (ours(), theirs(log)))
+            first, is_report = workflow.default_target, self.targets == ["reported"]
+            is_default = not self.targets and not workflow.dag_settings.target_jobs
+            if self.own_snakefile and (is_report or (is_default and (with_studies or not first))):
+                added = map(workflow.get_rule, filter(None, (first, f"{PREFIX}all")))
+                rules = [*workflow.dag.targetrules, *added]
+                workflow.dag.targetrules = {rule for rule in rules if not rule.has_wildcards()}
+
+        workflow._prepare_dag = prepare_surrounded
+
+    def guard_outputs(self, is_ours: Callable[[Path], bool], before_deleting: Callable[[], None]) -> None:
+        """Our outputs appear whole, so none needs the copy that Snakemake would put back after a failure.
+
+        It then removes only a cell. --delete-all-output calls none of the workflow's hooks.
         """
         workflow, prepare = self._workflow, self._workflow._prepare_dag
 
         def prepare_guarded(*arguments: Any, **options: Any) -> None:
             prepare(*arguments, **options)
-            workflow.persistence.backup_output = lambda path: None
-            workflow.persistence.restore_output = is_spared
+            back_up, restore = workflow.persistence.backup_output, workflow.persistence.restore_output
+            workflow.persistence.backup_output = lambda path: is_ours(path) or back_up(path)
+            workflow.persistence.restore_output = lambda path: (
+                not path.is_relative_to(CELLS) if is_ours(path) else restore(path)
+            )
             clean = workflow.dag.clean
 
             async def clean_checked(only_temp: bool, dryrun: bool) -> None:
@@ -66,7 +99,7 @@ class Engine:
 
     @property
     def targets(self) -> list[str]:
-        return list(self._workflow.dag_settings.targets)
+        return [name.removeprefix(PREFIX) for name in self._workflow.dag_settings.targets]
 
     @property
     def runs_cells_here(self) -> bool:
@@ -97,13 +130,13 @@ class Engine:
         self._workflow.dag.forcefiles.add(output)
 
     def jobs(self) -> list[Job]:
-        """All that the targets lead to."""
+        """All of ours that the targets lead to."""
         dag = self._workflow.dag
         due = set(dag.needrun_jobs(exclude_finished=False))
         forced = set() if self._workflow.touch else {job for job in due if dag.reason(job).forced}
         return [
             Job(
-                job.rule.name,
+                job.rule.name.removeprefix(PREFIX),
                 [*map(str, job.output)],
                 str(job.log[0]),
                 job in due,
@@ -111,8 +144,13 @@ class Engine:
                 job in forced,
             )
             for job in dag.jobs
-            if job.output
+            if job.output and _is_ours(job)
         ]
+
+    def own_jobs(self) -> list[str]:
+        """The rule of each job of the user's that is due."""
+        due = self._workflow.dag.needrun_jobs(exclude_finished=False)
+        return sorted(job.rule.name for job in due if not (_is_ours(job) or job.rule.norun))
 
     def oversee_slurm(self, attempts: Attempts) -> None:
         self._slurm = _SlurmExecutor(self._workflow.scheduler, self._workflow.executor_settings, attempts)
@@ -158,6 +196,15 @@ class Engine:
         )
 
 
+def _is_ours(job: Any) -> bool:
+    return _has_our_rules(job.rule.snakefile)
+
+
+@cache
+def _has_our_rules(file: str) -> bool:
+    return Path(file).resolve().is_relative_to((SNAKEFILE.parent / "workflow" / "rules").resolve())
+
+
 class _SlurmExecutor:
     """Each public method takes the place of the plugin's own, and says why."""
 
@@ -183,7 +230,7 @@ class _SlurmExecutor:
         self._has_submitted = True
         self._executor._failed_nodes.discard("None assigned")  # what `sacct` says of a requeued job
         try:
-            if job.is_group():
+            if job.is_group() and all(map(_is_ours, job)):
                 self._set_runtime(job)
             self._run_job(job)
         except Exception as error:
@@ -235,11 +282,14 @@ class _SlurmExecutor:
             shutil.rmtree(executor.tmpdir, ignore_errors=True)
 
 
-def forget_dead_runs() -> None:
-    """Only for the holder of the directory. Outputs appear whole or not at all, so none is "incomplete"."""
-    for name in ("locks", "incomplete"):
-        for path in Path(".snakemake", name).rglob("*"):
-            if path.is_file():
+def forget_dead_runs(is_ours: Callable[[Path], bool]) -> None:
+    """Only for the holder of the directory. Our outputs appear whole, so none is "incomplete"."""
+    for path in filter(Path.is_file, Path(".snakemake/locks").rglob("*")):
+        path.unlink()
+    for path in filter(Path.is_file, (marks := Path(".snakemake/incomplete")).rglob("*")):
+        name = "".join(part.removeprefix("@") for part in path.relative_to(marks).parts)
+        with suppress(ValueError):  # it is no mark
+            if is_ours(Path(urlsafe_b64decode(name).decode())):
                 path.unlink()
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from gpexp.io.atomic import replacing
 from gpexp.pipeline import engine
 from gpexp.pipeline.bundle import DEFAULT_CONFIG, EXAMPLE, PROFILES, SNAKEFILE
-from gpexp.pipeline.config import history, loading
+from gpexp.pipeline.config import history, loading, own_rules
 from gpexp.pipeline.console import Console
 from gpexp.pipeline.execution import outputs
 from gpexp.pipeline.execution.orders import ONE_THREAD
@@ -48,11 +48,12 @@ def run(options: Namespace, deliver: Callable[[], Path] | None = None) -> int:
     gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
     configfile = options.configfile and options.configfile.resolve()
     directory = options.directory.resolve()
-    arguments = _arguments(options, configfile, directory)
+    snakefile = options.snakefile.resolve() if options.snakefile else own_rules.found(directory)
+    arguments = _arguments(options, configfile, directory, snakefile, deliver is not None)
     directory.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(directory), readings.collected() as read:  # users' paths are relative to it
-        files = [configfile or loading.default_file()]
-        Run.checked = files, loading.load(files)
+        files = [configfile] if configfile else loading.default_files(snakefile)
+        Run.checked = files, loading.load(files, snakefile=snakefile)
     interrupts = Interrupts()
     errors: list[str] = []
     with contextlib.closing(Console(read, verbose=options.verbose)) as console:
@@ -75,7 +76,9 @@ def run(options: Namespace, deliver: Callable[[], Path] | None = None) -> int:
     return 130 if interrupts.have_come else status if isinstance(status, int) else 1
 
 
-def _arguments(options: Namespace, configfile: Path | None, directory: Path) -> list[str]:
+def _arguments(
+    options: Namespace, configfile: Path | None, directory: Path, snakefile: Path | None, is_report: bool
+) -> list[str]:
     cores, profile = options.cores, options.profile
     if cores and cores != "all" and not (cores.isdigit() and int(cores) > 0):
         raise ValueError(f"--cores must be a positive whole number or 'all', not {cores!r}")
@@ -86,16 +89,17 @@ def _arguments(options: Namespace, configfile: Path | None, directory: Path) -> 
     if cores or not profile:
         arguments += ["--cores", cores or "all"]
     # Stamps and paths say what is stale. Outputs appear whole, so one whose job died is safe to redo.
-    arguments += ["--rerun-triggers", "mtime", "--max-checksum-file-size", "0", "--rerun-incomplete"]
-    arguments += ["--scheduler", "greedy"]
-    return [*arguments, "--directory", str(directory), "--snakefile", str(SNAKEFILE), *options.others]
+    arguments += ["--rerun-triggers", "mtime"] * (not snakefile)  # a user's rules need the other triggers
+    arguments += ["--max-checksum-file-size", "0", "--rerun-incomplete", "--scheduler", "greedy"]
+    arguments += ["--directory", str(directory), "--snakefile", str(snakefile or SNAKEFILE)]
+    return [*arguments, *[engine.PREFIX * bool(snakefile) + "reported"] * is_report, *options.others]
 
 
 def _conclude(console: Console, run: Run | None, report: Path | None) -> None:
     if not run or not run.engine.executes:
         console.pass_on()
-    elif run.engine.is_dry_run and any(job.is_due for job in run.engine.jobs()):
-        console.preview(run.engine.jobs(), run.settings.studies)
+    elif run.engine.is_dry_run and (run.engine.own_jobs() or any(job.is_due for job in run.engine.jobs())):
+        console.preview(run.engine.jobs(), run.engine.own_jobs(), run.settings.studies)
         try:
             run.refuse_to_replace(job for job in run.engine.jobs() if job.is_due)
         except SystemExit as refusal:
@@ -107,7 +111,7 @@ def _conclude(console: Console, run: Run | None, report: Path | None) -> None:
             files = counted(len(old), "file belongs", "files belong")
             console.say(f"{files} to no study any more; see `gpexp prune`.")
         where = f"The report is {report}" if report else f"The results are in {Path('results').absolute()}"
-        console.succeed(run.started, where)
+        console.succeed(where, has_worked=run.has_started)
 
 
 def report(options: Namespace) -> int:
@@ -133,7 +137,7 @@ def report(options: Namespace) -> int:
 
     with tempfile.TemporaryDirectory(prefix="gpexp-") as folder:
         written = Path(folder, output.name)
-        options.others = ["--report", str(written), "--report-after-run", "reported", *options.others]
+        options.others = ["--report", str(written), "--report-after-run", *options.others]
         return run(options, deliver)
 
 

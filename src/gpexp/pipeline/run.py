@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.console import Console
-from gpexp.pipeline.engine import Engine, Job, forget_dead_runs
+from gpexp.pipeline.engine import PREFIX, Engine, Job, forget_dead_runs
 from gpexp.pipeline.execution import damage, orders, outputs, stamps, workspace
 from gpexp.pipeline.execution.actions import OF_RULE, is_cell
 from gpexp.pipeline.execution.attempts import Attempts
@@ -36,6 +36,7 @@ class Run:
         self.settings, self.engine = settings, engine
         self.plan = Plan(settings.studies, settings.style)
         self.started: list[Job] = []
+        self.has_started = False
         self._origins: dict[str, str] = {}
         self._attempts = Attempts()
         self._lock: int | None = None
@@ -45,12 +46,12 @@ class Run:
     def of(cls, workflow: Any) -> "Run":
         """A user's config replaces the default one; Snakemake's own loading would merge the two."""
         engine = Engine(workflow)
-        files = engine.config_files or [loading.default_file()]
+        files = engine.config_files or loading.default_files(engine.own_snakefile)
         try:
             if cls.checked and cls.checked[0] == files and not engine.config_overrides:
                 run = cls(cls.checked[1], engine)
             else:
-                run = cls(loading.load(files, engine.config_overrides), engine)
+                run = cls(loading.load(files, engine.config_overrides, engine.own_snakefile), engine)
             if engine.is_main_process and not engine.is_dry_run:
                 run._prepare()
                 history.note(files, engine.config_overrides, run.settings.studies)
@@ -59,20 +60,25 @@ class Run:
         os.environ.pop(DISPATCHER, None)  # a batch job inherits it, and cannot reach it
         # Not a parameter of the rules, or Snakemake would rerun everything after a reinstall.
         os.environ["GPEXP_PYTHON"] = sys.executable
-        # Or a user's code.py or statistics.py in the working directory would replace Python's in every job.
-        os.environ["PYTHONSAFEPATH"] = "1"
-        engine.guard_outputs(
-            lambda path: not path.is_relative_to(CELLS), lambda: run.refuse_to_replace(engine.jobs())
-        )
+        # Or a user's code.py or statistics.py in the working directory would replace Python's in the
+        # Snakemake of a batch job. The scripts of their own rules must find their neighbours, though.
+        if not engine.own_snakefile:
+            os.environ["PYTHONSAFEPATH"] = "1"
+        engine.guard_outputs(run.plan.makes, lambda: run.refuse_to_replace(engine.jobs()))
+        engine.surround(run.start, run.stop, with_studies=cls.console is not None)
         cls.current = run
         return run
+
+    def rule(self, name: str) -> str:
+        """Beside a user's rules, ours leave names such as `all` and `summary` to them."""
+        return PREFIX * bool(self.engine.own_snakefile) + name
 
     def _tell(self, text: str) -> None:
         print(f"gpexp: {text}", file=self.console.err if self.console else sys.stderr, flush=True)
 
     def _prepare(self) -> None:
         self._lock = workspace.lock(self._tell)
-        forget_dead_runs()
+        forget_dead_runs(self.plan.makes)
         workspace.clear_leftovers()
         workspace.restore_kept()
         self.plan.write_recipes()
@@ -162,7 +168,7 @@ class Run:
             )
         due = [job for job in jobs if job.is_due]
         self.refuse_to_replace(due)
-        self.started = due
+        self.started, self.has_started = due, True
         _drop_relatives(job for job in due if job.is_forced and is_cell(job.rule))
         workspace.redate_future(output for job in jobs for output in job.outputs)
         for job in self.started:
@@ -172,7 +178,7 @@ class Run:
             Path(job.log).unlink(missing_ok=True)
         screen = None
         if console:
-            console.begin(jobs, self.settings.studies, quietly=engine.is_quiet)
+            console.begin(jobs, engine.own_jobs(), self.settings.studies, quietly=engine.is_quiet)
             screen = None if engine.is_quiet else console.screen_for_progress
         rules = {job.outputs[0]: job.rule for job in due}
         writers = {path: OF_RULE[job.rule] for job in due if not is_cell(job.rule) for path in job.outputs}

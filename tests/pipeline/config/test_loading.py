@@ -158,7 +158,7 @@ def test_a_null_section_of_a_later_file_removes_no_study(tmp_path):
 
 def test_no_target_may_have_the_name_of_a_rule(tmp_path):
     rules = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*.smk")])
-    names = re.findall(r"^rule (\w+):", rules, re.MULTILINE)
+    names = re.findall(r'_gpexp\.rule\("(\w+)"\)', rules)
     assert "gather" in names
     for name in [*names, *(f"{kind}_cell" for kind in KINDS)]:
         with pytest.raises(ValueError, match="that no rule has"):

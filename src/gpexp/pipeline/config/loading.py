@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpexp.pipeline.bundle import DEFAULT_CONFIG
-from gpexp.pipeline.config import style
+from gpexp.pipeline.config import own_rules, style
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.config.reading import read
 from gpexp.pipeline.config.schema import SCHEMA, keys_of, schema_with
@@ -30,12 +30,24 @@ class Config:
     style: Sequence[str] = ()
 
 
-def default_file() -> Path:
-    return USER_CONFIG if USER_CONFIG.exists() else DEFAULT_CONFIG
+def default_files(snakefile: Path | None) -> list[Path]:
+    """Those of a user's Snakefile that have a section of gpexp's; or else the usual one."""
+    named = [file for file in own_rules.config_files(snakefile) if _has_section(file)]
+    return named or [USER_CONFIG if USER_CONFIG.exists() else DEFAULT_CONFIG]
 
 
-def load(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
+def _has_section(file: Path) -> bool:
+    try:
+        return isinstance(found := read(file), Mapping) and not found.keys().isdisjoint(SCHEMA["properties"])
+    except ValueError:
+        return True  # so that loading names its fault
+
+
+def load(
+    files: Sequence[Path], overrides: Mapping[str, Any] | None = None, snakefile: Path | None = None
+) -> Config:
     """Later files, and then the overrides, replace whole sections of earlier ones. A null replaces none."""
+    theirs = own_rules.keys(snakefile or own_rules.found()) - {*SCHEMA["properties"]}
     try:
         merged: dict[str, Any] = {}
         for layer in (*map(read, files), overrides):
@@ -44,7 +56,7 @@ def load(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> C
             merged |= {
                 key: value for key, value in (layer or {}).items() if value is not None or key not in merged
             }
-        return check(merged)
+        return check({key: value for key, value in merged.items() if key not in theirs})
     except (OSError, ValueError) as error:
         raise ValueError(f"{', '.join(map(str, files))}: {error}") from None
 

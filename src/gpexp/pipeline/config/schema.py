@@ -11,7 +11,7 @@ _STUDY_NAME = text(
     "up to 60 letters, digits, spaces and the signs _ . + -, starting with a letter or digit",
     r"\w([\w .+-]{0,58}[\w+-])?",
 )
-_RULES = "all|gather|summary|published_figure|published_table|train_series|claims|reported|.*_cell"
+_RULES = "all|gather|summary|published_figure|published_table|train_series|claims|reported|.*_cell|gpexp_.*"
 _TARGET = text("a name of letters, digits and underscores that no rule has", "[A-Za-z][A-Za-z0-9_]*") | {
     "not": {"pattern": f"^({_RULES})$"},
 }

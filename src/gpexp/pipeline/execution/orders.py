@@ -14,7 +14,7 @@ from gpexp.pipeline.execution.job import DISPATCHER, SOCKET
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # What a dask nanny would give its worker. Local workers have none, and inherit the dispatcher's.
-_FOR_WORKERS = {"PYTHONHASHSEED": "6640"} | {
+_FOR_WORKERS = {"PYTHONHASHSEED": "6640", "PYTHONSAFEPATH": "1"} | {
     key.rpartition(".")[2]: str(value) for key, value in WORKER_SETTINGS.items() if "pre-spawn-environ" in key
 }
 

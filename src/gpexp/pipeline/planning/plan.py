@@ -12,7 +12,7 @@ from gpexp.papers.catalogue import CLAIM_STUDIES, PUBLISHED, PUBLISHED_TABLES
 from gpexp.pipeline.config import style
 from gpexp.pipeline.execution import stamps
 from gpexp.pipeline.execution.actions import MODULES
-from gpexp.pipeline.planning.cells import RECIPES, Study
+from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
 
 STYLE, TARGETS = RECIPES / "style.json", RECIPES / "targets.json"
@@ -46,6 +46,14 @@ class Plan:
             *(file for key in chosen for file in files_of(*key)),
             *catalogue.outputs({key: self.studies[key].settings for key in chosen}, self.studies),
         ]
+
+    def makes(self, path: Path) -> bool:
+        """Whether a rule of gpexp's writes it, and not one of the user's."""
+        return path.is_relative_to(CELLS) or str(path) in self._files
+
+    @cached_property
+    def _files(self) -> set[str]:
+        return {path for target in (None, *self.targets) for path in self.outputs(target)}
 
     def study(self, kind: str, name: str) -> Study:
         if (study := self.studies.get((kind, name))) is None:
