@@ -1,4 +1,4 @@
-"""The manual's examples, run among the files that they name."""
+"""The manual: its examples, run among the files that they name, and its links and citations."""
 
 import doctest
 import re
@@ -11,10 +11,16 @@ import pytest
 import yaml
 from support import ROOT
 
+import gpexp
 from gpexp.cli import main
 from gpexp.pipeline.config import loading
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW = {"README.md", "planning.md", "wrong_models.md"}
+REFERENCES = ROOT / "docs" / "references.md"
+SOURCES = sorted(path for folder in ("src", "benchmarks") for path in (ROOT / folder).rglob("*.py"))
+NAME = r"[A-Z][\w'-]*[^\W\dA-Z]"
+CITATION = re.compile(rf"({NAME}(?:(?:, {NAME})* & {NAME}| et al\.)?) \(?((?:18|19|20)\d\d)(?=[);]|, )")
 
 
 def blocks(page, language):
@@ -24,7 +30,8 @@ def blocks(page, language):
 def pages_with(language):
     """But for the tutorial, whose steps build on each other: tests/workflow/test_tutorial.py follows it."""
     pages = [page for page in PAGES if blocks(page, language) and page.name != "tutorial.md"]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    cases = [pytest.param(page, marks=[pytest.mark.slow] * (page.name in SLOW)) for page in pages]
+    return pytest.mark.parametrize("page", cases, ids=lambda page: page.name)
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +64,7 @@ def test_the_examples_print_what_they_show(page):
     assert not failed
 
 
+@pytest.mark.slow
 def test_the_examples_of_gpexp_curve_run(tmp_path):
     (block,) = blocks(ROOT / "docs" / "planning.md", "sh")
     assert [main(shlex.split(line)[1:]) for line in block.splitlines()] == [0, 0, 0, 0]
@@ -70,7 +78,7 @@ def test_the_config_examples_are_valid(page):
         assert loading.check(study | yaml.safe_load(block)).studies
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -78,3 +86,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in gpexp.__all__ if not re.search(rf"(`|gpexp\.|import ){name}\b", manual)] == []
+
+
+def test_each_cited_work_has_one_entry_and_each_entry_is_cited():
+    entries = re.findall(r"^- (.+?) \((\d{4})\)\. ", REFERENCES.read_text(), re.MULTILINE)
+    assert len(set(entries)) == len(entries)
+    short = {(f"{names.split(',')[0]} et al.", year): (names, year) for names, year in entries}
+    texts = (re.sub(r"\s+(# )?", " ", path.read_text()) for path in PAGES + SOURCES if path != REFERENCES)
+    assert {short.get(work, work) for text in texts for work in CITATION.findall(text)} == set(entries)

@@ -3,11 +3,26 @@
 import doctest
 import inspect
 import re
+from operator import attrgetter
 
 import numpy as np
 import pytest
 
 import gpexp
+
+METHODS = [
+    f"GPClassifier.{name}"
+    for name, method in inspect.getmembers(gpexp.GPClassifier, inspect.isfunction)
+    if not name.startswith("_") and method.__module__.startswith("gpexp")
+]
+
+
+def named_under(heading, text):
+    _, *parts = re.split(r"^(\w+)\n-+$", text, flags=re.MULTILINE)
+    section = dict(zip(parts[::2], parts[1::2], strict=True)).get(heading, "")
+    return {
+        name for line in re.findall(r"^(\w[\w, ]*) :", section, re.MULTILINE) for name in line.split(", ")
+    }
 
 
 @pytest.mark.parametrize("name", gpexp.__all__)
@@ -19,14 +34,15 @@ def test_the_examples_print_what_they_show(name, tmp_path, monkeypatch):
     assert not runner.failures
 
 
-@pytest.mark.parametrize("name", gpexp.__all__)
-def test_each_has_an_example_and_names_every_parameter(name):
-    public = getattr(gpexp, name)
+@pytest.mark.parametrize("name", [*gpexp.__all__, *METHODS])
+def test_each_has_an_example_and_names_its_parameters(name):
+    public = attrgetter(name)(gpexp)
     text = inspect.getdoc(public)
     assert ">>> " in text
     if name != "AccuracyWarning":
         signature = inspect.signature(public)
         assert "_SupportsArray" not in str(signature)  # what ArrayLike expands to
-        headings = re.findall(r"^(\w[\w, ]*) :", text, re.MULTILINE)
-        assert set(signature.parameters) <= {word for heading in headings for word in heading.split(", ")}
+        parameters = set(signature.parameters) - {"self"}
+        assert named_under("Parameters", text) <= parameters
+        assert parameters <= named_under("Parameters", text) | named_under("Attributes", text)
         assert inspect.isclass(public) or "\nReturns\n" in text
