@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from classification.hunt import posteriors, searches
+from latent.hunt import posteriors, searches
 
 DECADES = (1, 1e-2, 1e-4, 1e-6, 0)
 

@@ -9,16 +9,18 @@ pipeline's many short processes pay only for what they need.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gpexp.pickling import _blank as _blank
+
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
     from gpexp.estimators.classifier import GPClassifier
     from gpexp.estimators.drop_in import GaussianProcessClassifier
+    from gpexp.estimators.prediction import Prediction
     from gpexp.io.results import open_results
+    from gpexp.kernels.adapters import Gram
     from gpexp.kernels.algebra import Kernel
-    from gpexp.kernels.gram import Gram
     from gpexp.kernels.standard import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic
-    from gpexp.latent.model import Prediction
     from gpexp.orthant.api import box_probability, orthant_probability, sequential_probability
     from gpexp.orthant.batch.api import Estimates, box_probabilities
     from gpexp.orthant.critical import CriticalValue, critical_value
@@ -95,9 +97,9 @@ _HOMES = {
     "checks": ["AccuracyWarning"],
     "estimators.drop_in": ["GaussianProcessClassifier"],
     "estimators.classifier": ["GPClassifier"],
-    "latent.model": ["Prediction"],
+    "estimators.prediction": ["Prediction"],
     "distributions": ["Autoregressive", "LatinHypercube", "Normal", "Uniform"],
-    "kernels.gram": ["Gram"],
+    "kernels.adapters": ["Gram"],
     "io.results": ["open_results"],
     "kernels.algebra": ["Kernel"],
     "kernels.standard": ["RBF", "ArcCosine", "Matern", "Periodic", "Polynomial", "RationalQuadratic"],

@@ -154,7 +154,7 @@ def test_a_change_to_the_users_kernel_is_not_hidden_by_a_cache():
     ("correlation", "error", "text"),
     [
         (lambda self, r_squared: 1.0 * (r_squared < 1), ValueError, "not positive semi-definite"),
-        (lambda self, r_squared: np.where(r_squared > 0, 1, np.nan), ValueError, "must be finite"),
+        (lambda self, r_squared: np.where(r_squared > 0, 1, np.nan), ValueError, "returned NaN"),
         (lambda self, r_squared: self.missing, TypeError, "cannot be evaluated"),
     ],
 )
@@ -167,8 +167,8 @@ def test_what_is_no_covariance_is_refused(correlation, error, text):
 class Labelled(gpexp.RBF):
     label: str = "mine"
 
-    def __call__(self, X, Y=None):
-        return super().__call__(X, Y)
+    def describe(self):
+        return self.label
 
 
 class Described(peer.RBF):

@@ -13,8 +13,7 @@ from gpexp.cli.files import Files
 from gpexp.cli.number_lists import listed_numbers
 from gpexp.io.matrices import read_matrix
 from gpexp.io.tables import naming
-from gpexp.kernels.algebra import operand
-from gpexp.kernels.gram import Gram
+from gpexp.kernels.adapters import Gram, adapted
 from gpexp.kernels.standard import named_kernel
 from gpexp.pipeline.custom import importing
 from gpexp.pipeline.custom.sources import is_own
@@ -40,7 +39,7 @@ def kernel_of(options: Namespace, files: Files) -> Any:
         kernel, has_lengthscale = _from_code(options.kernel, np.array(lengthscale)[()])
     if options.lengthscale and not has_lengthscale:
         raise ValueError(f"{options.gram or options.kernel} takes no lengthscale; leave out --lengthscale")
-    return kernel if options.variance is None else variance * operand(kernel)
+    return kernel if options.variance is None else variance * adapted(kernel)
 
 
 def _from_code(source: str, lengthscale: Any) -> tuple[Any, bool]:

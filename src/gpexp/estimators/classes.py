@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.gaussian_process.kernels import CompoundKernel
 
 from gpexp.checks import Array, Indices
+from gpexp.pickling import Pickled
 
 
-class KernelOfEachModel(list[Any], CompoundKernel):
+class KernelOfEachModel(Pickled, list[Any], CompoundKernel):
     """A list that is also scikit-learn's `CompoundKernel`, with `kernels` and `theta`."""
 
     def __init__(self, kernels: list[Any]) -> None:

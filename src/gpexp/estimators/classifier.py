@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpexp import checks
-from gpexp.checks import Array, Indices
-from gpexp.estimators import frames, released
-from gpexp.estimators.classes import (
-    KernelOfEachModel,
-    by_votes,
-    contests,
-    error_over_classes,
-    over_classes,
-)
-from gpexp.estimators.settings import L_BFGS, Settings, generator
+from gpexp.checks import Array
+from gpexp.estimators import fitting, inputs
+from gpexp.estimators.base import GPEstimator
+from gpexp.estimators.classes import by_votes, contests, over_classes
+from gpexp.estimators.prediction import Prediction, asked, needs_draws, with_uncertainty
+from gpexp.estimators.settings import L_BFGS, USUAL_ITERATIONS, settings_of, warn_of_idle_arguments
 from gpexp.input_names import Names, names_along, refuse_shuffled_rows
-from gpexp.latent import evidence, families, fitting, intervals, leave_one_out, precomputed
-from gpexp.latent.binary import BinaryClassifier, blocks
-from gpexp.latent.model import Prediction
+from gpexp.kernels.adapters import Precomputed
+from gpexp.kernels.algebra import agreed_inputs
+from gpexp.latent import leave_one_out
+from gpexp.latent.observations import Observations, is_table
 from gpexp.latent.outliers import warn_of_outliers
+from gpexp.latent.process import Process
+
+_POINTS_WITH_DRAWS = 128  # at once, since each has thousands of draws for each class
 
 
-class GPClassifier(ClassifierMixin, BaseEstimator):
+class GPClassifier(ClassifierMixin, GPEstimator):
     """A probit Gaussian-process classifier with exact posterior probabilities.
 
     It is a scikit-learn estimator, so it works in pipelines, grid searches and cross-validation. It takes
@@ -39,13 +36,21 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    kernel : one of gpexp's or scikit-learn's kernels, a subclass of one, "precomputed", or None
-        None is an RBF kernel with one lengthscale over standardised features. With "precomputed", X holds the
-        kernel between its rows and the training rows.
+    kernel : kernel, function k(X, Y), "precomputed" or None
+        Any of gpexp's or of scikit-learn's, a subclass of one, or their sums and products. None is an RBF
+        kernel with one lengthscale over standardised features. With "precomputed", X holds the kernel between
+        its rows and the training rows.
     method : {"auto", "smc", "integ", "mcmc", "ep", "laplace", "joe"}
-        The first four sample the exact posterior; the rest approximate it.
+        The first four sample the exact posterior: "auto" and "smc" as for a box probability; "integ" by 16
+        runs of INTEG, which fails if all lose their points; "mcmc" by 8 chains of `samples` elliptical slice
+        steps, with a warning if they have not mixed. The rest approximate it: "ep" by expectation
+        propagation; "laplace" about the mode, which is underconfident at a large variance; "joe" by a closed
+        form, clipped to [1e-6, 1 − 1e-6].
     optimize : bool
-        Whether to fit the kernel's parameters by the evidence: Laplace's for "laplace", otherwise EP's.
+        Whether to fit the kernel's `theta` by the evidence: Laplace's for "laplace", otherwise EP's. Above
+        2000 rows the search uses 2000, and then tests all for finer structure. scikit-learn's kernels keep
+        their bounds. gpexp's stop in silence where the probabilities have ceased to change: at variances of
+        10⁻³ and 10⁶, and at lengthscales of 10⁴ spreads or below the gaps between close rows.
     fit_intercept : bool
         Whether the latent mean is set so that, far from the data, the probability is the base rate.
         Otherwise it is 0.
@@ -58,17 +63,20 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         and returns the best theta and the objective there. `objective(theta, eval_gradient=True)` is minus
         the log evidence, and its gradient if that is asked for.
     n_restarts_optimizer : int
-        Further searches, from points drawn evenly within the bounds of theta.
+        Further searches, from points drawn evenly within the bounds of theta. One must gain 0.01 in the log
+        evidence to be preferred.
     max_iter_predict : int
         The most iterations of EP or Laplace's method, in the search and as `method`. Running out warns.
     warm_start : bool
         Whether the search starts from the kernel that the last `fit` found.
     copy_X_train : bool
         If False, the classifier keeps a reference to an array X, and changing X later spoils its predictions.
+        A precomputed kernel is always copied.
     multi_class : {"one_vs_rest", "one_vs_one"}
         For more than two classes. "one_vs_one" fits each pair and predicts by votes, with no probabilities.
     n_jobs : int or None
-        How many of the two-class models are fitted at once, in threads; -1 for all processors.
+        How many of the two-class models are fitted at once, in threads; -1 for all processors. The numbers
+        do not depend on it.
     diagonal : number or None
         For a precomputed kernel, k(x, x) of every new row, for predictions that are not given their own.
 
@@ -79,7 +87,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
     n_classes_ : int
         Their number.
     kernel_ : kernel, or a list with one for each of several two-class models
-        As fitted, in the units of X. The list is also a scikit-learn `CompoundKernel`.
+        As fitted, in the form that was given and the units of X. The list
+        is also a scikit-learn `CompoundKernel`.
     intercept_ : float, or an array with one for each of several two-class models
         The prior mean of the latent function.
     log_marginal_likelihood_value_ : float
@@ -103,10 +112,6 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
            [0.2, 0.8]])
     """
 
-    _columns: Names
-    _kernel_order: Indices | slice
-    _unseeded_sampler: int | None = None  # its seed when `random_state` is None
-
     def __init__(
         self,
         kernel: Any = None,
@@ -118,7 +123,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         random_state: Any = None,
         optimizer: Any = L_BFGS,
         n_restarts_optimizer: int = 0,
-        max_iter_predict: int = 100,
+        max_iter_predict: int = USUAL_ITERATIONS,
         warm_start: bool = False,
         copy_X_train: bool = True,
         multi_class: str = "one_vs_rest",
@@ -140,14 +145,22 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.diagonal = diagonal
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older pickle lacks some arguments and attributes."""
-        super().__setstate__(GPClassifier().get_params() | released.completed(state))
+    @classmethod
+    def _of(
+        cls, arguments: dict[str, Any], models: list[Process], columns: Names, classes: np.ndarray
+    ) -> Self:
+        """As a fit that found these two-class models left it."""
+        model = cls(**arguments)
+        model.n_features_in_ = models[0].data.source.shape[1]
+        if columns and all(isinstance(name, str) for name in columns):
+            model.feature_names_in_ = np.array(columns, dtype=object)
+        return model._with(models, columns, classes)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = precomputed.is_precomputed(self.kernel)
-        return tags
+    def _with(self, models: list[Process], columns: Names, classes: np.ndarray) -> Self:
+        self._adopt(models, columns)
+        self.classes_, self.n_classes_ = classes, len(classes)
+        self._in_pairs = len(classes) > 2 and self.multi_class == "one_vs_one"
+        return self
 
     @property
     def base_estimator_(self) -> Any:
@@ -180,14 +193,16 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             If the search or the inference did not converge, or an outlier would decide a column's scale.
         ConvergenceWarning
             scikit-learn's, if a parameter of its kernel ends at its bound.
+        UserWarning
+            If an `optimizer`, restarts or a `max_iter_predict` had nothing to act on.
 
         Examples
         --------
         >>> gpexp.GPClassifier().fit([[0], [1], [2], [3]], ["well", "well", "ill", "ill"]).classes_.tolist()
         ['ill', 'well']
         """
-        kernel, arguments = self._given_kernel(), self.get_params(deep=False)
-        inputs, labels = validate_data(self, X, y, **fitting.form(kernel))
+        kernel, arguments = self._given_kernel(), dict(vars(self))  # a subclass need not list them all
+        rows, labels = validate_data(self, X, y, **inputs.form(kernel, is_training=True))
         check_classification_targets(labels)
         refuse_shuffled_rows({"X": X, "y": y})
         classes, codes = np.unique(labels, return_inverse=True)
@@ -195,68 +210,25 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two"
             )
-        settings, columns = Settings.of(arguments, len(inputs)), names_along(X, 1)
-        settings.require_room(len(inputs), 1, 1)
-        if isinstance(kernel, precomputed.Precomputed):
-            source, order = precomputed.training_points(inputs), np.arange(len(inputs))
+        settings, columns, names = settings_of(arguments, len(rows)), names_along(X, 1), None
+        fitting.require_room(settings.inference, len(rows))
+        if isinstance(kernel, Precomputed):
+            source, order = inputs.precomputed_points(rows), np.arange(len(rows))
         else:
-            source = inputs[..., frames.kernel_order(columns, kernel)]
-            source, order = source.copy() if self.copy_X_train else source, fitting.sorted_rows(source, codes)
-            if families.is_table(inputs) and fitting.depends_on_scale(kernel, settings):
-                warn_of_outliers(inputs.astype(float, copy=False), columns)
+            source, order = rows.copy() if self.copy_X_train else rows, inputs.sorted_rows(rows, codes)
+            if kernel and is_table(rows):
+                names = agreed_inputs(kernel, {"X": columns}, rows.shape[1])
+            if is_table(rows) and (kernel is None or settings.searches(kernel)):
+                warn_of_outliers(rows.astype(float, copy=False), columns)
 
-        tasks = contests(codes, order, self.multi_class == "one_vs_one")
+        pairs = contests(codes, order, self.multi_class == "one_vs_one")
+        tasks = [Observations(source, names, *pair, bool(self.fit_intercept)) for pair in pairs]
         earlier = getattr(self, "_models", []) if self.warm_start else []
-        models = fitting.fitted_models(source, tasks, kernel, settings, self._seeds(len(tasks)), earlier)
-        for doubt in dict.fromkeys(doubt for model in models for doubt in model.doubts):
-            warnings.warn(f"{self.method}: {doubt}", checks.AccuracyWarning, stacklevel=2)
-        for model in models:
-            if len(model.theta):
-                families.warn_of_bounds(model.kernel)
-        settings.warn_of_idle_arguments(arguments, has_searched=len(models[0].theta) > 0)
-        self._adopt(models, classes, columns)
-        return self
-
-    def _given_kernel(self) -> Any:
-        return precomputed.Precomputed() if precomputed.is_precomputed(self.kernel) else self.kernel
-
-    def _seeds(self, models: int) -> list[tuple[int, int]]:
-        """For each two-class model, its sampler's and its restarts'."""
-        seeds = generator(self.random_state).integers(2**31, size=(models, 2))
-        fixed = self._unseeded_sampler if self.random_state is None else self.random_state
-        if isinstance(fixed, int | np.integer):
-            seeds[:, 0] = generator(fixed).integers(2**31, size=models)
-            seeds[0, 0] = fixed
-        return seeds.tolist()
-
-    def _adopt(self, models: list[BinaryClassifier], classes: np.ndarray, columns: Names) -> None:
-        self._models, self.classes_, self.n_classes_ = models, classes, len(classes)
-        self._columns, self._kernel_order = columns, frames.kernel_order(columns, self.kernel)
-        self._in_pairs = len(classes) > 2 and self.multi_class == "one_vs_one"
-        self._show_kernels([model.kernel for model in models])
-        intercepts, fits = [model.intercept for model in models], [model.fit for model in models]
-        self.intercept_ = np.array(intercepts) if len(models) > 1 else intercepts[0]
-        self.log_marginal_likelihood_value_ = float(np.mean([fit.log_evidence for fit in fits]))
-        self.log_marginal_likelihood_error_ = float(
-            np.linalg.norm([f.standard_error for f in fits]) / len(fits)
-        )
-        worst = {"r_hat": max, "effective_size": min}
-        self.diagnostics_ = {
-            name: worst[name](f.diagnostics[name] for f in fits) for name in fits[0].diagnostics
-        }
-
-    def _show_kernels(self, kernels: list[Any]) -> None:
-        """Copies, so that changing them cannot put a posterior out of step with its kernel."""
-        shown = ["precomputed" if isinstance(k, precomputed.Precomputed) else deepcopy(k) for k in kernels]
-        self.kernel_ = KernelOfEachModel(shown) if len(shown) > 1 else shown[0]
-
-    def _with_labels(self, purpose: str) -> list[BinaryClassifier]:
-        check_is_fitted(self)
-        if not self._models[0].has_labels:
-            raise ValueError(
-                f"gpexp 0.1.0 kept no labels with this classifier; fit it again before {purpose}"
-            )
-        return self._models
+        models = fitting.fitted_models(tasks, kernel, settings, self._seeds(len(tasks)), earlier, self.n_jobs)
+        fitting.warn_of_doubts(models)
+        if not models[0].is_searched:
+            warn_of_idle_arguments(arguments)
+        return self._with(models, columns, classes)
 
     def _require_probabilities(self) -> None:
         check_is_fitted(self)
@@ -265,33 +237,6 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
                 "one_vs_one multi-class mode does not support predicting probability estimates; use "
                 "multi_class='one_vs_rest'"
             )
-
-    def _inputs(self, X: ArrayLike, diagonal: ArrayLike | None, size: int = 512) -> Iterator[Array]:
-        """The checked points, in blocks."""
-        check_is_fitted(self)
-        fitted, model = (
-            self._columns or tuple(getattr(self, "feature_names_in_", ())) or None,
-            self._models[0],
-        )
-        inputs = validate_data(
-            self, frames.in_fitted_order(X, fitted), reset=False, **fitting.form(model.kernel, False)
-        )
-        if isinstance(model.kernel, precomputed.Precomputed):
-            refuse_shuffled_rows({"X": X, "diagonal": diagonal})
-            variances = precomputed.new_variances(
-                len(inputs), self.diagonal if diagonal is None else diagonal
-            )
-            return (
-                precomputed.new_points(inputs[rows], variances[rows]) for rows in blocks(len(inputs), size)
-            )
-        if diagonal is not None:
-            raise ValueError("diagonal is only for kernel='precomputed'")
-        parts = (inputs[rows][..., self._kernel_order] for rows in blocks(len(inputs), size))
-        return parts if families.takes_objects(model.kernel) else (np.asarray(part, float) for part in parts)
-
-    def _ask(self, question: str, points: Array, *arguments: float) -> Array:
-        """With the two-class models along the last axis."""
-        return np.stack([model.ask(question, points, *arguments) for model in self._models], axis=-1)
 
     def predict_proba(self, X: ArrayLike, *, diagonal: ArrayLike | None = None) -> Array:
         """The posterior probability of each class.
@@ -316,8 +261,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         array([[0.1, 0.9]])
         """
         self._require_probabilities()
-        parts = self._inputs(X, diagonal)
-        return np.vstack([over_classes(self._ask("probability", points)) for points in parts])
+        parts = self._points(X, diagonal)
+        return np.vstack([over_classes(asked(self._models, "probability", points)) for points in parts])
 
     def predict(self, X: ArrayLike, *, diagonal: ArrayLike | None = None) -> np.ndarray:
         """The likeliest class.
@@ -342,9 +287,9 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         ['no', 'yes']
         """
         check_is_fitted(self)
-        if diagonal is None and self.diagonal is None and precomputed.is_precomputed(self.kernel):
-            diagonal = precomputed.swamping_variance(self._models[0].source)
-        parts = (self._ask("probability", points) for points in self._inputs(X, diagonal))
+        if diagonal is None and self.diagonal is None and isinstance(self._models[0].kernel, Precomputed):
+            diagonal = inputs.swamping_variance(self._models[0].data.source)
+        parts = (asked(self._models, "probability", points) for points in self._points(X, diagonal))
         chosen = [
             by_votes(p, self.n_classes_) if self._in_pairs else over_classes(p).argmax(1) for p in parts
         ]
@@ -383,8 +328,13 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each class, with an interval for the true probability.
 
         The interval allows for not knowing the latent function, the intercept or the kernel's parameters.
-        With more than two classes it comes from joint draws of them all. The first call prepares the draws,
-        which takes a few times as long as `fit`.
+        What `optimize=False` or `fit_intercept=False` fixes is taken as known; with both, and two classes,
+        the interval is that of `method`'s own posterior. With more classes it comes from joint draws of them
+        all. It always holds the reported probability.
+
+        The first call prepares 4096 draws, which takes a few times as long as `fit`; they are not pickled.
+        Above a level of 0.999 the ends are extrapolated from them. Above 1000 training rows the kernel is
+        held at its most probable value.
 
         Parameters
         ----------
@@ -412,26 +362,11 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         if not checks.positive("level", level) < 1:
             raise ValueError(f"level must be below 1, not {level}")
         self._require_probabilities()
-        if not self._models[0].has_labels and (self.n_classes_ > 2 or self.optimize or self.fit_intercept):
-            released.warn_of_narrow_intervals()
-        parts, answers = self._inputs(X, diagonal, size=128), []
-        for points in parts:
-            p, error = self._ask("probability_and_error", points)
-            answers.append([over_classes(p), error_over_classes(p, error), *self._interval(points, p, level)])
-        return Prediction(*np.concatenate(answers, axis=1))
-
-    def _interval(self, inputs: Array, against_the_rest: Array, level: float) -> Any:
-        """The lower ends and the upper ends."""
-        models = self._models
-        if models[0].has_labels and (len(models) > 1 or models[0].needs_draws):
-            intervals.require_room(len(models[0].rows), len(models))
-            return intervals.interval(
-                [m.draws.at(inputs) for m in models], over_classes(against_the_rest), level
-            )
-        ends = self._ask("interval", inputs, level)
-        if len(models) > 1:
-            return released.with_the_others_held(ends, against_the_rest)
-        return np.concatenate([1 - ends[::-1], ends], axis=-1)
+        models = self._with_labels("asking for an interval") if needs_draws(self._models) else self._models
+        parts = self._points(X, diagonal, _POINTS_WITH_DRAWS)
+        return Prediction(
+            *np.concatenate([with_uncertainty(models, points, level) for points in parts], axis=1)
+        )
 
     def latent_mean_and_variance(
         self, X: ArrayLike, *, diagonal: ArrayLike | None = None
@@ -466,7 +401,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
                 "Returning the mean and variance of the latent function f is only supported for binary "
                 f"classification: they need two classes, and there are {self.n_classes_}"
             )
-        parts = self._inputs(X, diagonal)
+        parts = self._points(X, diagonal)
         mean, variance = np.hstack([self._models[0].ask("latent", points) for points in parts])
         return mean, variance
 
@@ -496,45 +431,4 @@ class GPClassifier(ClassifierMixin, BaseEstimator):
         self._require_probabilities()
         models = self._with_labels("calling loo_proba")
         chances = leave_one_out.probabilities(models, replicates)
-        return over_classes(chances)[np.argsort(models[0].rows)]
-
-    def log_marginal_likelihood(
-        self, theta: ArrayLike | None = None, eval_gradient: bool = False, clone_kernel: bool = True
-    ) -> Any:
-        """The log evidence of the training labels, by `method`, under other parameters of the kernel.
-
-        Parameters
-        ----------
-        theta : (parameters,) array or None
-            Logarithms, laid out like `kernel_.theta`: for gpexp's kernels, the variance and then each
-            lengthscale. With several two-class models, those of one kernel for all, or of each in turn. None
-            gives `log_marginal_likelihood_value_`.
-        eval_gradient : bool
-            Whether to return the gradient too. For a sampler it is EP's, which the search climbs.
-        clone_kernel : bool
-            If False, `kernel_` takes these parameters. Predictions stay those of the fit.
-
-        Returns
-        -------
-        value : float
-            The mean over the two-class models.
-        gradient : array shaped like theta
-            Only with `eval_gradient`.
-
-        Examples
-        --------
-        >>> X, y = [[0]] * 10 + [[1]] * 10, ["no"] * 9 + ["yes", "no"] + ["yes"] * 9
-        >>> model = gpexp.GPClassifier(gpexp.RBF(), random_state=0).fit(X, y)
-        >>> print(model.log_marginal_likelihood(np.log([1e-6, 1])).round(2))  # twenty tosses of a coin
-        -13.86
-        """
-        check_is_fitted(self)
-        if theta is None:
-            if eval_gradient:
-                raise ValueError("Gradient can only be evaluated for theta!=None; pass kernel_.theta")
-            return self.log_marginal_likelihood_value_
-        models = self._with_labels("giving theta")
-        value, gradient, kernels = evidence.mean_log_evidence(models, theta, eval_gradient)
-        if not clone_kernel:
-            self._show_kernels(kernels)
-        return (value, gradient) if eval_gradient else value
+        return over_classes(chances)[np.argsort(models[0].data.rows)]

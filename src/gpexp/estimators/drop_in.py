@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from gpexp.estimators.classifier import GPClassifier
+from gpexp.kernels.adapters import adapted
+from gpexp.kernels.algebra import Kernel
 
 
 class GaussianProcessClassifier(GPClassifier):
@@ -40,7 +40,7 @@ class GaussianProcessClassifier(GPClassifier):
 
     _unseeded_sampler = 0
 
-    def _given_kernel(self) -> Any:
+    def _given_kernel(self) -> Kernel | None:
         if self.kernel is None:
-            return ConstantKernel(1.0, "fixed") * RBF(1.0, "fixed")
+            return adapted(ConstantKernel(1.0, "fixed") * RBF(1.0, "fixed"))
         return super()._given_kernel()

@@ -1,3 +1,3 @@
-"""Kernels. Stored pickles look for the standard ones here."""
+"""Covariance functions: what they share, the standard ones, and the way in for all others."""
 
-from gpexp.kernels.standard import *  # noqa: F403
+from gpexp.pickling import former_class as __getattr__  # noqa: F401

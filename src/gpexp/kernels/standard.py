@@ -1,8 +1,8 @@
 """The built-in kernels.
 
 A new one is a frozen dataclass here, and a line in `BY_NAME`. It is `Stationary` with a `_correlation`, or
-else `Parametric` with `_correlations`. Errors, bounds and sample sizes then take their general routes; a
-closed form is an optional fast path.
+else `Parametric` with `_correlations`. Errors, bounds and sample sizes then take their general routes, and
+the classifier fits the attributes in its `_ROLES` by differences. Closed forms are optional fast paths.
 """
 
 from __future__ import annotations
@@ -14,20 +14,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial import Polynomial as Series
 from scipy.spatial.distance import cdist
 from scipy.special import kve
 
-from gpexp.checks import Array, built_in_class, positive, real, whole
+from gpexp.checks import Array, built_in_class, flag, positive, real, whole
 from gpexp.input_names import Names, names_along, positions
-from gpexp.kernels.algebra import Kernel, Shape
+from gpexp.kernels.algebra import STEP, Chain, Kernel, Matrices, NamedScales, Parameter, Role
 
 # Smaller exponents change no result, and the subnormal numbers they lead to slow BLAS tenfold.
 LEAST_EXPONENT = -100.0
-_LARGE_ORDER = 30.0
+_LARGE_ORDER = 30.0  # of a Matérn kernel, above which its Bessel function may overflow
+_COINCIDENT = 1e-12  # a squared distance, in lengthscales, below which a correlation's slope is all rounding
 
 Lengthscale = Any  # a number, or a sequence of them, which is kept as a tuple
 
@@ -37,50 +38,29 @@ def floored_exp(exponent: Array, floor: float = LEAST_EXPONENT) -> Array:
     return np.exp(np.maximum(exponent, floor, out=exponent), out=exponent)
 
 
-class NamedScales(tuple[float, ...]):
-    """Lengthscales that remember which input each belongs to."""
-
-    names: Names = None
-
-    @classmethod
-    def of(cls, values: Any, names: Names) -> tuple[float, ...]:
-        if names is None:
-            return tuple(values)
-        scales = cls(values)
-        scales.names = names
-        return scales
-
-    def __eq__(self, other: object) -> bool:
-        return getattr(other, "names", self.names) == self.names and tuple(self) == other
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = tuple.__hash__
-
-    def __repr__(self) -> str:
-        return repr(dict(zip(self.names or (), self, strict=True)))
-
-
-class Parametric(Kernel, Shape):
+class Parametric(Kernel):
     """A built-in kernel. Its parameters are positive, unless a field has a `check` in its metadata."""
 
+    lengthscale: Lengthscale
+    variance: float
+
     def __post_init__(self) -> None:
+        built_in = {"lengthscale", "variance", *built_in_class(self, __name__).__annotations__}
         for parameter in fields(self):  # type: ignore[arg-type]
             name, value = parameter.name, getattr(self, parameter.name)
             if name == "lengthscale" and np.ndim(value) == 1 and len(value):
                 names = value.names if isinstance(value, NamedScales) else names_along(value, 0)
                 scales = [positive("each lengthscale", entry) for entry in np.asarray(value, dtype=object)]
                 object.__setattr__(self, name, NamedScales.of(scales, names))
-            elif (
-                name in ("lengthscale", "variance") or name in built_in_class(self, __name__).__annotations__
-            ):
+            elif name in built_in:
                 object.__setattr__(self, name, parameter.metadata.get("check", positive)(name, value))
 
-    @property
-    def theta(self) -> Array:
-        """The logarithms of the variance and of each lengthscale, as `GPClassifier` takes them."""
-        return np.log(np.r_[self.variance, self.lengthscale])
+    def _correlations(self, left: Array, right: Array) -> Array:
+        """The covariances over the variance, between checked points in the order of the lengthscales."""
+        raise NotImplementedError
+
+    def _scales(self) -> list[int]:
+        return [0]
 
     def _between(self, left: Array, right: Array | None, names: Names) -> Array:
         # A subclass may not be rebuilt with other lengthscales, so the points take the kernel's order.
@@ -96,42 +76,66 @@ class Parametric(Kernel, Shape):
 class Stationary(Parametric, ABC):
     """variance · correlation(r²), where r is the distance in lengthscales (one, or one per input)."""
 
-    def _correlations(self, left: Array, right: Array) -> Array:
-        return self._correlation(squared_distances(self, left, right))
-
-    def _diagonal(self, X: Array, names: Names) -> Array:
-        return np.full(len(X), self.variance)
-
     @abstractmethod
     def _correlation(self, r_squared: Array) -> Array: ...
 
+    def _correlations(self, left: Array, right: Array) -> Array:
+        return self._correlation(_squared_distances(left, right, self.lengthscale))
 
-def lengthscale_names(kernel: Shape) -> Names:
+    def _diagonal(self, X: Array, names: Names, *, with_noise: bool = False) -> Array:
+        return np.full(len(X), self.variance)
+
+    def _by_log_length(self, r_squared: Array, K: Array, variance: float) -> Array:
+        """The derivative of K as all lengthscales grow together."""
+        longer, shorter = (self._correlation(r_squared * math.exp(step)) for step in (-STEP, STEP))
+        return (longer - shorter) * (variance / STEP)
+
+    def _on(self, X: Array, names: Names) -> Matrices:
+        """With one lengthscale, the distances are found only once."""
+        X = X[:, positions(names, lengthscale_names(self))]
+        plain = _squared_distances(X, X, 1.0) if np.size(self.lengthscale) == 1 else None
+
+        def at(theta: Array) -> tuple[Array, Chain]:
+            variance, scales = math.exp(theta[0]), np.exp(theta[1:])
+            r_squared = _squared_distances(X, X, scales) if plain is None else plain * scales[0] ** -2
+            K = self._correlation(r_squared)
+            K *= variance
+
+            def chain(by_entry: Array) -> Array:
+                slopes = self._by_log_length(r_squared, K, variance)
+                if plain is not None:
+                    return np.array([np.vdot(by_entry, K), np.vdot(by_entry, slopes)])
+                return np.r_[np.vdot(by_entry, K), _shared_out(by_entry * slopes, r_squared, X, scales)]
+
+            return K, chain
+
+        return at
+
+
+def lengthscale_names(kernel: Parametric) -> Names:
     return getattr(kernel.lengthscale, "names", None)
 
 
-def check_inputs(kernel: Stationary, dimension: int) -> None:
-    if isinstance(kernel.lengthscale, tuple) and len(kernel.lengthscale) != dimension:
-        raise ValueError(f"kernel has {len(kernel.lengthscale)} lengthscales for {dimension} inputs")
-
-
-def squared_distances(kernel: Stationary, left: Array, right: Array) -> Array:
+def _squared_distances(left: Array, right: Array, lengthscale: Lengthscale) -> Array:
     """In lengthscales. Differences are taken before scaling, which would round points far from 0."""
-    if isinstance(kernel.lengthscale, tuple):
-        return cdist(left, right, "sqeuclidean", w=np.power(kernel.lengthscale, -2.0))
+    if np.ndim(lengthscale):
+        return cdist(left, right, "sqeuclidean", w=np.power(lengthscale, -2.0))
     r_squared = cdist(left, right, "sqeuclidean")
-    r_squared *= kernel.lengthscale**-2
+    r_squared *= lengthscale**-2
     return r_squared
 
 
-def correlations(kernel: Shape, left: Array, right: Array) -> Array:
-    """The covariances over `kernel.variance`, between points that are already checked."""
-    return kernel._correlations(left, right)
+def _shared_out(terms: Array, r_squared: Array, X: Array, scales: Array) -> Array:
+    """For each input, the sum over the pairs of its share (xᵢ − xⱼ)²/r² of these symmetric terms.
 
-
-def relative_variances(kernel: Shape, X: Array) -> Array:
-    """The diagonal of those. It is 1 unless the variance differs from point to point."""
-    return kernel._relative_variances(X)
+    Wide gaps are closed first: no correlation spans them, and a far value's square would swamp the rest.
+    """
+    pairs = np.divide(terms, r_squared, out=np.zeros_like(r_squared), where=r_squared > _COINCIDENT)
+    order = X.argsort(axis=0)
+    ordered, scaled = np.take_along_axis(X, order, axis=0), np.empty(X.shape)
+    gaps = np.diff(ordered, axis=0, prepend=ordered[:1]) / scales
+    np.put_along_axis(scaled, order, np.minimum(gaps, -LEAST_EXPONENT).cumsum(axis=0), axis=0)
+    return 2 * (pairs.sum(axis=1) @ scaled**2 - np.sum(scaled * (pairs @ scaled), axis=0))
 
 
 def _not_negative(name: str, value: Any) -> float:
@@ -143,6 +147,8 @@ def _not_negative(name: str, value: Any) -> float:
 @dataclass(frozen=True)
 class RBF(Stationary):
     """The kernel of infinitely smooth functions: variance · exp(−r²/2), at a distance of r lengthscales.
+
+    Atiya's β·exp(−αd²) is `RBF(1 / sqrt(2α), variance=β)`.
 
     Parameters
     ----------
@@ -165,6 +171,10 @@ class RBF(Stationary):
 
     def _correlation(self, r_squared: Array) -> Array:
         return floored_exp(-0.5 * r_squared)
+
+    def _by_log_length(self, r_squared: Array, K: Array, variance: float) -> Array:
+        slopes = np.minimum(r_squared, -2 * LEAST_EXPONENT)
+        return np.multiply(slopes, K, out=slopes)
 
 
 @dataclass(frozen=True)
@@ -256,6 +266,8 @@ class Periodic(Parametric):
         pandas Series are matched to the inputs by name.
     variance : float
         The variance of the function at any point, in the units of y squared.
+    fit_period : bool
+        Whether the period is part of `theta`, and so is fitted. Pass False if it is known.
 
     Examples
     --------
@@ -267,6 +279,12 @@ class Periodic(Parametric):
     period: float = 1.0
     lengthscale: Lengthscale = field(default=1.0, kw_only=True)
     variance: float = field(default=1.0, kw_only=True)
+    fit_period: bool = field(default=True, kw_only=True, repr=False, metadata={"check": flag})
+
+    _ROLES: ClassVar[dict[str, Role]] = {"variance": "variance", "lengthscale": "angle", "period": "period"}
+
+    def _parameters(self) -> list[Parameter]:
+        return [each for each in super()._parameters() if self.fit_period or each.role != "period"]
 
     def _correlations(self, left: Array, right: Array) -> Array:
         angles = [np.fmod(X, self.period) * (2 * np.pi / self.period) for X in (left, right)]
@@ -367,7 +385,7 @@ BY_NAME: dict[str, Any] = {
 SMOOTHNESSES = ("bessel1", "bessel2", "bessel3", "rbf")  # the ones that are compared side by side
 
 
-def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.0) -> Parametric:
+def named_kernel(name: str, lengthscale: Lengthscale = 1.0, variance: float = 1.0) -> Any:
     """rbf, matern<ν>, bessel<r> with ν = r − ½, or one of `BY_NAME`."""
     if name == "rbf":
         return RBF(lengthscale, variance=variance)

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpexp import progress
 from gpexp.checks import Array, Indices
-from gpexp.estimators.settings import Settings
-from gpexp.latent.families import Family, Lengths
-from gpexp.latent.scales import Hint, hints, strongest_period
-from gpexp.latent.search import MOST_ROWS, Search, Top
+from gpexp.latent.observations import Observations
+from gpexp.latent.scales import Hint, hints, strong_periods
+from gpexp.latent.search import MOST_ROWS, Search, Settings, Top
+from gpexp.latent.space import Lengths, Space
 
 _NOTABLE_GAIN = 1e-2  # in the log evidence; a climb that gains less has found the same top
 _NEW_BASIN = 0.5  # a gain after which the residuals are worth reading again
 _LEAST_SCORE = 2.0  # of a hint, whose basin is then about score²/2 nats deep
 _LEAST_SCORE_OF_MANY = 4.0  # above MOST_ROWS, where following one is dear
-_MOST_HINTS, _MOST_ROUNDS = 3, 4
+_MOST_HINTS, _MOST_ROUNDS = 3, 4  # for each term, and in all: they bound the cost where noise makes basins
 _IDLE = 3.0  # the log lengthscale, in its units, at which an input is dropped and can still come back
 _WEAK, _STRONG = -2.5, 6.0  # log variances, from that of the usual starts
-_BLOCK_ROWS = 500
+_LONGEST = 100.0  # a log period that stands for an unbounded one
+_HARMONICS = (1 / 3, 1 / 2, 2, 3)  # multiples of a period, which explain much of the same
+_MOST_BELOW = 10.0  # nats from the top, within which a harmonic is worth a climb
+_BLOCK_ROWS = 500  # enough neighbours to show fine structure, at a sixteenth of the cost a row of MOST_ROWS
 
 
 class Found(NamedTuple):
@@ -32,25 +35,24 @@ class Found(NamedTuple):
 
 
 def best_parameters(
-    family: Family, X: Array, signs: Array, settings: Settings, seed: int, earlier: Array | None
+    space: Space, data: Observations, settings: Settings, seed: int, start: Array | None
 ) -> Found:
-    if (family.bounds[:, 0] == family.bounds[:, 1]).all():
-        return Found(family.bounds[:, 0], [])
-    if settings.restarts and not np.isfinite(family.bounds).all():
+    low, high = space.bounds.T
+    if (low == high).all():
+        return Found(low, [])
+    if settings.restarts and not np.isfinite(space.bounds).all():
         raise ValueError("n_restarts_optimizer above 0 requires that all bounds are finite")
-    search, is_own = Search(family, *searched_rows(X, signs), settings), callable(settings.optimizer)
-    if earlier is not None and earlier.shape == family.starts[0].shape:
-        starts = [earlier]
-    else:
-        starts = family.starts[:1] if is_own else family.starts
-    top, rng = search.climb(search.best_of(starts)), np.random.default_rng(seed)
-    if not is_own:
-        top = _across_basins(search, top)
-    for _ in progress.steps("restarts", range(settings.restarts)) if settings.restarts else ():
-        top = _better(top, search.climb(Top(math.inf, rng.uniform(family.bounds[:, 0], family.bounds[:, 1]))))
-    search.trials.close()
-    if len(X) > MOST_ROWS:
-        top = top._replace(sites=None) if is_own else _with_all_rows(family, X, signs, settings, top.theta)
+    is_own, rng = callable(settings.optimizer), np.random.default_rng(seed)
+    with Search(space, data.sample(MOST_ROWS), settings) as search:
+        top = search.climb(
+            search.best_of(space.starts[: 1 if is_own else None] if start is None else [start])
+        )
+        if not is_own:
+            top = _across_basins(search, _across_periods(search, top))
+        for _ in progress.steps("restarts", range(settings.restarts)) if settings.restarts else ():
+            top = _better(top, search.climb(Top(math.inf, rng.uniform(low, high, len(low)))))
+    if len(data) > MOST_ROWS:
+        top = top._replace(sites=None) if is_own else _with_all_rows(space, data, settings, top.theta)
     return Found(top.theta, search.doubts, None if settings.inference.method == "laplace" else top.sites)
 
 
@@ -58,20 +60,37 @@ def _better(top: Top, other: Top) -> Top:
     return other if other.value < top.value - _NOTABLE_GAIN else top
 
 
+def _across_periods(search: Search, top: Top) -> Top:
+    """A period's basins are narrow. So it starts afresh from the peaks of a periodogram, then at harmonics.
+
+    The periodogram is of what the rest of the kernel leaves, since a trend would have the highest peaks.
+    """
+    space, typical = search.space, search.space.typical
+    fresh = [typical + strength * space.is_variance for strength in (0, _STRONG / 2, _STRONG)]
+    for place in np.flatnonzero(space.is_period).tolist():
+        endless = _with_periods([typical], place, [min(space.bounds[place, 1], _LONGEST)])
+        if (residuals := search.best_of(endless).residuals) is None:
+            continue
+        if peaks := [math.log(period) for x in search.data.X.T for period in strong_periods(x, residuals)]:
+            top = _better(top, search.climb(search.best_of(_with_periods(fresh, place, peaks))))
+        harmonics = top.theta[place] + np.log(_HARMONICS)
+        foot = search.best_of(_with_periods([top.theta, fresh[1]], place, harmonics))
+        top = _better(top, search.climb(foot)) if foot.value < top.value + _MOST_BELOW else top
+    return top
+
+
+def _with_periods(thetas: list[Array], place: int, logs: Iterable[float]) -> list[Array]:
+    return [np.r_[theta[:place], log, theta[place + 1 :]] for log in logs for theta in thetas]
+
+
 def _across_basins(search: Search, top: Top) -> Top:
-    family, X, labels = search.family, search.X, search.signs - search.signs.mean()
-    for place in np.flatnonzero(family.is_period):
-        starts = np.array([top.theta, *family.starts, family.starts[0] + _STRONG * family.is_variance])
-        starts[:, place] = math.log(strongest_period(X[:, 0], labels))
-        top = _better(top, search.climb(search.best_of(list(starts))))
-    if any(
-        len(term.places) > 1 for term in family.lengths
-    ):  # idle inputs can overfit, and leave no residuals
-        for hint, term in _best_hints(family, X, labels, _LEAST_SCORE)[:1]:
+    space, X, labels = search.space, search.data.X, search.data.signs - search.data.signs.mean()
+    if any(len(term.places) > 1 for term in space.lengths):  # idle inputs can overfit, and leave no residuals
+        for hint, term in _best_hints(space, X, labels, _LEAST_SCORE)[:1]:
             top = _followed(search, top, hint, term, _LEAST_SCORE**2)
     for _ in range(_MOST_ROUNDS):
         before = top
-        for hint, term in _best_hints(family, X, top.residuals, _LEAST_SCORE):
+        for hint, term in _best_hints(space, X, top.residuals, _LEAST_SCORE):
             top = _followed(search, top, hint, term, hint.score**2)  # twice what the hint promises
             if top.value < before.value - _NEW_BASIN:
                 break
@@ -81,40 +100,35 @@ def _across_basins(search: Search, top: Top) -> Top:
 
 
 def _followed(search: Search, top: Top, hint: Hint, term: Lengths, most_below: float) -> Top:
-    foot = search.best_of(list(_starts(search.family, top.theta, hint, term)))
+    foot = search.best_of(list(_starts(search.space, top.theta, hint, term)))
     return _better(top, search.climb(foot)) if foot.value < top.value + most_below else top
 
 
-def _with_all_rows(family: Family, X: Array, signs: Array, settings: Settings, theta: Array) -> Top:
+def _with_all_rows(space: Space, data: Observations, settings: Settings, theta: Array) -> Top:
     """They may show finer structure than the searched ones. Blocks of neighbours keep that, and are quick."""
-    whole = Search(family, X, signs, settings)
-    top = whole.best_of([theta])
-    for hint, term in _best_hints(family, X, top.residuals, _LEAST_SCORE_OF_MANY)[:1]:
-        search = Search(
-            family, X, signs, settings, _blocks((X / term.units)[:, hint.inputs], np.arange(len(X)))
-        )
-        other = search.climb(search.best_of(list(_starts(family, theta, hint, term))))
-        search.trials.close()
-        top = _better(top, whole.best_of([other.theta]))
-    whole.trials.close()
+    with Search(space, data, settings) as whole:
+        top = whole.best_of([theta])
+        for hint, term in _best_hints(space, data.X, top.residuals, _LEAST_SCORE_OF_MANY)[:1]:
+            blocks = _blocks((data.X / term.units)[:, hint.inputs], np.arange(len(data)))
+            with Search(space, data, settings, blocks) as search:
+                other = search.climb(search.best_of(list(_starts(space, theta, hint, term))))
+            top = _better(top, whole.best_of([other.theta]))
     return top
 
 
-def _best_hints(
-    family: Family, X: Array, residuals: Array | None, least: float
-) -> list[tuple[Hint, Lengths]]:
+def _best_hints(space: Space, X: Array, residuals: Array | None, least: float) -> list[tuple[Hint, Lengths]]:
     if residuals is None:
         return []
     found = [
         (hint, term)
-        for term in family.lengths
+        for term in space.lengths
         for hint in hints(X / term.units, residuals, can_drop_inputs=len(term.places) > 1)
         if hint.score > least
     ]
-    return sorted(found, key=lambda pair: -pair[0].score)[: _MOST_HINTS * len(family.lengths)]
+    return sorted(found, key=lambda pair: -pair[0].score)[: _MOST_HINTS * len(space.lengths)]
 
 
-def _starts(family: Family, theta: Array, hint: Hint, term: Lengths) -> Iterator[Array]:
+def _starts(space: Space, theta: Array, hint: Hint, term: Lengths) -> Iterator[Array]:
     """Near the hint's lengthscale, with the other inputs and without.
 
     The last lies halfway to theta's with a large variance: a few wrong labels can be fitted exactly there.
@@ -129,7 +143,7 @@ def _starts(family: Family, theta: Array, hint: Hint, term: Lengths) -> Iterator
             (hinted + math.log(2), 0),
             (halfway, _STRONG),
         ):
-            start = np.where(family.is_variance, family.starts[-1] + strength, theta)
+            start = np.where(space.is_variance, space.starts[-1] + strength, theta)
             start[term.places] = others
             start[term.places[own]] = lengths
             yield start
@@ -141,15 +155,3 @@ def _blocks(points: Array, rows: Indices) -> list[Indices]:
         return [rows]
     order = points[rows, np.ptp(points[rows], axis=0).argmax()].argsort()
     return [block for half in np.array_split(rows[order], 2) for block in _blocks(points, half)]
-
-
-def searched_rows(X: Array, signs: Array) -> tuple[Array, Array]:
-    """All of them, or about MOST_ROWS evenly spaced through each class, of which at least one is kept."""
-    if len(X) <= MOST_ROWS:
-        return X, signs
-    classes = [np.flatnonzero(signs == sign) for sign in (-1, 1)]
-    counts = [max(1, len(rows) * MOST_ROWS // len(signs)) for rows in classes]
-    rows = np.concatenate(
-        [r[np.linspace(0, len(r) - 1, n).astype(int)] for r, n in zip(classes, counts, strict=True)]
-    )
-    return X[rows], signs[rows]

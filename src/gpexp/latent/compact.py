@@ -17,7 +17,6 @@ from scipy.linalg import blas, lapack, solve_triangular
 from scipy.special import ndtr, ndtri
 
 from gpexp.checks import Array, Indices
-from gpexp.estimators import released
 from gpexp.latent.mixture import Mixture
 from gpexp.latent.model import NotACovariance
 from gpexp.latent.particles import BLUR, LENGTH, LEVELS, compressed, weighted_sums, with_dither
@@ -25,7 +24,7 @@ from gpexp.latent.tails import Lines
 from gpexp.numerics.normal import LOG_ROOT_2PI
 
 _ROUGHEST_ALONE = 0.012  # the roughness from which a point reads all particles; of 6144, that leaves 1.5e-4
-_LEAST_SHARE = 1 / 16
+_LEAST_SHARE = 1 / 16  # of the particles, that a point reads: one group
 _FAR, _SURE = -4.0, 0.05  # below this score, or this spread, a chance deserves double precision
 _QUICK_ERROR = 2e-7  # of a chance in single precision
 _ROUGH = (0.06, 0.12)  # the relative errors between which the lines fade in
@@ -69,17 +68,23 @@ class CompactPosterior(Mixture):
     weights: Array
     starts: Indices
     drifts: Array  # for each group (a column), its mean before it was thinned less its mean since
-    unrounded: Array  # as many particles of each group, of equal weight within it
+    unrounded: Array  # as many particles of each group, of equal weight within it; there may be none
 
     @classmethod
     def of(
-        cls, intercept: float, order: Indices, factor: Array, mapping: Array, shift: Array, groups: list[Any]
+        cls,
+        intercept: float,
+        order: Indices,
+        cholesky: Array,
+        mapping: Array,
+        shift: Array,
+        groups: list[Any],
     ) -> CompactPosterior:
         """A group is columns e and log weights. A particle is shift + mapping·e, for a lower triangle."""
         mean, root, kept = compressed(groups)
         root = blas.dtrmm(1.0, mapping, root, lower=True, overwrite_b=True)
         scales = root.diagonal().copy()
-        triangles = np.ascontiguousarray(factor + np.triu(root.T / scales[:, None], 1))
+        triangles = np.ascontiguousarray(cholesky + np.triu(root.T / scales[:, None], 1))
         mean = shift + mapping @ mean
         return cls(intercept, order, triangles, mean, scales, *kept)
 
@@ -97,12 +102,6 @@ class CompactPosterior(Mixture):
     def is_blurred(self) -> bool:
         """Whether rounding would carry the far quantiles of a latent value across a label's wall."""
         return self.unrounded.size > 0 and BLUR * (1 / self._lines.nearness).std(axis=1).max() > 0.1
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_groups", "_lines")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "unrounded" in state else released.from_bytes_alone(state))
 
     def _projected(self, cross: Array, prior: Array) -> tuple[Array, Array, Array]:
         """The latent mean, its loadings on a whitened particle (a row each), and the variance given one."""
@@ -215,35 +214,34 @@ class CompactPosterior(Mixture):
         chance = (1 - share) * first.chance + share * second.chance
         error = np.maximum(between, share * np.sqrt(second.variance))  # lines are many, and the groups few
         error = np.hypot(error, (1 - share) * (first.chance - of_all.chance))
-        if self.unrounded.size:  # or it was stored without them, and answers as it did
-            # Particles that are kin, as INTEG's are, count for fewer. Only the groups show that.
-            alone = (1 - share) ** 2 * of_all.variance + share**2 * second.variance
-            family = np.minimum(between**2 / (alone + 1e-300) * np.sum(self.weights**2), 1 / len(masses))
-            hidden = (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0)
-            error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * family))
+        # Particles that are kin, as INTEG's are, count for fewer. Only the groups show that.
+        alone = (1 - share) ** 2 * of_all.variance + share**2 * second.variance
+        family = np.minimum(between**2 / (alone + 1e-300) * np.sum(self.weights**2), 1 / len(masses))
+        hidden = (1 - share) * of_all.hidden + share * second.hidden + np.spacing(1.0)
+        error = np.hypot(error, np.maximum(hidden, _unseen(chance, between**2) * family))
         return scores.of_the_positive(chance), error
 
 
 def whitening(K: Array, order: Indices) -> Array:
-    """L, the Cholesky factor of K + I with the rows in that order."""
+    """L, the Cholesky root of K + I with the rows in that order."""
     matrix = K.take(order, axis=0).take(order, axis=1)
     matrix.flat[:: len(K) + 1] += 1
-    factor, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    cholesky, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed_at:
         raise NotACovariance
-    return factor
+    return cholesky
 
 
 def from_any_draws(intercept: float, K: Array, groups: list[Any]) -> CompactPosterior:
     """Each group is its draws of z − intercept, as columns, and their log weights."""
     order = np.arange(len(K))
-    factor = whitening(K, order)
+    cholesky = whitening(K, order)
     for index, (z, logs) in enumerate(groups):
         groups[index] = (
-            np.ascontiguousarray(solve_triangular(factor, z, lower=True, check_finite=False)),
+            np.ascontiguousarray(solve_triangular(cholesky, z, lower=True, check_finite=False)),
             logs,
         )
-    return CompactPosterior.of(intercept, order, factor, np.eye(len(K)), np.zeros(len(K)), groups)
+    return CompactPosterior.of(intercept, order, cholesky, np.eye(len(K)), np.zeros(len(K)), groups)
 
 
 def _is_quick(scores: _Scores) -> np.ndarray:

@@ -3,66 +3,66 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp.checks import Array, real_array
-from gpexp.latent import families
-from gpexp.latent.binary import BinaryClassifier
-from gpexp.latent.search import negative_log_evidence
+from gpexp.kernels.algebra import Kernel, differences
+from gpexp.latent.inference import SAMPLERS
+from gpexp.latent.process import Process
+from gpexp.latent.search import by_each_entry
 
-_SPACING = math.exp(-2)  # no round step in theta ends on the edge of a cell
-_STEP = 1e-5
+_SPACING = math.exp(-2)  # no round step in theta ends halfway between two points of the grid
+_TOLERANCE = 1e-9  # of EP, so that a caller's differences agree with the gradient
 
 
 def mean_log_evidence(
-    models: list[BinaryClassifier], theta: ArrayLike, with_gradient: bool
-) -> tuple[Any, Array, list[Any]]:
-    """With its gradient, if that is asked for, and each model's kernel at theta."""
-    each = [families.around(model.kernel, model.X) for model in models]
-    theta, size, count = np.atleast_1d(real_array("theta", theta)), len(each[0].origin), len(models)
+    processes: list[Process], theta: ArrayLike, with_gradient: bool
+) -> tuple[float, Array, list[Kernel]]:
+    """With its gradient, if that is asked for, and each one's kernel at theta."""
+    theta, size, count = (
+        np.atleast_1d(real_array("theta", theta)),
+        len(processes[0].kernel.theta),
+        len(processes),
+    )
     if theta.shape not in ((size,), (size * count,)):
+        if not size:
+            raise ValueError("theta must be None, since this kernel has no parameters to set")
         allowed = f"either {size} or {size * count}" if count > 1 else size
         raise ValueError(f"Shape of theta must be {allowed}, like kernel_.theta, not {theta.shape}")
-    points = np.resize(theta, (count, size)) - [family.origin for family in each]
-    values, slopes = zip(*map(_log_evidence, models, each, points, [with_gradient] * count), strict=True)
+    pairs = list(zip(processes, np.resize(theta, (count, size)), strict=True))
+    values, slopes = zip(*(_log_evidence(*pair, with_gradient) for pair in pairs), strict=True)
     gradient = np.mean(slopes, axis=0) if len(theta) == size else np.concatenate(slopes) / count
-    return np.mean(values), gradient, [f.kernel(at) for f, at in zip(each, points, strict=True)]
+    return np.mean(values), gradient, [process.kernel.with_theta(at) for process, at in pairs]
 
 
-def _log_evidence(
-    binary: BinaryClassifier, family: families.Family, theta: Array, with_gradient: bool
-) -> tuple[float, Array]:
+def _log_evidence(process: Process, theta: Array, with_gradient: bool) -> tuple[float, Array]:
     """A sampler's is EP's, which is smooth, and the sampled gap between the two.
 
     The gap changes slowly, and its Monte Carlo noise would swamp any small step. So it is taken at the
     nearest point of a grid through the fitted theta, and the gradient is EP's.
     """
-    inference, fitted = binary.inference, family.starts[0]
+    inference, data, kernel = process.inference, process.data, process.kernel
     if inference.method == "mcmc":
         raise ValueError("method='mcmc' gives no log marginal likelihood; use method='auto'")
 
     def by_method(at: Array) -> float:
-        return inference.fit(binary.model(family.kernel(at)), binary.seed).log_evidence
+        return inference.fit(data.model(kernel.with_theta(at)), process.seed).log_evidence
 
-    def smooth(at: Array) -> float:
-        return inference.gaussian(1e-9).fit(binary.model(family.kernel(at))).log_evidence
+    def smooth(at: Array, with_gradient: bool = False) -> tuple[float, Array]:
+        approximation, model = inference.gaussian(_TOLERANCE), data.model(kernel.with_theta(at))
+        fit = approximation.fit(model)
+        if not with_gradient:
+            return fit.log_evidence, np.empty(0)
+        _, chain = kernel._on(data.X, data.names)(at)
+        return fit.log_evidence, chain(by_each_entry(model, approximation, fit.posterior))
 
     if inference.method == "joe":
-        steps = _STEP * np.eye(len(theta) * with_gradient)
-        slopes = [(by_method(theta + step) - by_method(theta - step)) / (2 * _STEP) for step in steps]
-        return by_method(theta), np.array(slopes)
-    gap = 0.0
-    if inference.method not in ("ep", "laplace"):
-        offset = _SPACING * np.round((theta - fitted) / _SPACING)
-        gap = (by_method(fitted + offset) if offset.any() else binary.fit.log_evidence) - smooth(
-            fitted + offset
-        )
-    if not (with_gradient and len(theta)):
-        return smooth(theta) + gap, np.empty(0)
-    value, gradient = negative_log_evidence(
-        theta, family, inference.gaussian(1e-9), binary.X, binary.signs, binary.fit_intercept
-    )
-    return gap - value, -gradient
+        return by_method(theta), differences(by_method, theta) if with_gradient else np.empty(0)
+    value, gradient = smooth(theta, with_gradient)
+    if inference.method in SAMPLERS:
+        steps = np.round((theta - kernel.theta) / _SPACING)
+        nearest = kernel.theta + _SPACING * steps
+        value += (by_method(nearest) if steps.any() else process.fit.log_evidence) - smooth(nearest)[0]
+    return value, gradient

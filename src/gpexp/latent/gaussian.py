@@ -44,9 +44,9 @@ class GaussianPosterior(NormalPosterior):
 class _Iterative:
     """Each fit starts from where the last one ended, which suits a search over kernels."""
 
-    def __init__(self, most_iterations: int = 100) -> None:
+    def __init__(self, most_iterations: int = 100, start: Any = None) -> None:
         self.most_iterations = most_iterations
-        self.start: Any = None  # EP's sites, or the weights at Laplace's mode
+        self.start = start  # EP's sites, or the weights at Laplace's mode
 
     @property
     def is_cut_short(self) -> bool:
@@ -57,8 +57,8 @@ class _Iterative:
 
 
 class ExpectationPropagation(_Iterative):
-    def __init__(self, tolerance: float = 1e-5, most_iterations: int = 100) -> None:
-        super().__init__(most_iterations)
+    def __init__(self, tolerance: float = 1e-5, most_iterations: int = 100, start: Any = None) -> None:
+        super().__init__(most_iterations, start)
         self.tolerance = tolerance
         self.last: propagation.State | None = None
 

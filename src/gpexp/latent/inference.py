@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gpexp.kernels.gram import require_covariances
+from gpexp.kernels.validity import require_covariances
 from gpexp.latent import sampled
 from gpexp.latent.gaussian import Approximation, ExpectationPropagation, Laplace
 from gpexp.latent.joe import by_joe
@@ -27,11 +28,11 @@ class Inference:
     samples: int
     most_iterations: int
 
-    def gaussian(self, tolerance: float = 1e-5) -> Approximation:
+    def gaussian(self, tolerance: float = 1e-5, start: Any = None) -> Approximation:
         """The approximation that stands in for the method where a gradient is needed."""
         if self.method == "laplace":
-            return Laplace(self.most_iterations)
-        return ExpectationPropagation(tolerance, self.most_iterations)
+            return Laplace(self.most_iterations, start)
+        return ExpectationPropagation(tolerance, self.most_iterations, start)
 
     def fit(self, model: Model, seed: int) -> Fit:
         if model.K.diagonal().max() > LARGEST_VARIANCE:

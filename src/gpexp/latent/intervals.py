@@ -6,23 +6,23 @@ every test point, so an interval does not depend on the other points that are as
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, softmax
 
 from gpexp import progress
 from gpexp.checks import Array, require_memory
-from gpexp.latent.basins import searched_rows
-from gpexp.latent.families import Family, covariance, variances
+from gpexp.kernels.algebra import Kernel
 from gpexp.latent.mixture import evenly_chosen
+from gpexp.latent.observations import Observations
 from gpexp.latent.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
 from gpexp.latent.sampled import in_one_group
+from gpexp.latent.search import MOST_ROWS
+from gpexp.latent.space import Space
 
-DRAWS = 4096
+DRAWS = 4096  # which leave a hundred beyond each end of a 95% interval
 MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
-_LEAST_SHARE = 1e-9
-_LEAST_TAIL = 2 / DRAWS
+_LEAST_SHARE = 1e-9  # of a class, so that the copula never divides by 0
+_LEAST_TAIL = 2 / DRAWS  # the furthest quantile that the draws can show
 
 
 def _kernel_count(rows: int) -> int:
@@ -30,20 +30,16 @@ def _kernel_count(rows: int) -> int:
     return 1 if rows > MOST_ROWS_TO_MIX else 16 if rows > 50 else 32
 
 
-def plausible_kernels(
-    family: Family, fitted: Array, X: Array, signs: Array, fit_intercept: bool
-) -> list[tuple[Any, int]]:
+def plausible_kernels(space: Space, fitted: Array, data: Observations) -> list[tuple[Kernel, int]]:
     """Kernels, each with its share of the draws."""
-    posterior = KernelPosterior(family, fitted, *searched_rows(X, signs), fit_intercept)
-    if len(X) > MOST_ROWS_TO_MIX:
+    posterior = KernelPosterior(space, fitted, data.sample(MOST_ROWS))
+    if len(data) > MOST_ROWS_TO_MIX:
         mode = posterior.mode()
-        if len(posterior.X) < len(X) and (abs(mode - posterior.fitted) * family.is_length > 1).any():
+        if len(data) > MOST_ROWS and (abs(mode - posterior.fitted) * space.is_length > 1).any():
             # The fit may have found finer structure in all the rows than these show.
-            mode = KernelPosterior(family, fitted, X, signs, fit_intercept).likeliest(
-                [mode, posterior.fitted]
-            )
+            mode = KernelPosterior(space, fitted, data).likeliest([mode, posterior.fitted])
         return [(posterior.kernel(mode), DRAWS)]
-    count = _kernel_count(len(X))
+    count = _kernel_count(len(data))
     draws, weights = posterior.weighted_draws(np.random.default_rng(0))
     order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter
     chosen, counts = np.unique(order[evenly_chosen(weights[order], count)], return_counts=True)
@@ -55,23 +51,21 @@ def plausible_kernels(
 class LatentDraws:
     """One class against the rest: the exact posterior under each kernel, with the intercept unknown."""
 
-    def __init__(self, kernels: list[tuple[Any, int]], X: Array, signs: Array, fit_intercept: bool) -> None:
+    def __init__(self, kernels: list[tuple[Kernel, int]], data: Observations) -> None:
         rng = np.random.default_rng(1)
-        self.X, self.parts = X, []
+        self.data, self.parts = data, []
         for kernel, count in progress.steps("draws for the intervals", kernels):
-            model, constant = with_unknown_intercept(covariance(kernel, X), signs, fit_intercept)
+            model, constant = with_unknown_intercept(data.covariance(kernel), data)
             posterior = in_one_group(model, count, rng)
             noise = ndtri((rng.permutation(count) + rng.random(count)) / count)  # one from each stratum
             self.parts.append((kernel, constant, posterior, noise))
 
     def at(self, points: Array) -> Array:
         """A row of draws for each point, in increasing order."""
-        parts = [
-            posterior.draws(
-                covariance(kernel, points, self.X) + constant, variances(kernel, points) + constant, noise
-            )
-            for kernel, constant, posterior, noise in self.parts
-        ]
+        parts = []
+        for kernel, constant, posterior, noise in self.parts:
+            cross, prior = self.data.beside(kernel, points)
+            parts.append(posterior.draws(cross + constant, prior + constant, noise))
         return np.sort(np.hstack(parts), axis=1)
 
 

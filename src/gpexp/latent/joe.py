@@ -10,7 +10,7 @@ from scipy.special import ndtr, roots_legendre
 from gpexp.checks import Array
 from gpexp.latent.model import Fit, Model, NormalPosterior
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 128  # so that the quadrature's arrays stay small
 LEAST_PROBABILITY = 1e-6  # the regression can leave [0, 1]; a clipped 0 would make the log loss infinite
 
 
@@ -24,8 +24,8 @@ def _label_covariance(correlation: Array, left: Array, right: Array) -> Array:
         return angle / (2 * math.pi)
     squares, product = (left[:, None] ** 2 + right**2) / 2, np.outer(left, right)
     total = np.zeros_like(angle)
-    for root, weight in zip(*roots_legendre(10), strict=True):
-        sine = np.sin(angle * ((1 + root) / 2))
+    for node, weight in zip(*roots_legendre(10), strict=True):
+        sine = np.sin(angle * ((1 + node) / 2))
         total += weight * np.exp((product * sine - squares) / (1 - sine**2))
     return total * angle / (4 * math.pi)
 
@@ -34,7 +34,7 @@ def _label_covariance(correlation: Array, left: Array, right: Array) -> Array:
 class JoePosterior(NormalPosterior):
     intercept: float
     scale: Array  # of each z
-    factor: Array  # of the labels' covariance
+    root: Array  # of the labels' covariance
     weights: Array  # that covariance⁻¹ (labels − their prior probabilities)
 
     def probability(self, cross: Array, prior: Array) -> Array:
@@ -47,7 +47,7 @@ class JoePosterior(NormalPosterior):
     def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]:
         """The same regression, of the latent value."""
         density = np.exp(-((self.intercept / self.scale) ** 2) / 2) / (math.sqrt(2 * math.pi) * self.scale)
-        whitened = solve_triangular(self.factor, (cross * density).T, lower=True, check_finite=False)
+        whitened = solve_triangular(self.root, (cross * density).T, lower=True, check_finite=False)
         mean = self.intercept + (cross * density) @ self.weights
         return mean, np.maximum(prior - np.sum(whitened**2, axis=0), 0)
 
@@ -61,11 +61,11 @@ def by_joe(model: Model) -> Fit:
         correlation = model.K[rows, start:] / scale[start:] / scale[rows, None]
         covariance[rows, start:] = _label_covariance(correlation, score[rows], score[start:])
     np.fill_diagonal(covariance, ndtr(score) * ndtr(-score))
-    factor, failed_at = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    root, failed_at = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
     if failed_at:
         raise ValueError("the kernel is too nearly singular for method='joe'; lower its variance or use 'ep'")
-    surprises = solve_triangular(factor, (model.signs > 0) - ndtr(score), lower=True, check_finite=False)
-    weights = solve_triangular(factor, surprises, lower=True, trans="T", check_finite=False)
-    given_earlier = 1 - model.signs * surprises * factor.diagonal()  # the chance of each label
+    surprises = solve_triangular(root, (model.signs > 0) - ndtr(score), lower=True, check_finite=False)
+    weights = solve_triangular(root, surprises, lower=True, trans="T", check_finite=False)
+    given_earlier = 1 - model.signs * surprises * root.diagonal()  # the chance of each label
     log_evidence = float(np.log(np.clip(given_earlier, LEAST_PROBABILITY, 1)).sum())
-    return Fit(JoePosterior(model.intercept, scale, factor, weights), log_evidence)
+    return Fit(JoePosterior(model.intercept, scale, root, weights), log_evidence)

@@ -13,33 +13,34 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.special import ndtr, ndtri
+from sklearn.utils import gen_batches
 
 from gpexp import progress
 from gpexp.checks import Array, Indices
-from gpexp.latent.binary import BinaryClassifier, blocks
+from gpexp.kernels.adapters import Precomputed
 from gpexp.latent.copies import cases_of
-from gpexp.latent.families import covariance, is_table
 from gpexp.latent.gaussian import GaussianPosterior, derivatives
 from gpexp.latent.inference import SAMPLERS, Inference
 from gpexp.latent.joe import LEAST_PROBABILITY, by_joe
 from gpexp.latent.model import Model
-from gpexp.latent.precomputed import Precomputed
+from gpexp.latent.observations import is_table
+from gpexp.latent.process import Process
 from gpexp.numerics.normal import LOG_ROOT_2PI
 
 _LARGEST_TRUSTED = 0.015  # first-order correction to a probability
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 128  # since a dozen arrays have a row for each
 _SAME = 1e-14  # of a correlation from 1: the rounding of a kernel
 
 
-def probabilities(models: list[BinaryClassifier], replicates: bool) -> Array:
-    """A column for each model, and the rows in their order. Equal rows may be declared `replicates`."""
-    labels = np.unique([each.signs for each in models], axis=1, return_inverse=True)[1].ravel()
-    cases = np.arange(len(labels)) if replicates else cases_of(_equal_rows(models[0]), labels)
-    return np.column_stack([_of_one_model(binary, cases) for binary in models])
+def probabilities(processes: list[Process], replicates: bool) -> Array:
+    """A column for each process, and the rows in their order. Equal rows may be declared `replicates`."""
+    labels = np.unique([each.data.signs for each in processes], axis=1, return_inverse=True)[1].ravel()
+    cases = np.arange(len(labels)) if replicates else cases_of(_equal_rows(processes[0]), labels)
+    return np.column_stack([_of_one(process, cases) for process in processes])
 
 
-def _of_one_model(binary: BinaryClassifier, cases: Indices) -> Array:
-    model, inference = binary.model(binary.kernel), binary.inference
+def _of_one(process: Process, cases: Indices) -> Array:
+    model, inference = process.data.model(process.kernel), process.inference
     intercepts = _intercepts(model, cases)
     is_finite = np.isfinite(intercepts)  # without the only row of a class, its base rate is 0
     if not is_finite.any():
@@ -53,15 +54,15 @@ def _of_one_model(binary: BinaryClassifier, cases: Indices) -> Array:
     if len(doubtful := np.unique(cases[(doubt > trusted) & is_finite])):
         again = replace(inference, method="auto") if inference.method in SAMPLERS else inference
         for case in progress.steps("rows left out", doubtful.tolist()):
-            found[cases == case] = _afresh(model, cases == case, again, binary.seed)
+            found[cases == case] = _afresh(model, cases == case, again, process.seed)
     return np.where(is_finite, found, ndtr(intercepts))
 
 
-def _equal_rows(binary: BinaryClassifier) -> Indices:
+def _equal_rows(process: Process) -> Indices:
     """A number for each, which equal ones share. Only the kernel can compare objects and precomputed rows."""
-    X = binary.X
-    if not is_table(X) or isinstance(binary.kernel, Precomputed):
-        K = covariance(binary.kernel, X, X)
+    X = process.data.X
+    if not is_table(X) or isinstance(process.kernel, Precomputed):
+        K = process.kernel._between(X, X, process.data.names)
         return ((1 - _SAME) * (K.diagonal() + K.diagonal()[:, None]) <= 2 * K).argmax(axis=1)
     return np.unique(X, axis=0, return_inverse=True)[1].ravel()
 
@@ -90,14 +91,14 @@ def _all_at_once(model: Model, inference: Inference, cases: Indices) -> tuple[Ar
     """The probabilities, and the size of the corrections in each."""
     if inference.method == "joe":  # a linear regression, for which this is exact
         joe: Any = by_joe(model).posterior
-        inverse = lapack.dtrtri(joe.factor, lower=True)[0]
+        inverse = lapack.dtrtri(joe.root, lower=True)[0]
         found = 1.0 * (model.signs > 0)
         for rows in (np.flatnonzero(cases == case) for case in np.unique(cases)):
             found[rows] -= np.linalg.solve(inverse[:, rows].T @ inverse[:, rows], joe.weights[rows])
         return np.clip(found, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY), np.zeros(len(found))
     posterior: Any = inference.gaussian().fit(model).posterior
     sites = _Sites(model, posterior, cases)
-    parts = [sites.without(rows, inference.method) for rows in blocks(len(model.K), _ROWS_AT_ONCE)]
+    parts = [sites.without(rows, inference.method) for rows in gen_batches(len(model.K), _ROWS_AT_ONCE)]
     found, doubt = np.hstack(parts)
     with_first = model.K[np.arange(len(cases)), np.unique(cases, return_index=True)[1][cases]]
     is_apart = with_first < (1 - _SAME) * model.K.diagonal()  # as copies are under a WhiteKernel

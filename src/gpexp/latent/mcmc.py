@@ -14,11 +14,11 @@ from gpexp.latent.model import Fit, Model
 from gpexp.numerics.jit import compiled, fast_log
 from gpexp.numerics.normal import fast_tail
 
-CHAINS = 8
-_THINNING = 8
-_STEPS_AT_ONCE = 1024
-_MOST_KEPT = 4096  # a chain
-_LARGEST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
+CHAINS = 8  # the independent groups, whose spread gives the error
+_THINNING = 8  # since neighbouring states are nearly the same
+_STEPS_AT_ONCE = 1024  # whose draws from the prior are one matrix product
+_MOST_KEPT = 4096  # states of a chain, which bounds the memory
+_LARGEST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100  # the usual signs that chains have mixed
 
 
 def by_mcmc(model: Model, samples: int, rng: np.random.Generator) -> Fit:

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from gpexp.checks import Array, Indices
 
 _QUANTILES = 512  # that stand for the particles when an interval is sought
-_BISECTIONS = 40
+_BISECTIONS = 40  # which leave 1e-12 of the range
 
 
 class Mixture(ABC):

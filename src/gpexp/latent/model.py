@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -55,32 +55,6 @@ class Model:
         np.fill_diagonal(correlation, 1)
         unbounded = np.full(len(factor), np.inf)
         return Box(correlation, -self.intercept * factor, unbounded, unbounded)
-
-
-class Prediction(NamedTuple):
-    """What `GPClassifier.predict_uncertainty` returns: four arrays, each shaped like `predict_proba`.
-
-    Attributes
-    ----------
-    probability : (rows, classes) array
-        The same as `predict_proba`.
-    standard_error : (rows, classes) array
-        The Monte Carlo error of `probability`. It falls with `samples`, and is NaN for an approximation.
-    lower, upper : (rows, classes) arrays
-        A credible interval for the true probability of the class. It narrows only with more data.
-
-    Examples
-    --------
-    >>> model = gpexp.GPClassifier(random_state=0).fit(np.zeros((20, 1)), [0, 1] * 10)
-    >>> probability, standard_error, lower, upper = model.predict_uncertainty([[0]])
-    >>> lower.round(1), upper.round(1)
-    (array([[0.3, 0.3]]), array([[0.7, 0.7]]))
-    """
-
-    probability: Array
-    standard_error: Array
-    lower: Array
-    upper: Array
 
 
 class Posterior(Protocol):

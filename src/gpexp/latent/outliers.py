@@ -15,7 +15,7 @@ _MOST_INFLATION, _CODES_INFLATION = 5, 2  # of the standard deviation, by a tail
 _MOST_CODES = 4  # at either end of a column
 _GAP = 5  # from a code to the other distinct values, in their interquartile ranges
 _ROUNDING = 1e-6  # values that agree to this are one value, as single precision leaves it
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # columns, so that the warning stays short
 
 
 def outlying(column: Array) -> np.ndarray:

@@ -20,17 +20,18 @@ BLUR = 1 / (LEVELS * math.sqrt(12))  # the standard deviation of that rounding
 # a whole number below 2²⁴, so single precision is exact, whatever other points share the product.
 LENGTH = 2.0**16
 _DITHERS = 127  # to a level. Each particle is rounded to a lattice of its own, so that no error is shared.
+# With more rows the particles are thinned, to keep a model within a few times the size of scikit-learn's.
 _MOST_ROWS_TO_KEEP_ALL, _FEWEST_KEPT, _SHARE_KEPT = 256, 6144, 3 / 8
-_SHARE_UNROUNDED, _FEWEST_UNROUNDED = 1 / 32, 16  # of each group
+_SHARE_UNROUNDED, _FEWEST_UNROUNDED = 1 / 32, 16  # of each group; enough for the lines of tails.py
 _RIDGES = (1e1, 1e3, 1e5, 1e7)  # in roundings; with fewer particles than rows their covariance is singular
 
 
 def compressed(groups: list[Any]) -> tuple[Array, Array, list[np.ndarray]]:
-    """The mean and the factor that whiten the particles, and the last fields of a `CompactPosterior`."""
+    """The mean and the root that whiten the particles, and the last fields of a `CompactPosterior`."""
     logs = np.concatenate([logs for _, logs in groups])
     total = logsumexp(logs)
     groups = [(columns, np.exp(logs - total)) for columns, logs in groups]
-    mean, root = _centre_and_factor(groups)
+    mean, root = _centre_and_root(groups)
     few = max(_FEWEST_UNROUNDED, int(_SHARE_UNROUNDED * len(logs) / len(groups)))
     unrounded, before = np.hstack([_thinned(c, w, few)[0] for c, w in groups]), _means(groups)
     if len(mean) > _MOST_ROWS_TO_KEEP_ALL and len(logs) > _FEWEST_KEPT:
@@ -45,8 +46,8 @@ def compressed(groups: list[Any]) -> tuple[Array, Array, list[np.ndarray]]:
     return mean, root, [particles, np.concatenate(weights), starts, drifts, unrounded]
 
 
-def _centre_and_factor(groups: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """The weighted mean, which is taken off the columns, and the Cholesky factor of their covariance."""
+def _centre_and_root(groups: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The weighted mean, which is taken off the columns, and the Cholesky root of their covariance."""
     dtype, syrk = groups[0][0].dtype, get_blas_funcs("syrk", groups[0][:1])
     mean = np.sum([columns @ weights.astype(dtype) for columns, weights in groups], axis=0)
     covariance = np.zeros((len(mean), len(mean)), dtype, order="F")

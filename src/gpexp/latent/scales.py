@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 
 _MANTISSA, _BIAS = 52, 1023  # of a double, whose exponent numbers the bin of a squared distance
 _NEGLIGIBLE = 1e-20  # of a residual; its fourth power must not underflow
-_ROWS_AT_ONCE = 64
-_MOST_INPUTS_TO_PAIR = 16
+_ROWS_AT_ONCE = 64  # so that their pairs stay in the cache
+_MOST_INPUTS_TO_PAIR = 16  # whose 120 pairs cost about as much as a climb
+_MOST_PERIODS = 3  # since a trend, or a harmonic, may have the highest peak
 _FREQUENCIES_A_CYCLE = 8  # over the span of the rows
 
 
@@ -35,16 +36,25 @@ def hints(points: Array, residuals: Array, can_drop_inputs: bool) -> Iterator[Hi
     sizes = {len(inputs)} | ({1, 1 + (len(inputs) <= _MOST_INPUTS_TO_PAIR)} if can_drop_inputs else set())
     for chosen in itertools.chain(*(itertools.combinations(inputs, size) for size in sorted(sizes))):
         lengths, scores = _scores(points[:, chosen], residuals)
-        padded = np.r_[-np.inf, scores, -np.inf]
-        for peak in np.flatnonzero((scores > padded[2:]) & (scores >= padded[:-2])):
+        for peak in _peaks(scores):
             yield Hint(float(scores[peak]), float(lengths[peak]), chosen)
 
 
-def strongest_period(x: Array, residuals: Array) -> float:
-    """Of the periodogram, down to two rows a period."""
-    cycles = np.arange(1, _FREQUENCIES_A_CYCLE * len(np.unique(x)) // 2) / _FREQUENCIES_A_CYCLE
-    phases = 2j * np.pi * (x - x.min()) / (span := np.ptp(x) or 1.0)
-    return float(span / max(cycles, key=lambda count: abs(np.exp(count * phases) @ residuals)))
+def strong_periods(x: Array, residuals: Array) -> Array:
+    """At the highest peaks of the periodogram, down to two rows a period."""
+    if (distinct := len(np.unique(x))) < 2:
+        return np.empty(0)
+    cycles = np.arange(1, _FREQUENCIES_A_CYCLE * distinct // 2 + 1) / _FREQUENCIES_A_CYCLE
+    turn = np.exp(2j * np.pi * cycles[0] * (x - x.min()) / np.ptp(x))
+    waves = itertools.accumulate(itertools.repeat(turn, len(cycles)), np.multiply)
+    heights = np.abs([wave @ residuals for wave in waves])
+    peaks = _peaks(heights)
+    return np.ptp(x) / cycles[peaks[np.argsort(-heights[peaks])[:_MOST_PERIODS]]]
+
+
+def _peaks(values: Array) -> Indices:
+    padded = np.r_[-np.inf, values, -np.inf]
+    return np.flatnonzero((values > padded[2:]) & (values >= padded[:-2]))
 
 
 def _scores(points: Array, residuals: Array) -> tuple[Array, Array]:

@@ -13,9 +13,9 @@ from scipy.stats import qmc
 
 from gpexp.checks import Array
 from gpexp.distributions import Law
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.gram import ROUNDING
-from gpexp.kernels.standard import RBF, Matern, RationalQuadratic, correlations
+from gpexp.kernels.standard import RBF, Matern, RationalQuadratic
+from gpexp.kernels.validity import ROUNDING
+from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weight
 
 Stream = Callable[[int], Nodes]  # the next so many nodes of an endless sequence

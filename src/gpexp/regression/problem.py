@@ -11,14 +11,14 @@ from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical, Law, Normal, Sampling, agreed_dimension
 from gpexp.input_names import Names, PointSet, agreed_names, positions
-from gpexp.kernels.algebra import Function, Kernel, Shape, claims
-from gpexp.kernels.standard import NamedScales, Stationary, lengthscale_names
+from gpexp.kernels.adapters import row_count, signal_and_noise
+from gpexp.kernels.algebra import Kernel, NamedScales, claims
+from gpexp.kernels.standard import Stationary, lengthscale_names
 from gpexp.regression.drawn_rows import matching_rows
-from gpexp.regression.general_kernels import General, examined, row_count
-from gpexp.regression.kernel_forms import as_kernel
+from gpexp.regression.examination import examined
 from gpexp.regression.law_forms import as_law, as_sampling
 from gpexp.regression.own_laws import Quantiles, Sampler
-from gpexp.regression.subclassed_kernels import is_as_inherited
+from gpexp.regression.shape import General, Shape
 from gpexp.regression.weights import Frame, Weight, standardise
 from gpexp.streams import design_stream
 
@@ -29,7 +29,7 @@ ANY_NOISE = object()  # as the noise_variance of a question that does not depend
 
 @dataclass(frozen=True)
 class RegressionProblem:
-    kernel: Shape  # `Stationary`, or else `General`
+    kernel: Shape
     noise_variance: float
     dimension: int
     inputs: Law
@@ -49,7 +49,7 @@ class RegressionProblem:
         **others: PointSet | Law,
     ) -> "RegressionProblem":
         """From a public function's arguments. The inputs take the order of X, or else that of `inputs`."""
-        plain, white_noise = as_kernel(kernel)
+        plain, white_noise = signal_and_noise(kernel)
         sampling = as_sampling(training_inputs)
         parts: dict[str, Any] = {} if X is None else {"X": X}
         if inputs is None and (rows := row_count(plain)):
@@ -72,10 +72,6 @@ class RegressionProblem:
                 "does not give; let its marginal be a Normal, a Uniform or a univariate law of scipy.stats"
             )
         sampling = replace(sampling, marginal=inputs if _same(marginal, inputs, dimension) else marginal)
-        if isinstance(kernel, Stationary) and isinstance(plain, Stationary) and plain is not kernel:
-            order = positions(names, lengthscale_names(plain))
-            places = [_places(part, names, dimension)[:, order] for part in (parts | others).values()]
-            plain = plain if is_as_inherited(kernel, plain, places) else Function(kernel)
         form: Shape
         if isinstance(plain, Stationary):
             form = _ordered(plain, names)
@@ -171,16 +167,6 @@ def _ordered(kernel: Stationary, names: Names) -> Stationary:
         return kernel
     scales = NamedScales.of(np.take(kernel.lengthscale, order), names)
     return replace(kernel, lengthscale=scales)  # type: ignore[type-var]
-
-
-def _places(part: PointSet | Law, names: Names, dimension: int) -> Array:
-    """Where the kernel will be used: at these points, or wherever this law reaches."""
-    if isinstance(part, PointSet | Empirical):
-        return PointSet(part.rows, part.names).ordered_as(names)
-    if not part.has_scores:
-        return part._ordered_as(names)._draw(1024, dimension, np.random.default_rng(0))
-    z = np.random.default_rng(0).standard_normal((512, dimension))
-    return part._ordered_as(names).transform(np.vstack([z, 3 * z]))
 
 
 def _same(left: Law, right: Law, dimension: int) -> bool:

@@ -8,10 +8,9 @@ import pandas as pd
 
 from gpexp.checks import Array
 from gpexp.estimators.classifier import GPClassifier
-from gpexp.estimators.state import to_state
+from gpexp.estimators.prediction import Prediction
 from gpexp.io.examples import Examples
 from gpexp.io.gaps import Gaps
-from gpexp.latent.model import Prediction
 from gpexp.progress import steps
 from gpexp.tabular.preparation import Preparation
 
@@ -42,7 +41,7 @@ class TableModel:
     def training_numbers(self) -> Array:
         """A column for each of the table's, which is NaN for one of categories."""
         features = pd.DataFrame(
-            to_state(self.classifier)[1]["source"], columns=self.classifier.feature_names_in_
+            self.classifier._models[0].data.source, columns=self.classifier.feature_names_in_
         )
         return features.reindex(columns=list(self.preparation.encoding.columns)).to_numpy(float)
 

@@ -11,7 +11,7 @@ from typing import Any
 import jsonschema
 import numpy as np
 
-from gpexp.estimators.state import from_state, to_state
+from gpexp.estimators.saving import from_saved, to_saved
 from gpexp.io.atomic import replacing
 from gpexp.io.categories import Categories
 from gpexp.io.encoding import Encoding
@@ -49,7 +49,7 @@ _SCHEMA = _record(
 
 def save_model(model: TableModel, path: Path) -> None:
     """The same model gives the same bytes."""
-    values, arrays = to_state(model.classifier)
+    values, arrays = to_saved(model.classifier)
     columns = zip(model.preparation.encoding.columns.items(), model.preparation.fills, strict=True)
     contents = {
         _MARK: FORMAT,
@@ -89,7 +89,7 @@ def load_model(path: Path) -> TableModel:
             contents["gaps"]["policy"], *(tuple(contents["gaps"][key]) for key in ("markers", "values"))
         )
         preparation = _preparation(contents["columns"])
-        classifier = from_state(contents["classifier"], arrays)
+        classifier = from_saved(contents["classifier"], arrays)
         features = preparation.apply(preparation.fills[None])
         if list(features) != list(getattr(classifier, "feature_names_in_", ())):
             raise ValueError("it is damaged: its columns are not those of its classifier")

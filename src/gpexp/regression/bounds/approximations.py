@@ -11,8 +11,8 @@ from scipy.interpolate import CubicSpline
 
 from gpexp.checks import Array, Indices
 from gpexp.regression.bounds.averages import average_bounds
-from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import General
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 
 _STEP = 0.1  # in log t

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.regression.bounds.loads import shifted_loads
-from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import General
 from gpexp.regression.spectra.spectrum import spectrum
 
 _DOUBTFUL = 0.25

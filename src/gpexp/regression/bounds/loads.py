@@ -14,11 +14,10 @@ import numpy as np
 
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.distributions import Uniform
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.standard import relative_variances
-from gpexp.regression.general_kernels import General, row_count
+from gpexp.kernels.adapters import row_count
 from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import General, Shape, kernel_of, relative_variances
 from gpexp.regression.spectra.nystrom import Nystrom, block_size
 from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases, has_product_basis
 from gpexp.regression.spectra.ritz import Ritz, ritz
@@ -128,7 +127,7 @@ def fixed_bounds(
 
 def _probes(low: Array, high: Array, problem: RegressionProblem) -> Array:
     """Points that fill a box, with its faces and its corners."""
-    if count := row_count(problem.kernel):
+    if count := row_count(kernel_of(problem.kernel)):
         rows = np.arange(float(count))
         return rows[(low <= rows) & (rows <= high), None]
     dimension = problem.dimension

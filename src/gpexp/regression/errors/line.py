@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.kernels.algebra import Shape
 from gpexp.regression.nodes import REACH, turns
+from gpexp.regression.shape import Shape
 from gpexp.regression.weights import Cuboid, Gaussian, Nodes
 
 # Rules on [0, 1]: their nodes, their weights, and the difference of those from a cruder rule's.

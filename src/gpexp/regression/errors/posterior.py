@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.gram import ROUNDING, require_covariances
-from gpexp.kernels.standard import Stationary, correlations, relative_variances
+from gpexp.kernels.standard import Stationary
+from gpexp.kernels.validity import ROUNDING, require_covariances
+from gpexp.regression.shape import Shape, correlations, precision_of, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
 _AMPLE_NOISE = 0.01
@@ -146,7 +146,7 @@ class NestedPosterior(InverseCholesky):
     def rounding_error(self, variance: Array) -> Array:
         """What rounding in K, and subtracting from 1, leave in a posterior variance of this size."""
         amplified = 4 * np.abs(variance) * np.minimum(1 / self.noise, self.inverse_trace)
-        return self.kernel._precision * self._largest_prior * (8 + amplified)
+        return precision_of(self.kernel) * self._largest_prior * (8 + amplified)
 
     def gains(self, functions: Array) -> Array:
         """(W f)² for each row f of values at X: what each point adds to fᵀ(K + σ²I)⁻¹f."""

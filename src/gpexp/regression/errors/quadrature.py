@@ -6,10 +6,11 @@ import numpy as np
 from scipy.stats import qmc
 
 from gpexp.checks import Array
-from gpexp.kernels.standard import Stationary, relative_variances
+from gpexp.kernels.standard import Stationary
 from gpexp.regression.errors import line, sampled
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaining
 from gpexp.regression.nodes import REACH, nodes_of, oscillates
+from gpexp.regression.shape import relative_variances
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
 
 _NODES_AT_ONCE = 512

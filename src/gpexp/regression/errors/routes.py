@@ -14,6 +14,7 @@ from gpexp.regression.drawn_rows import first_uses, held_out_mean
 from gpexp.regression.errors import line, matern, quadrature, rbf, sampled, state_space, weight_space
 from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import precision_of
 from gpexp.regression.spectra.product_basis import ProductBasis, has_product_basis
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian
 
@@ -119,7 +120,7 @@ def design_errors(
         _require_kernel_space(len(X), problem.dimension, far)
         posterior = NestedPosterior(problem.shape, X, problem.noise)
         best = posterior.curve(_integrate(posterior, problem, tolerance, routes), sizes, marks)
-    if problem.shape._precision > EPSILON:
+    if precision_of(problem.shape) > EPSILON:
         tolerance = sampled.ROUGH
     if best.relative_error > tolerance:
         warnings.warn(

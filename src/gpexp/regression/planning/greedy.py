@@ -14,15 +14,15 @@ from scipy.linalg import blas
 from gpexp import checks
 from gpexp.checks import EPSILON, Array, Indices
 from gpexp.input_names import PointSet
-from gpexp.kernels.standard import correlations, relative_variances
+from gpexp.kernels.adapters import signal_and_noise
 from gpexp.progress import showing, steps
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks, row_norms
 from gpexp.regression.errors.quadrature import summed_variance
 from gpexp.regression.errors.routes import design_errors
-from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.labels import description, labelled, with_input_names
 from gpexp.regression.nodes import nodes_of
 from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
+from gpexp.regression.shape import correlations, relative_variances
 from gpexp.regression.weights import Cloud, Nodes
 from gpexp.streams import design_stream, node_stream
 
@@ -152,7 +152,7 @@ def _problem(
     if measured is not None and np.size(measured):
         sets["measured"] = PointSet.of("measured", measured)
     is_exact = noise_variance is not None and checks.real("noise_variance", noise_variance) == 0
-    if is_exact and as_kernel(kernel)[1]:
+    if is_exact and signal_and_noise(kernel)[1]:
         raise ValueError("noise_variance is 0 but the kernel has white noise; give only one")
     inputs = candidates if inputs is None else inputs
     problem = RegressionProblem.of(

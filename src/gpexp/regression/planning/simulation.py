@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg import blas
 
 from gpexp.checks import Array, Indices
-from gpexp.kernels.standard import correlations
 from gpexp.progress import steps
 from gpexp.regression.errors import routes
 from gpexp.regression.errors.posterior import NestedPosterior, row_blocks
 from gpexp.regression.errors.quadrature import summed_variance
 from gpexp.regression.nodes import falls_steadily, nodes_of
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import correlations
 from gpexp.regression.weights import Nodes
 from gpexp.streams import design_stream, node_stream
 

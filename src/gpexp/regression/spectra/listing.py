@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernels.algebra import Shape
 from gpexp.kernels.standard import RBF, Matern
 from gpexp.regression.nodes import oscillates
+from gpexp.regression.shape import Shape
 from gpexp.regression.spectra.matern_spectrum import BIN
 from gpexp.regression.spectra.product_basis import has_product_basis, product_basis
 from gpexp.regression.spectra.ritz import ritz

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import eigh, eigvalsh, hadamard
 
 from gpexp.checks import Array
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.gram import ROUNDING
-from gpexp.kernels.standard import Matern, Stationary, correlations
+from gpexp.kernels.standard import Matern, Stationary
+from gpexp.kernels.validity import ROUNDING
 from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scattered_points
+from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, Symmetric, Weight
 
 _MOST_MIRRORS = 5

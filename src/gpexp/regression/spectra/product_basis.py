@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import roots_legendre
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.standard import RBF, correlations
+from gpexp.kernels.standard import RBF
+from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales
@@ -144,7 +144,9 @@ class ProductBasis:
         return result
 
 
-product_basis = lru_cache(maxsize=16)(ProductBasis)
+# A draw in weight space walks through 34 sizes, and the bounds through a few more. With less room than that,
+# each would be evicted just before it is needed again.
+product_basis = lru_cache(maxsize=64)(ProductBasis)
 
 
 def growing_bases(weight: Weight, most: int, factor: float = 4, least: int = 16) -> Iterator[ProductBasis]:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy.linalg import blas, eigh, eigvalsh, lapack
 
 from gpexp.checks import Array
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.standard import correlations, relative_variances
 from gpexp.regression.errors import line
 from gpexp.regression.nodes import falls_steadily, nodes_of, oscillates, streams
+from gpexp.regression.shape import Shape, correlations, relative_variances
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weight
 
 MOST_EXACT_POINTS = 4096

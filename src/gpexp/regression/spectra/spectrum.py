@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from gpexp.checks import EPSILON, Array
-from gpexp.kernels.algebra import Shape
 from gpexp.kernels.standard import RBF, Matern
+from gpexp.regression.shape import Shape
 from gpexp.regression.spectra import product_spectrum, szego, tails
 from gpexp.regression.spectra.matern_spectrum import MERGING_ERROR, matern_levels
 from gpexp.regression.spectra.nystrom import Nystrom, block_size

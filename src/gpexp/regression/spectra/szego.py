@@ -7,9 +7,8 @@ import numpy as np
 from scipy.fft import dct, next_fast_len
 
 from gpexp.checks import Array
-from gpexp.kernels.algebra import Shape
-from gpexp.kernels.gram import ROUNDING
-from gpexp.kernels.standard import correlations
+from gpexp.kernels.validity import ROUNDING
+from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.spectra.tails import LOG_STEP, density_of
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 

@@ -14,12 +14,12 @@ from scipy.linalg import blas
 
 from gpexp.checks import EPSILON, AccuracyWarning, Array, Indices, require_memory
 from gpexp.distributions import Empirical
-from gpexp.kernels.standard import correlations, relative_variances
 from gpexp.regression.drawn_rows import held_out_mean
 from gpexp.regression.errors import line, routes, sampled
 from gpexp.regression.errors.posterior import Integral, NestedPosterior, row_blocks, row_norms
 from gpexp.regression.nodes import REACH, nodes_of, oscillates
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import correlations, precision_of, relative_variances
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
 from gpexp.regression.wrong_models.truth import Truth, measured_rows
 
@@ -35,7 +35,7 @@ class Predictor:
         self, problem: RegressionProblem, truth: Truth, X: Array, values: Array | None, sizes: Indices
     ) -> None:
         self.truth, self.sizes = truth, sizes
-        self.precision = max(problem.kernel._precision, (truth.kernel or problem.kernel)._precision)
+        self.precision = max(precision_of(problem.kernel), precision_of(truth.kernel or problem.kernel))
         self.posterior = NestedPosterior(problem.kernel, X, problem.noise)
         whitener, n = self.posterior.whitener, len(X)
         self._whitened = None if values is None else whitener @ values

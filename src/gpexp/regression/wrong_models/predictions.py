@@ -14,10 +14,10 @@ from scipy.optimize import brentq
 
 from gpexp.checks import AccuracyWarning, Array, Indices
 from gpexp.distributions import Empirical
-from gpexp.kernels.standard import correlations
 from gpexp.regression.errors.posterior import row_norms
 from gpexp.regression.nodes import falls_steadily, nodes_of, oscillates
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import correlations
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 from gpexp.regression.wrong_models.truth import Truth
 

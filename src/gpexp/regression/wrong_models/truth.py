@@ -12,12 +12,13 @@ from gpexp import checks
 from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical
 from gpexp.input_names import PointSet, names_along, row_order
-from gpexp.kernels.algebra import Kernel, Shape
+from gpexp.kernels.adapters import row_labels
+from gpexp.kernels.algebra import Kernel
 from gpexp.regression.drawn_rows import matching_rows
 from gpexp.regression.errors import line
-from gpexp.regression.general_kernels import row_labels
 from gpexp.regression.nodes import oscillates
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import Shape, kernel_of
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian
 from gpexp.regression.wrong_models.survey import Peaks, detail_edges
 
@@ -150,7 +151,7 @@ def _checked_kernel(problem: RegressionProblem, kernel: Any) -> RegressionProble
     except (TypeError, ValueError) as error:
         cause = str(error).replace(" by X", " by the training inputs")
         raise type(error)(f"true_kernel: {cause}") from error.__cause__
-    row_labels(problem.kernel, other.kernel)
+    row_labels(kernel_of(problem.kernel), kernel_of(other.kernel))
     return other
 
 
@@ -170,7 +171,9 @@ def _checked_values(problem: RegressionProblem, given: Any, inputs: Any) -> Arra
             f"true_function must have one value for each of the {count:,} rows of inputs; it has shape "
             f"{values.shape}"
         )
-    rows = {"K": row_labels(problem.kernel)} if inputs is None else {"inputs": names_along(inputs, 0)}
+    rows = (
+        {"K": row_labels(kernel_of(problem.kernel))} if inputs is None else {"inputs": names_along(inputs, 0)}
+    )
     return values.ravel()[row_order(rows | {"true_function": names_along(given, 0)})]
 
 

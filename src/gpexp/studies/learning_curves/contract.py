@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gpexp.kernels.adapters import row_count, signal_and_noise
 from gpexp.kernels.algebra import claims
-from gpexp.regression.general_kernels import row_count
-from gpexp.regression.kernel_forms import as_kernel
 from gpexp.regression.wrong_models.truth import Truth
 from gpexp.studies.kind import Tried
 
@@ -18,7 +17,7 @@ _MOST_TRIED_DIMENSIONS = 20
 
 def try_kernel(function: Callable[[float], Any], lengthscale: float) -> Tried:
     """Whether it is a covariance is judged in its cells, which know the inputs."""
-    kernel, white_noise = as_kernel(function(lengthscale))
+    kernel, white_noise = signal_and_noise(function(lengthscale))
     if white_noise is not None:
         raise ValueError("leave the WhiteKernel out of it, since the study's noise_variance gives the noise")
     rows = row_count(kernel)

@@ -8,8 +8,8 @@ import numpy as np
 from gpexp.checks import EPSILON, Indices
 from gpexp.kernels.standard import RBF, Matern, Periodic
 from gpexp.regression.errors import routes, state_space
-from gpexp.regression.general_kernels import General
 from gpexp.regression.problem import RegressionProblem
+from gpexp.regression.shape import General
 from gpexp.regression.spectra.product_basis import has_product_basis
 from gpexp.regression.spectra.spectrum import rough_spectrum
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian

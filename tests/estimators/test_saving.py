@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier, progress
-from gpexp.estimators.state import from_state, to_state
+from gpexp.estimators.saving import from_saved, to_saved
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(18, 2)), columns=["dose", "age"])
 RANK = X.dose.rank().to_numpy(int) - 1
@@ -20,7 +20,7 @@ NEW = X[["age", "dose"]][:4] + 0.3
 
 
 def stored(model):
-    values, arrays = to_state(model)
+    values, arrays = to_saved(model)
     np.savez(file := io.BytesIO(), **arrays)
     file.seek(0)
     return json.loads(json.dumps(values, allow_nan=False)), dict(np.load(file, allow_pickle=False))
@@ -42,7 +42,7 @@ def stored(model):
 def test_every_method_and_kernel_comes_back(method, kernel, y):
     options = {"method": method, "optimize": False, "samples": 1024, "random_state": np.random.default_rng(0)}
     model = GPClassifier(kernel, **options).fit(X, y)
-    back = from_state(*stored(model))
+    back = from_saved(*stored(model))
     np.testing.assert_array_equal(back.predict_proba(NEW), model.predict_proba(NEW))
     np.testing.assert_array_equal(back.predict(NEW), model.predict(NEW), strict=True)
     np.testing.assert_equal(back.log_marginal_likelihood(), model.log_marginal_likelihood())
@@ -55,24 +55,24 @@ def fitted():
 
 
 def test_intervals_come_back(fitted):
-    back = from_state(*stored(fitted))
+    back = from_saved(*stored(fitted))
     np.testing.assert_array_equal(back.predict_uncertainty(NEW), fitted.predict_uncertainty(NEW))
 
 
 def test_kernels_that_need_code_are_refused():
     with pytest.raises(ValueError, match="only gpexp's own kernels"):
-        to_state(GPClassifier(kernels.RBF(), method="ep", optimize=False).fit(X, TWO))
+        to_saved(GPClassifier(kernels.RBF(), method="ep", optimize=False).fit(X, TWO))
 
 
 def test_every_damaged_array_is_refused(fitted):
     values, arrays = stored(fitted)
     for name, array in arrays.items():
         with pytest.raises(ValueError, match=f"lacks '{name}'"):
-            from_state(values, {key: arrays[key] for key in arrays if key != name})
+            from_saved(values, {key: arrays[key] for key in arrays if key != name})
         faults = [array[..., None], array.astype(str), array * np.nan, array[:0]]
         for damaged in faults + [array[1:], array + 99] * (array.dtype == np.int64):
             with pytest.raises(ValueError, match="damaged"):
-                from_state(values, arrays | {name: damaged})
+                from_saved(values, arrays | {name: damaged})
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_damaged_values_are_named(fitted, path, value, text):
         holder = holder[key]
     holder[path[-1]] = value
     with pytest.raises(ValueError, match=text):
-        from_state(values, arrays)
+        from_saved(values, arrays)
 
 
 def test_a_fit_shows_progress_only_when_asked(capsys):

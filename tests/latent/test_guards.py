@@ -8,7 +8,8 @@ from sklearn.gaussian_process import kernels
 import gpexp
 from gpexp import GPClassifier
 from gpexp.estimators.classes import error_over_classes
-from gpexp.latent import basins, mcmc, search
+from gpexp.latent import mcmc, search
+from gpexp.latent.observations import Observations
 
 X = np.random.default_rng(0).normal(size=(18, 2))
 THREE = X[:, 0].argsort().argsort() // 6
@@ -51,12 +52,11 @@ def test_a_weak_kernel_makes_every_approximation_a_linear_regression(method):
     np.testing.assert_allclose([lower[0, 1], upper[0, 1]], exact, atol=2e-4)
 
 
-def test_the_search_keeps_the_shares_of_the_classes_and_a_rare_one(monkeypatch):
-    monkeypatch.setattr(basins, "MOST_ROWS", 20)
-    rows = np.arange(100.0)
-    kept, signs = basins.searched_rows(rows, np.where(rows % 4 == 0, 1, -1))
-    assert (len(set(kept)), np.sum(signs > 0), kept.min(), kept.max()) == (20, 5, 0, 99)
-    assert 50 in basins.searched_rows(rows, np.where(rows == 50, 1, -1))[0]
+def test_the_search_keeps_the_shares_of_the_classes_and_a_rare_one():
+    rows = np.arange(100)
+    kept = Observations(rows, None, rows, np.where(rows % 4 == 0, 1, -1), True).sample(20)
+    assert (len(set(kept.X)), np.sum(kept.signs > 0), kept.X.min(), kept.X.max()) == (20, 5, 0, 99)
+    assert 50 in Observations(rows, None, rows, np.where(rows == 50, 1, -1), True).sample(20).X
 
 
 def test_running_out_of_steps_is_not_silent(monkeypatch):

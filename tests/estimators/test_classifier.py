@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 from sklearn.datasets import load_iris, make_moons
 from sklearn.gaussian_process import kernels
 from sklearn.model_selection import GridSearchCV
@@ -13,9 +12,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.latent.families import family_of
-from gpexp.latent.gaussian import ExpectationPropagation, Laplace
-from gpexp.latent.search import negative_log_evidence
 
 METHODS = ["auto", "smc", "ep", "joe"]
 X, Y = make_moons((50, 30), noise=0.3, random_state=0)
@@ -50,29 +46,6 @@ def test_pipeline_grid_search_and_pickle_with_three_named_classes():
     assert ((lower <= probability) & (probability <= upper) & (error < 0.01)).all()
     with pytest.raises(ValueError, match="need two classes"):
         restored[1].latent_mean_and_variance(iris.data.values)
-
-
-@pytest.mark.parametrize("approximation", [lambda: ExpectationPropagation(1e-9), Laplace])
-@pytest.mark.parametrize(
-    "kernel",
-    [
-        None,
-        gpexp.Matern(1.5, lengthscale=[1, 2], variance=3),
-        2.0 * kernels.RBF([1, 2]) + kernels.DotProduct(),
-    ],
-)
-def test_gradients_against_finite_differences(kernel, approximation):
-    family, signs = family_of(kernel, X), 2.0 * Y - 1
-    theta = family.starts[0] + 0.3
-
-    def objective(theta):
-        return negative_log_evidence(theta, family, approximation(), X, signs, True)
-
-    numerical = (
-        approx_fprime(theta, lambda t: objective(t)[0], 1e-3)
-        + approx_fprime(theta, lambda t: objective(t)[0], -1e-3)
-    ) / 2
-    np.testing.assert_allclose(objective(theta)[1], numerical, rtol=2e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["ep", "laplace"])

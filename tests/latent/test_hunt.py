@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from classification.hunt import posteriors, searches
+from latent.hunt import posteriors, searches
 from scipy.special import ndtr
 from sklearn.gaussian_process import kernels
 
@@ -80,6 +80,7 @@ def test_stripes_that_the_searched_rows_are_too_few_to_show(monkeypatch):
     for name, value in (("MOST_ROWS", 60), ("_BLOCK_ROWS", 100)):
         monkeypatch.setattr(basins, name, value)
     monkeypatch.setattr(intervals, "MOST_ROWS_TO_MIX", 50)
+    monkeypatch.setattr(intervals, "MOST_ROWS", 60)
     X, y, new, truth = _stripes(80, 2, 400)
     model = gpexp.GPClassifier(method="ep").fit(X, y)
     assert (

@@ -12,11 +12,13 @@ from sklearn.gaussian_process import kernels
 
 import gpexp
 from gpexp import GPClassifier
-from gpexp.latent import basins, intervals
-from gpexp.latent.families import family_of
+from gpexp.kernels.adapters import adapted
+from gpexp.latent import intervals
 from gpexp.latent.gaussian import ExpectationPropagation
+from gpexp.latent.observations import Observations
 from gpexp.latent.plausible import KernelPosterior
 from gpexp.latent.sampled import SampledPosterior
+from gpexp.latent.space import Space
 
 
 def at_one_point(counts, level=0.95, **options):
@@ -24,6 +26,11 @@ def at_one_point(counts, level=0.95, **options):
     model = GPClassifier(samples=256, random_state=0, **options).fit(np.ones((len(y), 1)), y)
     _, _, lower, upper = model.predict_uncertainty([[1]], level=level)
     return np.vstack([lower, upper])
+
+
+def posterior_of(kernel, X, signs, fit_intercept):
+    data = Observations(X, None, np.arange(len(X)), signs, fit_intercept)
+    return KernelPosterior(space := Space(kernel, data), space.starts[0], data)
 
 
 def jeffreys(counts, level=0.95):
@@ -81,8 +88,7 @@ def test_the_draws_of_the_kernel_against_a_grid(fit_intercept):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 1))
     signs = np.sign(2 * np.sin(2 * X[:, 0]) + rng.normal(size=30))
-    family = family_of(None, X)
-    posterior = KernelPosterior(family, family.starts[0], X, signs, fit_intercept)
+    posterior = posterior_of(None, X, signs, fit_intercept)
     runs = [posterior.weighted_draws(rng) for _ in range(4)]
     draws, weights = np.vstack([run[0] for run in runs]), np.hstack([run[1] for run in runs]) / 4
     grid = np.stack(np.meshgrid(*[np.linspace(-3, 3, 16)] * 2), axis=-1).reshape(-1, 2)
@@ -171,7 +177,7 @@ def test_a_prediction_depends_neither_on_its_company_nor_on_pickling(classes):
 
 def test_many_rows_keep_the_uncertainty_of_the_intercept(monkeypatch):
     monkeypatch.setattr(intervals, "MOST_ROWS_TO_MIX", 10)
-    monkeypatch.setattr(basins, "MOST_ROWS", 20)
+    monkeypatch.setattr(intervals, "MOST_ROWS", 20)
     np.testing.assert_allclose(at_one_point([45, 15], method="ep"), jeffreys([45, 15]), atol=0.015)
 
 
@@ -188,8 +194,8 @@ def test_kernels_that_overflow_are_passed_over():
     _, _, lower, upper = model.predict_uncertainty([[0], [300]])
     assert upper[0, 1] < 0.5 < lower[1, 1]
 
-    family = family_of(1e4 * kernels.DotProduct(1, "fixed") ** 2, x)  # a variance of 8e13
-    posterior = KernelPosterior(family, family.starts[0], x, np.sign(abs(x[:, 0]) - 150), True)
+    huge = adapted(1e4 * kernels.DotProduct(1, "fixed") ** 2)  # a variance of 8e13
+    posterior = posterior_of(huge, x, np.sign(abs(x[:, 0]) - 150), True)
     posterior.ep = None  # which must not be asked
     assert posterior._energy(posterior.fitted)[0] > 1e6
 

@@ -1,83 +1,21 @@
 """Kernels of which only k(X, Y) is known: tried where they will be used, and put in standard form."""
 
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
 
 from gpexp.checks import EPSILON, Array
 from gpexp.distributions import Empirical, Law
-from gpexp.input_names import Names, PointSet, agreed_names, positions
-from gpexp.kernels.algebra import Function, Kernel, Shape, leaves, require_finite
-from gpexp.kernels.gram import ROUNDING, Gram, require_covariances
+from gpexp.input_names import Names, PointSet
+from gpexp.kernels.adapters import Adapter, row_labels
+from gpexp.kernels.algebra import Kernel, leaves
+from gpexp.kernels.validity import ROUNDING, require_covariances, require_finite
 from gpexp.regression.nodes import nodes_of
-from gpexp.regression.weights import Cloud, Frame, Symmetric, standardise
+from gpexp.regression.shape import General
+from gpexp.regression.weights import Cloud, Symmetric, standardise
 
-_PROBES = 96  # from each argument
-_NODES = 1024
-_FLOOR = 1e-44  # added to correlations, since the subnormal numbers that smaller ones lead to slow BLAS
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class General(Shape):
-    """Equal only to itself, so that no cached spectrum outlives a change to the user's object."""
-
-    source: Kernel
-    names: Names
-    variance: float  # about the mean over the test inputs
-    greatest: float | None  # the largest variance of a test input, relative to that, if it is known
-    lengthscale: float = 1.0  # on a line, the width of the narrowest feature
-    frame: Frame | None = None  # in standard form, the way back to the user's coordinates
-    _precision: float = EPSILON
-
-    def standard(self, frame: Frame) -> "General":
-        """It keeps its `variance`, which only the problem's own kernel is asked for."""
-        return replace(self, frame=frame)
-
-    def _outward(self, X: Array) -> Array:
-        return X if self.frame is None else self.frame.outward(X)
-
-    def _correlations(self, left: Array, right: Array) -> Array:
-        matrix = self.source._between(self._outward(left), self._outward(right), self.names)
-        matrix *= 1 / self.variance
-        matrix += _FLOOR
-        return matrix
-
-    def _relative_variances(self, X: Array) -> Array:
-        variances = self.source._diagonal(self._outward(X), self.names) / self.variance
-        if not np.isfinite(variances).all():
-            raise ValueError(f"the kernel {self!r} has a variance too large for double precision")
-        return variances
-
-    def __repr__(self) -> str:
-        return repr(self.source)
-
-
-def _grams(kernel: object) -> list[Gram]:
-    kernel = kernel.source if isinstance(kernel, General) else kernel
-    parts = [getattr(leaf, "function", leaf) for leaf in leaves(kernel)] if isinstance(kernel, Kernel) else []
-    return [part for part in parts if isinstance(part, Gram)]
-
-
-def row_count(kernel: object) -> int | None:
-    """The number of items, if the kernel's points are row numbers."""
-    counts = {len(part._matrix) for part in _grams(kernel)}
-    if len(counts) > 1:
-        raise ValueError(f"the kernel combines Gram matrices of different sizes: {sorted(counts)}")
-    return next(iter(counts), None)
-
-
-def row_labels(*kernels: object) -> Names:
-    """Those of the items. A row number must mean the same one in every matrix."""
-    labels = [part._labels for kernel in kernels for part in _grams(kernel) if part._labels]
-    for own, other in combinations(labels, 2):
-        order = agreed_names({"one Gram matrix": own, "another": other}, "rows")
-        if not isinstance(positions(other, order), slice):
-            raise ValueError(
-                "two Gram matrices list the same rows in different orders, so a row number has two meanings; "
-                "reorder one by other.loc[K.index, K.index], or pair them by position with other.to_numpy()"
-            )
-    return next(iter(labels), None)
+_PROBES = 96  # from each argument: as many as a check of a millisecond takes
+_NODES = 1024  # for the mean variance, which only sets a unit
 
 
 def examined(
@@ -104,10 +42,10 @@ def examined(
         raise ValueError(f"{what} has no variance at any test input, so there is nothing to learn")
     is_known = isinstance(weight, Cloud) or np.ptp(variances) <= ROUNDING * mean
     precisions = [
-        leaf._precision_at(probes[:2], names) for leaf in leaves(kernel) if isinstance(leaf, Function)
+        leaf._precision_at(probes[:2], names) for leaf in leaves(kernel) if isinstance(leaf, Adapter)
     ]
     greatest = float(variances.max() / mean) if is_known else None
-    general = General(kernel, names, mean, greatest, _precision=max(precisions, default=EPSILON))
+    general = General(kernel, names, mean, greatest, precision=max(precisions, default=EPSILON))
     if dimension == 1 and isinstance(weight, Symmetric):
         general = replace(general, lengthscale=_narrowest(general, frame.centre.item(), weight.widths[0]))
     return general, _white_noise(kernel, probes, names, matrix)
@@ -127,7 +65,7 @@ def _probes(part: PointSet | Law, names: Names, dimension: int) -> Array:
 
 def _white_noise(kernel: Kernel, probes: Array, names: Names, matrix: Array) -> float | None:
     """What k(X) has on its diagonal beyond k(X, X), which is how scikit-learn's kernels state noise."""
-    if not any(isinstance(leaf, Function) for leaf in leaves(kernel)):
+    if not any(isinstance(leaf, Adapter) for leaf in leaves(kernel)):
         return None
     excess, units = kernel._between(probes, None, names) - matrix, np.sqrt(np.abs(matrix.diagonal()))
     slack = ROUNDING * np.outer(units, units)

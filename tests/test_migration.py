@@ -1,6 +1,5 @@
 """Classifiers pickled by release 0.1.0 give the answers that they gave there."""
 
-import contextlib
 import json
 import pickle
 
@@ -35,11 +34,11 @@ def test_a_released_pickle_answers_as_it_did(name):
     assert_same(model.log_marginal_likelihood_value_, then["log_marginal_likelihood_value_"])
     if len(model.classes_) == 2:
         assert_same(model.latent_mean_and_variance(new), then["latent_mean_and_variance"])
-    is_right = name == "nothing_fitted"
-    with (
-        contextlib.nullcontext() if is_right else pytest.warns(UserWarning, match="too narrow; fit it again")
-    ):
+    if name == "nothing_fitted":
         assert_same(model.predict_uncertainty(new, level=0.9), then["predict_uncertainty"])
+    else:
+        with pytest.raises(ValueError, match="without labels; fit it again before asking for an interval"):
+            model.predict_uncertainty(new)
 
 
 def test_it_survives_another_pickling_and_matches_columns_by_name():
@@ -62,7 +61,6 @@ def test_a_subclass_that_the_release_took_for_its_parent_stays_so():
         assert_same(Subclassing(file).load().predict_proba(NEW), ANSWERS["models"]["ep_two"]["predict_proba"])
 
 
-@pytest.mark.filterwarnings("error:this classifier")
 def test_fitting_it_again_mends_the_intervals():
     model = load("ep_two").fit(np.zeros((20, 2)), [0, 1] * 10)
     assert model.predict_uncertainty([[0, 0]]).lower[0, 0] == pytest.approx(0.3, abs=0.02)

@@ -126,7 +126,7 @@ def test_changing_the_kernel_afterwards_leaves_the_fit_alone():
     ("call", "text"),
     [
         (lambda self, X, Y: np.ones(len(X)), r"shape \(24,\) for 24 and 24 points"),
-        (lambda self, X, Y: np.full((len(X), len(Y)), np.nan), "NaN or infinite"),
+        (lambda self, X, Y: np.full((len(X), len(Y)), np.nan), "returned NaN"),
     ],
 )
 def test_a_broken_subclass_is_named(call, text):
@@ -134,6 +134,10 @@ def test_a_broken_subclass_is_named(call, text):
         GPClassifier(type("Broken", (gpexp.RBF,), {"__call__": call})()).fit(X, Y)
 
 
-def test_a_subclass_with_nothing_to_fit_is_told_the_remedy():
-    with pytest.raises(TypeError, match="Linear has no variance and lengthscale to fit; use optimize=False"):
-        GPClassifier(Linear()).fit(X, Y)
+def test_a_subclass_with_nothing_to_fit_is_taken_as_it_is():
+    np.testing.assert_allclose(
+        *(
+            GPClassifier(k, method="ep").fit(X, Y).predict_proba(NEW)
+            for k in (Linear(), kernels.DotProduct(0, "fixed"))
+        )
+    )

@@ -1,7 +1,5 @@
 """A kernel given as a matrix against the same kernel given as a function."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,13 +76,6 @@ def test_a_diagonal_is_never_guessed(rows):
     for method in ("predict_proba", "latent_mean_and_variance"):
         found = getattr(given, method)(new @ rows.T, diagonal=np.sum(new**2, axis=1))
         np.testing.assert_allclose(found, getattr(direct, method)(new), atol=1e-5)
-
-
-def test_a_pickle_from_before_the_classifier_had_a_diagonal_keeps_its_constant_one():
-    given, direct = pair(gpexp.RBF(variance=4))
-    del given.diagonal
-    found = pickle.loads(pickle.dumps(given)).predict_proba(direct.kernel(NEW, X))
-    np.testing.assert_allclose(found, direct.predict_proba(NEW), atol=1e-5)
 
 
 def test_faults_are_named():

@@ -1,0 +1,125 @@
+"""What the first two releases stored, brought to today's state as it is loaded.
+
+Their pickles name the modules of their day. pickling.py sends every such name here, where each class is
+either today's or a bare holder of the old attributes.
+"""
+
+# ruff: noqa: F401
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpexp.estimators import state
+from gpexp.estimators.classes import KernelOfEachModel
+from gpexp.estimators.classifier import GPClassifier
+from gpexp.estimators.drop_in import GaussianProcessClassifier
+from gpexp.estimators.prediction import Prediction
+from gpexp.estimators.settings import settings_of
+from gpexp.kernels.adapters import Adapter, Gram, Precomputed, adapted, is_scikit_learns
+from gpexp.kernels.algebra import Constant, Kernel, NamedScales, Pair, Product, Sum
+from gpexp.kernels.standard import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic, Stationary
+from gpexp.kernels.validity import ROUNDING
+
+
+class _Holder:
+    posterior_kind = ""
+
+
+Function = Adapter
+BinaryClassifier = Fit = Inference = _Holder
+GaussianPosterior, JoePosterior, SampledPosterior, CompactPosterior = (
+    type(kind, (_Holder,), {"posterior_kind": kind}) for kind in ("gaussian", "joe", "sampled", "compact")
+)
+
+
+def from_a_pickle(attributes: dict[str, Any]) -> dict[str, Any]:
+    """A classifier's attributes, as its `__getstate__` gives them today."""
+    new = GPClassifier().get_params() | attributes | {"_format": state.FORMAT}
+    if "_models" not in new:
+        return new
+    named = tuple(new["feature_names_in_"]) if "feature_names_in_" in new else None
+    new = {"_in_pairs": False, "n_classes_": len(new["classes_"])} | new
+    new["_columns"] = new.get("_columns") or named
+    models = [vars(model) for model in new["_models"]]
+    source, names = models[0].get("source", models[0].get("X")), None
+    if not isinstance(order := new.pop("_kernel_order", slice(None)), slice):  # it was kept in that order
+        source, names = source[:, np.argsort(order)], new["_columns"]
+    if isinstance(models[0]["kernel"], Precomputed) and "diagonal" not in attributes:
+        known = source[:, -2]  # which stood for that of new rows, if it was constant
+        new["diagonal"] = float(known.mean()) if np.ptp(known) <= ROUNDING * known.max() else None
+    if isinstance(new["kernel_"], list):
+        new["kernel_"] = KernelOfEachModel(new["kernel_"])
+    new["_models"] = [
+        _model(model if "signs" in model else _without_labels(model, new, len(source)))
+        | {"source": source, "names": names}
+        for model in models
+    ]
+    return new
+
+
+def _without_labels(model: dict[str, Any], attributes: dict[str, Any], rows: int) -> dict[str, Any]:
+    """Of the first release, which also passed over a subclass's `__call__` for its parent's."""
+    kernel = model["kernel"]
+    if isinstance(kernel, partial):  # as the second pickled it again
+        (kernel,) = kernel.args
+    if isinstance(kernel, Stationary) and type(kernel).__call__ is not Kernel.__call__:
+        kernel = partial(Kernel.__call__, kernel)
+    return model | {
+        "kernel": kernel,
+        "given": kernel,
+        "rows": np.arange(rows),
+        "signs": np.empty(0),
+        "fit_intercept": bool(attributes["fit_intercept"] or model["intercept"]),
+        "theta": [0] * bool(attributes["optimize"]),
+        "inference": settings_of(attributes, rows).inference,
+        "seed": 0,
+    }
+
+
+def _model(old: dict[str, Any]) -> dict[str, Any]:
+    fit = dict(vars(old["fit"]))
+    posterior = fit.pop("posterior")
+    kind, arrays = posterior.posterior_kind, vars(posterior)
+    arrays = _with_dither(arrays) if kind == "compact" and "unrounded" not in arrays else arrays
+    kept = {name: old[name] for name in ("rows", "signs", "fit_intercept", "seed", "intercept")}
+    return (
+        kept
+        | fit
+        | vars(old["inference"])
+        | {
+            "given": None if old["given"] is None else _kernel(old["given"]),
+            "kernel": _kernel(old["kernel"]),
+            "is_searched": len(old["theta"]) > 0,
+            "doubts": tuple(old["doubts"]),
+            "posterior": kind,
+            "arrays": arrays,
+        }
+    )
+
+
+def _kernel(old: Any) -> Kernel:
+    """White noise counted only in a kernel that was wholly scikit-learn's."""
+    if isinstance(old, Pair):
+        return type(old)(_kernel(old.k1), _kernel(old.k2))
+    kernel = adapted(old)
+    is_noiseless = isinstance(kernel, Adapter) and not is_scikit_learns(old)
+    return Adapter(kernel.function, may_be_noisy=False) if is_noiseless else kernel  # type: ignore[attr-defined]
+
+
+def _with_dither(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Those of a compact posterior that had no dither, drifts or unrounded particles."""
+    rows = len(arrays["mean"])
+    return arrays | {
+        "particles": np.pad(arrays["particles"], [(0, 1), (0, 0)]),
+        "drifts": np.zeros((rows, len(arrays["starts"])), np.float32),
+        "unrounded": np.zeros((rows, 0), np.float32),
+    }
+
+
+def from_saved_format_1(arrays: Any) -> dict[str, np.ndarray]:
+    migrated = dict(arrays)
+    for prefix in (name.removesuffix("particles") for name in arrays if name.endswith("particles")):
+        parts = {name: arrays[prefix + name] for name in ("particles", "mean", "starts")}
+        migrated |= {prefix + name: array for name, array in _with_dither(parts).items()}
+    return migrated
