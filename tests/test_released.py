@@ -73,7 +73,7 @@ def test_the_dask_section_means_what_it_did(load):
 
 @pytest.mark.parametrize("name", KEYS["configs"])
 def test_a_released_config_gives_the_same_studies(name):
-    studies = {f"{study.kind.name}/{study.name}": study for study in loading.load([RELEASED / name]).studies}
+    studies = {f"{study.section}/{study.name}": study for study in loading.load([RELEASED / name]).studies}
     assert studies.keys() == KEYS["configs"][name].keys()
     for key, then in KEYS["configs"][name].items():
         now = studies[key]

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.pipeline.bundle import SNAKEFILE as SNAKEFILE
     from gpexp.plots.api import plot
+    from gpexp.power_laws import exponent
     from gpexp.regression.api import (
         bayes_errors,
         design_bounds,
@@ -78,6 +79,7 @@ __all__ = [
     "design_bounds",
     "error_approximations",
     "error_bounds",
+    "exponent",
     "learning_curve",
     "learning_curve_from_pilot",
     "next_points",
@@ -113,6 +115,7 @@ _HOMES = {
     "orthant.fields.precision": ["Precision"],
     "pipeline.bundle": ["SNAKEFILE"],
     "plots.api": ["plot"],
+    "power_laws": ["exponent"],
     "regression.api": [
         "bayes_errors",
         "design_bounds",

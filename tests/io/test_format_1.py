@@ -11,7 +11,7 @@ import gpexp
 from gpexp.io.hdf5 import is_whole
 from gpexp.pipeline.config import style
 from gpexp.pipeline.execution.summarise import summarise
-from gpexp.studies.registry import KINDS
+from gpexp.studies.experiment import definition
 
 STORED = ROOT / "tests" / "data" / "format1"
 STUDIES = ["learning_curves", "designs", "orthant", "classification", "ground_truth", "evidence"]
@@ -38,7 +38,7 @@ def test_a_stored_study_can_still_be_drawn_and_tabulated(folder, kind, tmp_path)
     (study := tmp_path / kind / "old.nc").write_bytes((folder / f"{kind}.nc").read_bytes())
     (recipe := tmp_path / "style.json").write_text(style.recipe([]))
     summarise(str(study), str(recipe), *(str(tmp_path / f"old.{suffix}") for suffix in ("png", "pdf", "csv")))
-    first_axis = next(iter(KINDS[kind].axes))
+    first_axis = next(iter(definition(kind).AXES))
     assert (
         str(json.loads(gpexp.open_results(study).settings)[first_axis][0])
         in (tmp_path / "old.csv").read_text()

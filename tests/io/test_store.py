@@ -11,10 +11,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with netcdf.create(path, {"gpexp_format": 1}, names) as file:
         file.coordinate("kernel", ["rbf", "bessel2"])
     with (
-        pytest.raises(ValueError, match="not among the variables"),
+        pytest.raises(ValueError, match="inhomogeneous"),
         netcdf.create(path, {"gpexp_format": 1}, names) as file,
     ):
-        file.coordinate("not in the schema", [1])
+        file.coordinate("ragged", [1, [2]])
     assert list(tmp_path.iterdir()) == [path]
     assert list(gpexp.open_results(path).kernel) == ["rbf", "bessel2"]
 

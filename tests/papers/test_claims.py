@@ -30,7 +30,7 @@ def test_the_catalogue_lists_the_studies_that_claims_read():
 
 def test_a_claim_whose_study_has_not_been_run_says_how_to_run_it():
     studies = loading.load([ROOT / "config/config.yaml"]).studies
-    targets = {f"{study.kind.name}/{study.name}": study.target for study in studies}
+    targets = {f"{study.section}/{study.name}": study.target for study in studies}
     judged = table.judge({}, targets).set_index("claim")
     assert list(judged.verdict) == ["not run" if names else "not testable" for names in judged.studies]
     assert judged.remark["The errors fall as log(n)/n."].startswith("run `gpexp run million`: about")

@@ -20,7 +20,8 @@ AXES = {
 def results():
     first = {axis: values[0] for axis, values in AXES.items()}
     rows = [
-        [tasks.repeat(first | {"estimator": name}, trial) for trial in range(6)] for name in AXES["estimator"]
+        [tasks.trial(**first | {"estimator": name}, trial=trial) for trial in range(6)]
+        for name in AXES["estimator"]
     ]
     columns = {
         key: (
@@ -29,7 +30,9 @@ def results():
         )
         for key in rows[0][0]
     }
-    data = xr.Dataset(columns, AXES | {"trial": range(6)}).assign(tasks.once(first))
+    data = xr.Dataset(columns, AXES | {"trial": range(6)}).assign(
+        tasks.exact("random_walk", 10) | {"predicted_mse": np.nan}
+    )
     mse = (summary.errors(data) ** 2).mean(["seed", "trial"])
     return data.assign(mse=mse, failure_rate=0 * mse)
 

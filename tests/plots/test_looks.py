@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from gpexp.orthant.methods import METHODS
 from gpexp.plots import ticks
 from gpexp.plots.looks import are_alike, look_of, looks_of
-from gpexp.studies.orthant.definition import KIND
+from gpexp.studies.orthant.definition import AXES
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from gpexp.studies.orthant.definition import KIND
         range(11),
         METHODS,
         ["mcmc", "laplace", "auto", "smc", "integ", "ep", "joe"],
-        KIND.axes["problem"].get("enum", ["identity", "singular"]),
+        AXES["problem"].get("enum", ["identity", "singular"]),
         ["rbf", "bessel1", "bessel2", "bessel3", "bessel4"],
     ],
 )

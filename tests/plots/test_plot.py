@@ -13,9 +13,10 @@ from support import ROOT
 
 import gpexp
 from gpexp.plots import style
+from gpexp.studies.experiment import SECTIONS, definition
 from gpexp.studies.orthant import summary
-from gpexp.studies.registry import KINDS
 
+KINDS = [name for name in SECTIONS if name != "experiments"]
 STORED = ROOT / "tests/data/format1"
 
 
@@ -66,8 +67,8 @@ def test_slices(name):
 @pytest.mark.parametrize("name", KINDS)
 def test_each_axis_can_have_the_colours_or_the_columns(name):
     study = stored(name)
-    study = study.isel({axis: [0] for axis in KINDS[name].axes})
-    for axis in KINDS[name].axes:
+    study = study.isel({axis: [0] for axis in definition(name).AXES})
+    for axis in definition(name).AXES:
         value = study[axis].item()
         wider = with_values(study, axis, [value, "mine" if isinstance(value, str) else 2 * value])
         first, second, *_ = legend(gpexp.plot(wider, hue=axis)).values()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpexp.studies.classification import folding, tasks
-from gpexp.studies.classification.definition import KIND
+from gpexp.studies.classification.definition import AXES
 from gpexp.studies.common import datasets
 
 
@@ -15,11 +15,10 @@ def test_duplicate_rows_stay_in_one_fold():
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")
-@pytest.mark.parametrize("classifier", KIND.axes["classifier"]["enum"])
+@pytest.mark.parametrize("classifier", AXES["classifier"]["enum"])
 def test_every_classifier_learns_an_easy_problem(classifier):
     y = np.arange(120) % 2
     X = np.random.default_rng(0).normal(size=(120, 2)) + 4 * y[:, None]
-    cell = {"data": (X, y), "classifier": classifier, "folds": 3, "seed": 0, "fit_intercept": True}
-    scores = tasks.repeat(cell, 0)
+    scores = tasks.scores("easy", classifier, folds=3, seed=0, fold=0, data=(X, y))
     assert scores["error_rate"] <= 0.05
     assert 0.5 < scores["information"] == pytest.approx(1 - scores["log_loss"] / np.log(2), abs=1e-3)

@@ -19,8 +19,9 @@ from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution.compute import compute_here
 from gpexp.pipeline.execution.gather import gather
 from gpexp.pipeline.planning.plan import Plan
+from gpexp.studies.calling import call
 from gpexp.studies.classification import folding, rivals, subsets, summary, tasks
-from gpexp.studies.classification.definition import KIND
+from gpexp.studies.classification.definition import AXES
 
 _rng = np.random.default_rng(0)
 Y = (np.arange(60) % 4 == 0).astype(int)
@@ -85,9 +86,9 @@ def test_a_study_takes_a_table_with_gaps():
     with pytest.raises(ValueError, match="give missing: impute or missing: drop"):
         loading.check(yaml.safe_load(text % "null"))
     for policy, rows in (("impute", 60), ("drop", 54)):
-        cell = KIND.with_data(loading.check(yaml.safe_load(text % policy)).studies[0].cells[0].values)
-        assert (tasks.once(cell)["rows"], np.isnan(cell["data"][0]).sum()) == (rows, rows - 54)
-        assert tasks.repeat(cell, 0)["log_loss"] < 1
+        cell = loading.check(yaml.safe_load(text % policy)).studies[0].cells[0].arguments()
+        assert (call(tasks.size, cell)["rows"], np.isnan(cell["data"][0]).sum()) == (rows, rows - 54)
+        assert call(tasks.scores, cell | {"fold": 0})["log_loss"] < 1
 
 
 def test_a_curve_from_the_config_to_the_figure():
@@ -135,21 +136,19 @@ def test_sizes_that_the_data_cannot_give_are_refused_with_the_config(keys, messa
 
 
 def test_the_cost_follows_the_size():
-    small, large = (
-        KIND.cost(KIND.with_data(c.values)) for c in planned("classifier: gp, sizes: [4, 40]").cells
-    )
+    small, large = (c.cost() for c in planned("classifier: gp, sizes: [4, 40]").cells)
     assert small.operations < large.operations
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
-@pytest.mark.parametrize("classifier", KIND.axes["classifier"]["enum"])
+@pytest.mark.parametrize("classifier", AXES["classifier"]["enum"])
 def test_every_classifier_takes_the_smallest_size_that_is_allowed(classifier):
     """Even where most rows are duplicates."""
     y = np.arange(60) % 2
     data = (np.random.default_rng(0).integers(2, size=(60, 3)) + np.c_[y, 0 * y, 0 * y], y)
-    cell = {"data": data, "classifier": classifier, "folds": 2, "seed": 0, "fit_intercept": True}
-    assert np.isfinite(tasks.repeat(cell | {"n": 6 if classifier in rivals.RIVALS else 2}, 0)["log_loss"])
+    n = 6 if classifier in rivals.RIVALS else 2
+    assert np.isfinite(tasks.scores("few", classifier, folds=2, seed=0, fold=0, n=n, data=data)["log_loss"])
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
 
 from gpexp.orthant.methods import METHODS
 from gpexp.orthant.problems import PROBLEMS
@@ -11,15 +10,15 @@ from gpexp.studies.classification.rivals import RIVALS
 from gpexp.studies.common.datasets import DATASETS
 from gpexp.studies.common.names import names_in
 from gpexp.studies.designs.tasks import DESIGNS
+from gpexp.studies.experiment import definition
 from gpexp.studies.orthant.roles import NOT_ORTHANTS
-from gpexp.studies.registry import KINDS
 
 
 def test_the_schemas_names_are_those_of_the_codes_tables():
-    assert KINDS["orthant"].axes["problem"]["enum"] == list(PROBLEMS)
-    assert KINDS["orthant"].axes["estimator"]["enum"] == list(METHODS)
-    assert KINDS["designs"].axes["design"]["enum"] == list(DESIGNS)
-    assert set(KINDS["classification"].axes["classifier"]["enum"]) > set(RIVALS)
+    assert definition("orthant").AXES["problem"]["enum"] == list(PROBLEMS)
+    assert definition("orthant").AXES["estimator"]["enum"] == list(METHODS)
+    assert definition("designs").AXES["design"]["enum"] == list(DESIGNS)
+    assert set(definition("classification").AXES["classifier"]["enum"]) > set(RIVALS)
     assert names_in("gpexp.studies.common.datasets", "DATASETS") == list(DATASETS)
 
 
@@ -35,11 +34,6 @@ def test_a_table_whose_keys_cannot_be_read_is_refused(tmp_path, monkeypatch):
     assert names_in("some_tables", "A") == ["a"]
     with pytest.raises(LookupError, match="each of its keys written out"):
         names_in("some_tables", "B")
-
-
-def test_every_folder_is_registered_under_its_name():
-    folders = {path.parent.name for path in ROOT.glob("src/gpexp/studies/*/definition.py")}
-    assert folders == set(KINDS) == {kind.name for kind in KINDS.values()}
 
 
 def test_the_definitions_load_nothing_heavy():

@@ -26,12 +26,8 @@ def env(tmp_path_factory):
         (tree / path).parent.mkdir(exist_ok=True)
         (tree / path).with_name("__init__.py").touch()
         (tree / path).write_text(code)
-    for module, table, name in (
-        ("orthant/methods.py", "METHODS = (", "independent"),
-        ("studies/registry.py", "_FOLDERS = (", "darts"),
-    ):
-        source = tree / "src" / "gpexp" / module
-        source.write_text(source.read_text().replace(table, f'{table}"{name}", '))
+    methods = tree / "src/gpexp/orthant/methods.py"
+    methods.write_text(methods.read_text().replace("METHODS = (", 'METHODS = ("independent", '))
     return os.environ | {"PYTHONPATH": str(tree / "src")}
 
 
@@ -55,10 +51,10 @@ def test_the_command_has_the_new_estimator_too(env):
     )
 
 
-def test_a_kind_of_study_is_one_folder_and_one_line(results):
+def test_a_kind_of_study_is_one_folder(results):
     study = gpexp.open_results(results / "darts/first.nc")
     assert dict(study.pi.sizes) == {"throws": 2, "seed": 1, "trial": 20}
-    assert (study.variance.dims, study.pi.long_name) == (("throws",), "estimate of pi")
+    assert study.variance.dims == ("throws",)
     assert 0.6 < ((study.pi - np.pi) / np.sqrt(study.variance)).std() < 1.4
     assert list(pd.read_csv(results / "tables/darts_first.csv").throws) == [100, 10000]
     assert (results / "figures/darts_first.png").read_bytes().startswith(b"\x89PNG")

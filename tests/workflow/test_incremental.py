@@ -91,7 +91,7 @@ def test_an_edit_reruns_what_depends_on_it(copy, tmp_path):
         source.write_text(f"{source.read_text()}\n{line}\n")
         return counts(run(copy, "--dry-run", env=os.environ | {"PYTHONPATH": str(tree / "src")}))
 
-    assert after_appending("kernels.py", "# a comment") == [0, 0, 0, 0]
+    assert after_appending("kernels/standard.py", "# a comment") == [0, 0, 0, 0]
     checks = tree / "src" / "gpexp" / "checks.py"
     checks.write_text(checks.read_text().replace("must be positive and finite, not {value}", "is wrong"))
     assert after_appending("checks.py", "") == [0, 0, 0, 0]

@@ -27,10 +27,10 @@ rule:
     log:
         "results/logs/figures/{kind}_{study}.log",
     params:
-        caption=lambda wildcards: _gpexp_kinds[wildcards.kind].caption,
+        caption=_gpexp.plan.caption,
         style=str(_gpexp_plan.STYLE),
     wildcard_constraints:
-        kind="|".join(_gpexp_kinds),
+        kind="|".join(_gpexp_sections),
         study="[^/]+",
     conda:
         "../envs/gpexp.yaml"

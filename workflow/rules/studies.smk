@@ -13,7 +13,7 @@ rule:
     params:
         recipe=lambda wildcards: f"results/recipes/{wildcards.kind}/{wildcards.study}.json",
     wildcard_constraints:
-        kind="|".join(_gpexp_kinds),
+        kind="|".join(_gpexp_sections),
         study="[^/]+",
     conda:
         "../envs/gpexp.yaml"

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 import netCDF4
 
-Contents = tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, Any]]
+Contents = tuple[dict[str, tuple[tuple[str, ...], np.ndarray, dict[str, Any]]], dict[str, Any]]
 
 
 class DamagedError(OSError):
@@ -30,31 +30,47 @@ class Writer:
     def __init__(self, file: netCDF4.Dataset, long_names: Mapping[str, str]) -> None:
         self._file, self._long_names = file, long_names
 
-    def annotate(self, attributes: Mapping[str, Any]) -> None:
-        self._file.setncatts(dict(attributes))
+    def coordinate(self, name: str, values: ArrayLike, attributes: Mapping[str, Any] | None = None) -> None:
+        self.put(name, (name,), np.asarray(values), attributes or {})
 
-    def coordinate(self, name: str, values: ArrayLike) -> None:
-        self._file.createDimension(name, np.size(values))
-        self.put(name, (name,), values)
+    def put(
+        self, name: str, dimensions: Sequence[str], values: np.ndarray, attributes: Mapping[str, Any]
+    ) -> None:
+        self.declare(name, dict(zip(dimensions, values.shape, strict=True)), values.dtype, attributes)
+        self.write(name, (slice(None),) * values.ndim, values)
 
-    def put(self, name: str, dimensions: Sequence[str], values: ArrayLike, at: Sequence[int] = ()) -> None:
-        """Write a variable, or the part of it whose leading indices are `at`."""
-        array = np.asarray(values)
-        is_text = array.dtype.kind in "UO"
-        if name not in self._file.variables:
-            if name not in self._long_names:
-                raise ValueError(f"{name!r} is not among the variables that this kind of study defines")
-            if is_text:
-                variable = self._file.createVariable(name, str, dimensions)
-            else:
-                chunks = (1,) * len(at) + array.shape if array.ndim else None
-                variable = self._file.createVariable(
-                    name, array.dtype, dimensions, compression="zlib", complevel=1, chunksizes=chunks
-                )
-                variable.set_var_chunk_cache(size=2**20)  # each chunk is written once
-            variable.long_name = self._long_names[name]
-        whole = (slice(None),) * array.ndim
-        self._file[name][(*at, *whole)] = array.astype(object) if is_text else array
+    def declare(
+        self,
+        name: str,
+        shape: Mapping[str, int],
+        dtype: np.dtype,
+        attributes: Mapping[str, Any],
+        outer: Collection[str] = (),
+        *,
+        has_gaps: bool = False,
+    ) -> None:
+        """A variable that is written for one value of each `outer` dimension at a time."""
+        for dimension in (each for each in shape if each not in self._file.dimensions):
+            self._file.createDimension(dimension, shape[dimension])
+        if dtype.kind in "UO":
+            variable = self._file.createVariable(name, str, tuple(shape))
+        else:
+            chunks = [1 if dimension in outer else size for dimension, size in shape.items()]
+            variable = self._file.createVariable(
+                name,
+                np.int8 if dtype.kind == "b" else dtype,
+                tuple(shape),
+                compression="zlib",
+                complevel=1,
+                chunksizes=chunks if shape.keys() - outer else None,
+                fill_value=np.nan if has_gaps else None,
+            )
+            variable.set_var_chunk_cache(size=2**20)  # each chunk is written once
+        boolean = {"dtype": "bool"} if dtype.kind == "b" else {}  # as xarray marks it
+        variable.setncatts({"long_name": self._long_names.get(name, name), **attributes, **boolean})
+
+    def write(self, name: str, block: tuple[slice, ...], values: np.ndarray) -> None:
+        self._file[name][block] = values.astype(object) if values.dtype.kind == "U" else values
 
 
 @contextmanager
@@ -71,9 +87,8 @@ def writing(path: Path) -> Iterator[Path]:
 @contextmanager
 def create(path: Path, attributes: Mapping[str, Any], long_names: Mapping[str, str]) -> Iterator[Writer]:
     with writing(path) as temporary, netCDF4.Dataset(temporary, "w") as file:
-        writer = Writer(file, long_names)
-        writer.annotate(attributes)
-        yield writer
+        file.setncatts(dict(attributes))
+        yield Writer(file, long_names)
 
 
 def pooled(origins: Iterable[Mapping[str, Any]]) -> dict[str, str]:
@@ -87,11 +102,16 @@ def pooled(origins: Iterable[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def read(path: Path) -> Contents:
-    """Each variable's dimensions and values, and the attributes, of a file that has kept its name."""
+    """Each variable's dimensions, values and attributes, and those of a file that has kept its name."""
     content = path.read_bytes()
     if not checksums.is_right(io.BytesIO(content), path.name):
         raise DamagedError(f"{path} is damaged (its checksum is wrong)")
     with netCDF4.Dataset(path, memory=content) as file:
         file.set_auto_mask(False)
-        variables = {name: (v.dimensions, np.asarray(v[...])) for name, v in file.variables.items()}
+        variables = {}
+        for name, variable in file.variables.items():
+            own = {key: variable.getncattr(key) for key in variable.ncattrs()}
+            if own.get("long_name") == name:
+                del own["long_name"]
+            variables[name] = variable.dimensions, np.asarray(variable[...], own.pop("dtype", None)), own
         return variables, {name: file.getncattr(name) for name in file.ncattrs()}

@@ -92,7 +92,7 @@ class Console:
     def preview(self, jobs: Sequence[Job], own: Sequence[str], studies: Sequence[Study]) -> None:
         due = {job.outputs[0] for job in jobs if job.is_due}
         rows = [
-            f"  {study.kind.name}.{study.name}: {sum(cell.path in due for cell in study.asked):,} of "
+            f"  {study.section}.{study.name}: {sum(cell.path in due for cell in study.asked):,} of "
             f"{counted(len(study.asked), 'cell')}"
             for study in studies
             if study.path in due

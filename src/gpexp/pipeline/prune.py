@@ -5,16 +5,16 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from gpexp.io.hdf5 import is_whole
 from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.execution import damage, outputs, stamps, workspace
 from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
 from gpexp.pipeline.planning.plan import REPORT, Plan
-from gpexp.studies.registry import KINDS
+from gpexp.studies.common.keys import texts_in
+from gpexp.studies.experiment import SECTIONS
 from gpexp.words import counted
 
 Configs = Sequence[Sequence[Study]]
@@ -85,7 +85,7 @@ def _unused_cells(configs: Configs) -> list[Path]:
 
 def _of_unknown_configs() -> list[Path]:
     """Study files from before there were records. Each has a recipe, which a user's own file has not."""
-    recipes = (recipe for kind in KINDS for recipe in sorted((RECIPES / kind).glob("*.json")))
+    recipes = (recipe for section in SECTIONS for recipe in sorted((RECIPES / section).glob("*.json")))
     studies = (Path("results", recipe.relative_to(RECIPES)).with_suffix(".nc") for recipe in recipes)
     return [study for study in studies if study.exists() and not outputs.record_of(study).exists()]
 
@@ -116,16 +116,8 @@ def left_over(configs: Configs) -> list[Path]:
 
 def _read_by(configs: Configs) -> set[str]:
     """A study may take its data from the results of another."""
-    texts = {text for studies in configs for study in studies for text in _texts(study.settings)}
+    texts = {text for studies in configs for study in studies for text in texts_in(study.settings)}
     return {os.path.realpath(os.path.expanduser(text)) for text in texts}
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _remove_outputs(files: Sequence[Path]) -> None:

@@ -19,7 +19,6 @@ from gpexp.pipeline.execution.attempts import Attempts
 from gpexp.pipeline.execution.job import DISPATCHER
 from gpexp.pipeline.planning.cells import CELLS, Cell, family, pattern
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.studies.kind import Kind
 
 # A local job only waits for the dispatcher, whatever the size of its cell.
 _LOCAL = {"threads": 1, "mem_mb": 0, "runtime": 0, "group": None}
@@ -88,15 +87,15 @@ class Run:
         if others := discarded[_MOST_NAMED:]:
             self._tell(f"so have {len(others):,} more")
 
-    def need(self, kind: Kind, name: str) -> Callable[..., Any]:
+    def need(self, section: str, name: str) -> Callable[..., Any]:
         """One of a cell's demands on a batch system, as the function that a rule takes."""
 
         def demand(wildcards: Any, attempt: int = 1) -> Any:
             if self.engine.is_main_process and self.engine.runs_cells_here:
                 return _LOCAL[name]
-            if name == "group" and self.engine.has_own_runtime(f"{kind.name}_cell"):
+            if name == "group" and self.engine.has_own_runtime(f"{section}_cell"):
                 return None  # a group would ask for that time once for each of its cells
-            path = CELLS / f"{pattern(kind).format(**wildcards)}.nc"
+            path = CELLS / f"{pattern(section).format(**wildcards)}.nc"
             first = getattr(import_module("gpexp.pipeline.planning.resources").demands(path), name)
             # Within a batch job, Snakemake only checks that the cell needs no more than the job has.
             return self._attempts.grown(str(path), name, first, attempt if self.engine.is_main_process else 1)
@@ -118,11 +117,11 @@ class Run:
     def cells_of(self, wildcards: Any) -> list[str]:
         """To force a cell is to force its relatives too, so none of them stands in for it."""
         study = self.plan.study(wildcards.kind, wildcards.study)
-        if self.engine.forces_rule(f"{study.kind.name}_cell"):
+        if self.engine.forces_rule(f"{study.section}_cell"):
             return [cell.path for cell in study.asked]
-        forced, paths = {family(study.kind, path) for path in self.engine.forced_files}, []
+        forced, paths = {family(path) for path in self.engine.forced_files}, []
         for cell in study.asked:
-            if is_forced := family(study.kind, cell.path) in forced:
+            if is_forced := family(cell.path) in forced:
                 self.engine.force(cell.path)
             paths.append(cell.path if is_forced else cell.stored_or_self().path)
         return paths

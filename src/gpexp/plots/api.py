@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib import import_module
 
 import numpy as np
@@ -12,13 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpexp.plots import curves, planning
+from gpexp.plots.against import against
 from gpexp.plots.facets import View
-from gpexp.studies.registry import KINDS
+from gpexp.studies.experiment import SECTIONS, definition
 
 
 def plot(
     dataset: xr.Dataset,
     *,
+    x: str | None = None,
+    y: str | Sequence[str] | None = None,
     hue: str | None = None,
     col: str | None = None,
     ax: Axes | Sequence[Axes] | None = None,
@@ -35,12 +38,18 @@ def plot(
         `error_bounds`, `error_approximations`, `design_bounds`, `learning_curve_from_pilot`,
         `sample_size_from_pilot` or `next_points` returns. It may be a slice made with ``sel``, or several
         curves joined by ``xarray.concat`` along a new dimension.
+    x : str, optional
+        An axis, such as "noise_variance", or a variable, such as "cpu_seconds". With `x` or `y`, any dataset
+        is drawn as means over its repeats, with 95% intervals; so is an experiment without them. By default,
+        the axis of numbers that has the most values. Of another with more than ten, four are shown.
+    y : str or sequence of str, optional
+        The variables to draw, each in its own panels. By default a study's main error, or the first four.
     hue : str, optional
         The dimension whose values get a colour each. By default that is the noise variance, the design or
         the estimator, by the kind of study.
     col : str, optional
         The dimension whose values get a column of panels each. Any other dimension of the grid that has
-        several values gets further panels, up to 24. Seeds, draws, trials and folds are averaged over.
+        several values gets further panels, up to 24. Seeds and repeats of any name are averaged over.
     ax : matplotlib Axes, or a sequence of them, optional
         Where to draw, instead of a new figure. One Axes takes all the lines of the plot's first quantity,
         with markers for the dimensions that would have had panels. A sequence needs one for each panel.
@@ -56,8 +65,8 @@ def plot(
     TypeError
         If `dataset` is not a dataset, or `ax` is not made of Axes.
     ValueError
-        If the dataset is empty or is none of gpexp's, if `hue` or `col` is not a dimension that it can be
-        split by, or if the panels do not fit `ax`.
+        If the dataset is empty or is none of gpexp's, if `x` or `y` is not in it, if `hue` or `col` is not a
+        dimension that it can be split by, or if the panels do not fit `ax`.
 
     Examples
     --------
@@ -68,6 +77,9 @@ def plot(
     >>> figure = gpexp.plot(xr.concat(curves, noises), hue="noise_variance")
     >>> [text.get_text() for text in figure.legends[0].get_texts()]
     ['σ² = 0.1', 'σ² = 1', 'generalization error', 'bound', 'training error']
+    >>> figure = gpexp.plot(xr.concat(curves, noises).sel(n=[5, 20]), x="noise_variance", y="training_error")
+    >>> [text.get_text() for text in figure.legends[0].get_texts()]
+    ['n = 5', 'n = 20', '95% interval of the mean']
     >>> figure.savefig("curves.pdf")  # doctest: +SKIP
     """
     if isinstance(dataset, xr.DataArray) and dataset.name is not None:
@@ -84,10 +96,13 @@ def plot(
     grid = [] if ax is None else list(np.ravel(np.array(ax, dtype=object)))
     if ax is not None and not (grid and all(isinstance(each, Axes) for each in grid)):
         raise TypeError(f"ax must be a matplotlib Axes or a sequence of them, not {ax!r}")
-    return _plotter(dataset)(dataset, View(hue, col, grid))
+    settings = json.loads(dataset.attrs.get("settings", "{}"))
+    if x is not None or y is not None or "repeat" in dataset.coords or "function" in settings:
+        return against(dataset, View(hue, col, grid), x, y)
+    return _plotter(dataset, settings)(dataset, View(hue, col, grid))
 
 
-def _plotter(results: xr.Dataset) -> Callable[[xr.Dataset, View], Figure]:
+def _plotter(results: xr.Dataset, settings: Collection[str]) -> Callable[[xr.Dataset, View], Figure]:
     if "overall_estimate" in results:
         return planning.pilot
     if "test_error" in results and "n" in results.coords:
@@ -97,12 +112,19 @@ def _plotter(results: xr.Dataset) -> Callable[[xr.Dataset, View], Figure]:
     if "at_least" in results and "target_error" in results.attrs:
         return planning.sample_size
     # A study file does not name its kind. Its axes do, and its settings keep those that a slice has dropped.
-    axes = {*results.coords, *json.loads(results.attrs.get("settings", "{}"))}
-    if kinds := [kind for kind in KINDS.values() if axes >= kind.axes.keys()]:
-        kind = max(kinds, key=lambda kind: (len(kind.axes), len(kind.variables.keys() & results.keys())))
-        return import_module(kind.module("summary")).plot
+    axes, kinds = {*results.coords, *settings}, {name: definition(name) for name in SECTIONS}
+    if fitting := [
+        name for name, kind in kinds.items() if hasattr(kind, "AXES") and axes >= kind.AXES.keys()
+    ]:
+        name = max(
+            fitting,
+            key=lambda name: (len(kinds[name].AXES), len(kinds[name].VARIABLES.keys() & results.keys())),
+        )
+        return import_module(f"gpexp.studies.{name}.summary").plot
+    if settings:  # of a section that has no figure of its own
+        return against
     if "pointwise_error" in results and len(results) == 1:
         return curves.pointwise
     if "n" in results.coords:
         return curves.curve
-    raise ValueError("the dataset is neither a study of gpexp's nor a curve: it has no axes of one, and no n")
+    raise ValueError("the dataset is neither a study of gpexp's nor a curve: give x and y")

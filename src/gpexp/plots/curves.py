@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from gpexp.plots import style
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.looks import Look, colour, ink
-from gpexp.plots.statistics import DRAWS
+from gpexp.plots.statistics import DRAWS, mean
 from gpexp.plots.style import SIZE_LABEL, key
 
 _FEW_SIZES = 10  # each is marked
@@ -51,10 +51,6 @@ def _quantity(results: xr.Dataset) -> str:
 def over_sizes(results: xr.Dataset) -> xr.Dataset:
     need(results, "n")
     return with_dimensions(results, ["n"]).sortby("n")
-
-
-def mean(values: xr.DataArray) -> xr.DataArray:
-    return values.mean([axis for axis in DRAWS if axis in values.dims])
 
 
 def scale(ax: Axes, sizes: Any) -> None:

@@ -126,7 +126,8 @@ class Facets:
         if not grid:
             figure, grid = style.new_grid(len(pairs), self.columns, size, sharey=len(names) == 1)
             title = label(cells[0], self.fixed) + style.first_of(len(pairs), total * len(names))
-            style.as_text([figure.suptitle(title.strip())] if title else [])
+            title = textwrap.fill(title.strip(), int(1.1 * _LETTERS_AN_INCH * figure.get_figwidth()))
+            style.as_text([figure.suptitle(title)] if title else [])
         elif len(grid) != len(pairs):
             raise ValueError(
                 f"this plot has {len(pairs)} panels, and ax gives {len(grid)}; "

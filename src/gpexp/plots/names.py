@@ -2,10 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import xarray as xr
 
 _SYMBOLS = {"lengthscale": "λ", "dimension": "D", "noise_variance": "σ²", "alpha": "α", "beta": "β"}
+_SYMBOLS |= {
+    "true_lengthscale": "true λ",
+    "true_noise_variance": "true σ²",
+    "training_inputs": "training inputs",
+}
+_SYMBOLS |= dict.fromkeys(("true_kernel", "true_function"), "truth")
+_SELF_EXPLAINING = ("kernel", "truth", "problem", "estimator", "design", "classifier", "study")
 _SPACED = (
     *("one_factor", "random_walk", "up_down", "markov_probit", "near_one", "narrow_training"),
     *("wide_training", "random_forest", "extra_trees", "gradient_boosting", "rational_quadratic"),
@@ -38,17 +46,23 @@ def smoothness(kernel: str) -> str:
     return name(f"matern{2 * int(order[1]) - 1}/2" if order else kernel)
 
 
+def value_of(axis: str, value: Any) -> str:
+    if type(value) in (int, float):
+        return f"{value:{'g' if isinstance(value, float) else ','}}"
+    return name(str(value)) if axis in (*_SELF_EXPLAINING, "true_kernel") else str(value)
+
+
 def label(results: xr.Dataset, axes: Sequence[str]) -> str:
     """The values that these axes have in a selection, where it has kept them."""
     parts = []
     for axis in (axis for axis in axes if axis in results.coords):
         value = results[axis].item()
-        if not isinstance(value, int | float):
-            parts.append(value if axis == "dataset" else name(str(value)))
-        elif axis == "samples":
+        if isinstance(value, str) and axis in (*_SELF_EXPLAINING, "dataset"):
+            parts.append(value_of(axis, value))
+        elif axis == "samples" and type(value) is int:
             parts.append(f"{value:,} samples")
         else:
             counts_variables = axis == "dimension" and not {"problem", "estimator"}.isdisjoint(results.coords)
             symbol = "N" if counts_variables else _SYMBOLS.get(axis, axis)
-            parts.append(f"{symbol} = {value:{'g' if isinstance(value, float) else ','}}")
+            parts.append(f"{symbol}{':' if isinstance(value, str) else ' ='} {value_of(axis, value)}")
     return ", ".join(parts)

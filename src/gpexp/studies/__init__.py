@@ -1,1 +1,1 @@
-"""The kinds of study, a folder each."""
+"""A study is a function over a grid. Each folder with a definition.py is a section of the config."""

@@ -6,9 +6,8 @@ from support import ROOT, command, write_config
 
 from gpexp.kernels.standard import named_kernel
 from gpexp.pipeline.config import loading
-from gpexp.pipeline.config.schema import keys_of
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.studies.registry import KINDS
+from gpexp.studies.experiment import SECTIONS, definition
 
 STUDY = "learning_curves:\n  mine:\n    kernel: rbf\n    noise_variance: 0.1\n    n: 10\n"
 TRIALS = "orthant: {t: {problem: identity, dimension: 1000, estimator: integ, samples: 100}}"
@@ -132,20 +131,23 @@ def test_a_null_target_is_no_target(tmp_path, word):
     assert [path for path in plan.outputs() if path.endswith(".nc")] == ["results/learning_curves/other.nc"]
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+@pytest.mark.parametrize("kind", SECTIONS)
 def test_any_null_setting_is_as_if_left_out(tmp_path, kind):
     def outcome(settings):
         try:
-            (study,) = load(tmp_path, yaml.safe_dump({kind.name: {"a": settings}})).studies
+            (study,) = load(tmp_path, yaml.safe_dump({kind: {"a": settings}})).studies
         except ValueError as error:
             return str(error)
         return study.settings, study.target
 
-    given = next(iter(yaml.safe_load((ROOT / "config/quick.yaml").read_text())[kind.name].values()))
-    for key in keys_of(kind):
+    studies = yaml.safe_load((ROOT / "config/quick.yaml").read_text()) | {
+        "experiments": {"a": {"function": "platform:system"}}
+    }
+    given = next(iter(studies[kind].values()))
+    for key in (*definition(kind).KEYS["properties"], "target"):
         found = outcome(given | {key: None})
         assert found == outcome({name: value for name, value in given.items() if name != key})
-        assert isinstance(found, str) == (key in kind.required), found
+        assert isinstance(found, str) == (key in definition(kind).KEYS["required"]), found
 
 
 def test_a_null_section_of_a_later_file_removes_no_study(tmp_path):
@@ -160,7 +162,7 @@ def test_no_target_may_have_the_name_of_a_rule(tmp_path):
     rules = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*.smk")])
     names = re.findall(r'_gpexp\.rule\("(\w+)"\)', rules)
     assert "gather" in names
-    for name in [*names, *(f"{kind}_cell" for kind in KINDS)]:
+    for name in [*names, *(f"{kind}_cell" for kind in SECTIONS)]:
         with pytest.raises(ValueError, match="that no rule has"):
             load(tmp_path, f"{STUDY}    target: {name}")
 

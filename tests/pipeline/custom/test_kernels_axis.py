@@ -61,7 +61,7 @@ def test_a_cell_says_why_it_lacks_a_bound():
     with pytest.warns(
         UserWarning, match="left out for the kernel polynomial: .* differs from point to point"
     ):
-        tasks.once(cell)
+        tasks.bounds(**cell)
 
 
 def test_a_study_of_designs_takes_them_too(project):

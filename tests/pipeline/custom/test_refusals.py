@@ -39,7 +39,11 @@ def refusal(project, config):
         ("problems", PROBLEM + "{'cov': np.eye(n), 'lower': [0, 1]}", "lower must be one number or 3"),
         ("problems", PROBLEM + "{'cov': np.eye(n), 'lower': 1, 'upper': 1}", "probability 0"),
         ("problems", PROBLEM + "{'cov': np.eye(n), 'log_probability': 0.125}", "at most 0, not 0.125"),
-        ("problems", "v = np.random.rand()\n" + PROBLEM + "{'cov': v + np.eye(n)}", "give it a fixed seed"),
+        (
+            "problems",
+            "v = np.random.rand()\n" + PROBLEM + "{'cov': v + np.eye(n)}",
+            "draw only from a parameter rng",
+        ),
         ("estimators", "def f(cov, samples): pass", "f must take (cov, lower, upper, samples, rng)"),
         ("estimators", "def f(cov, upper, lower, n, rng): pass", "in that order"),
         ("estimators", ESTIMATOR + "None", "must return log P"),

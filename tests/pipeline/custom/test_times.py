@@ -76,4 +76,4 @@ def test_other_tasks_of_a_worker_and_its_main_thread_do_not_count(project):
         while not share.done():
             pass
         done.set()
-    assert max(row["cpu_seconds"] for row in share.result().results) < 0.02
+    assert share.result().variables["cpu_seconds"].values.max() < 0.02

@@ -63,7 +63,7 @@ def test_a_cell_follows_the_responses_and_the_function(project):
     ("keys", "text"),
     [
         ("true_kernel: rbf, true_function: wave", "different truths"),
-        ("true_kernel: [rbf, bessel1]", "true_kernel must be"),
+        ("true_kernel: [rbf, bessel0]", "true_kernel must be"),
         ("true_function: sine", "custom.functions"),
         ("true_function: chance", "two calls gave different numbers"),
         ("true_values: y", "inputs must be the path"),

@@ -14,7 +14,6 @@ from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution.compute import compute_here, tasks_of
 from gpexp.pipeline.execution.gather import gather
 from gpexp.pipeline.planning.plan import Plan
-from gpexp.studies.registry import KINDS
 
 ROWS = "x,y\n" + "".join(f"{i * 7 % 23}.5,{'ab'[i % 2]}\n" for i in range(20))
 STUDIES = {
@@ -27,10 +26,13 @@ STUDIES = {
 }
 
 
+COUNTS = {"learning_curves": "draws", "designs": "draws", "classification": "folds"}
+
+
 def planned(kind, count):
     Path("t.csv").write_text(ROWS)
     config = loading.check(
-        yaml.safe_load(f"{kind}: {{a: {{{STUDIES[kind]}, {KINDS[kind].count}: {count}}}}}")
+        yaml.safe_load(f"{kind}: {{a: {{{STUDIES[kind]}, {COUNTS.get(kind, 'trials')}: {count}}}}}")
     )
     Plan(config.studies).write_recipes()
     return config.studies[0]
@@ -49,7 +51,7 @@ def made(directory, kind, count):
         return gpexp.open_results(study.path).drop_vars("cpu_seconds", errors="ignore"), computed
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", STUDIES)
 def test_more_and_fewer_repeats_give_the_numbers_of_a_fresh_run(tmp_path, kind):
     few, _ = made(tmp_path / "up", kind, 2)
     extended, computed = made(tmp_path / "up", kind, 4)

@@ -2,7 +2,6 @@
 
 import tracemalloc
 import warnings
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,13 +9,14 @@ import numpy as np
 import pytest
 
 from gpexp.pipeline.config import loading
+from gpexp.pipeline.execution.compute import tasks_of
 from gpexp.pipeline.planning import resources
 from gpexp.pipeline.planning.cells import Cell
 from gpexp.pipeline.planning.resources import demands, runtime, seconds
 from gpexp.regression.errors import quadrature, routes
+from gpexp.studies.experiment import definition
 from gpexp.studies.learning_curves import cost as curve_cost
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
-from gpexp.studies.registry import KINDS
 
 
 def curve(settings, kernel="rbf", noise=1):
@@ -48,7 +48,7 @@ def test_every_method_has_a_cost_that_grows_with_its_problem(cells_of, name):
         "evidence": ("estimator", "alpha: 1, beta: 1, dataset: [appendicitis, cm1, pc1]"),
         "classification": ("classifier", "dataset: [appendicitis, cm1, pc1]"),
     }[name]
-    for method in KINDS[name].axes[axis]["enum"]:
+    for method in definition(name).AXES[axis]["enum"]:
         times = [seconds(cell) for cell in cells_of(f"{name}: {{a: {{{axis}: {method}, {sizes}}}}}")]
         assert len(times) == 3
         assert all(0 < less < more for less, more in pairwise(times)), method
@@ -107,13 +107,13 @@ def test_the_arrays_of_a_random_cell_fit_in_their_share_of_the_request(cells_of,
         others = rng.choice(["seed: 0", "inputs: {low: -1, high: 1}", "true_kernel: bessel1"])
         text = curve(f"{settings}, {others}", kernel, 0.1)
     cell = Cell.at(*cells_of(text))
-    tasks = import_module(cell.kind.module("tasks"))
+    task, parts = tasks_of(cell, 1)
     tracemalloc.start()
     try:
         with warnings.catch_warnings(action="ignore"):
-            tasks.once(cell.values)
-            tasks.repeat(cell.values, 0)
+            for part in parts:
+                task(part)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert 1 / 1.5 < 8 * cell.kind.cost(cell.values).doubles / peak < 4, text
+    assert 1 / 1.5 < 8 * cell.cost().doubles / peak < 4, text

@@ -1,7 +1,6 @@
 """How fast the errors fall, and whether the bound becomes exact."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gpexp.plots import looks, names, style, ticks
-from gpexp.plots.statistics import DRAWS, over_draws
+from gpexp.plots.statistics import DRAWS, mean, over_draws
 from gpexp.plots.style import SIZE_LABEL, key
+from gpexp.power_laws import exponent
 from gpexp.studies.learning_curves.summary import GRID
 
 
@@ -18,12 +18,12 @@ def _last_decade(results: xr.Dataset) -> xr.Dataset:
     return results.sel(n=results.n >= min(results.n.values[-1] / 10.5, *results.n.values[-2:]))
 
 
-def _slope(values: Any) -> xr.DataArray:
-    """Of the least-squares line against log n, with each part of the range weighted alike."""
-    x = np.log(values.n)
-    weights = x.copy(data=np.gradient(x.values) if len(x) > 1 else [np.nan])
-    x = x - (weights * x).sum() / weights.sum()
-    return (weights * x * values).sum("n", skipna=False) / (weights * x**2).sum(skipna=False)
+def _fit(values: xr.DataArray) -> xr.Dataset:
+    """NaN for a study of one size."""
+    if values.sizes["n"] > 1:
+        return exponent(values)
+    missing = np.nan * mean(values).isel(n=0, drop=True)
+    return xr.Dataset({"exponent": missing, "interval_high": missing})
 
 
 def _law(cell: xr.Dataset) -> xr.DataArray:
@@ -44,14 +44,12 @@ def rates(results: xr.Dataset) -> pd.DataFrame:
             "to_n": cell.n.values[-1],
         }
         for name in ("generalization", "training"):
-            errors = cell[f"{name}_error"]
-            mean = errors.mean(DRAWS)
-            wobble = over_draws(_slope(errors / mean))  # each draw's first-order effect on the slope
-            row[f"{name}_rate"] = _slope(np.log(mean)).item()
-            row[f"{name}_margin"] = (wobble.mean_high - wobble.mean).item()
-        row["bound_rate"] = _slope(np.log(cell.generalization_lower_bound)).item()
+            fit = _fit(cell[f"{name}_error"])
+            row[f"{name}_rate"] = fit.exponent.item()
+            row[f"{name}_margin"] = (fit.interval_high - fit.exponent).item()
+        row["bound_rate"] = _fit(cell.generalization_lower_bound).exponent.item()
         row["law"] = "log(n)/n" if row["kernel"] == "rbf" else "n^(-2nu/(2nu+D))"
-        rows.append(row | {"law_rate": _slope(np.log(_law(cell))).item()})
+        rows.append(row | {"law_rate": _fit(_law(cell)).exponent.item()})
     return pd.DataFrame(rows)
 
 
@@ -61,15 +59,15 @@ def beside_laws(results: xr.Dataset) -> Figure:
     for ax, panel in panels:
         means = panel.generalization_error.mean(DRAWS).to_dataset()
         late = _last_decade(means)
-        law, fitted = _law(late), _slope(np.log(late.generalization_error)).values
+        law, fitted = _law(late), _fit(late.generalization_error).exponent.values
         for row, (cell, look) in enumerate(style.coloured(means, "noise_variance")):
             colour = look["color"]
-            mean = cell.generalization_error.values
-            ax.loglog(cell.n, mean, color=colour)
-            ax.plot(law.n, law.values * mean[-1] / law.values[-1], color=looks.ink(), linestyle=":")
+            errors = cell.generalization_error.values
+            ax.loglog(cell.n, errors, color=colour)
+            ax.plot(law.n, law.values * errors[-1] / law.values[-1], color=looks.ink(), linestyle=":")
             text = f"{fitted[row]:.2f}".replace("-", "−")
             ax.text(0.04, 0.14 + 0.09 * row, text, color=colour, transform=ax.transAxes)
-        text = f"law: {_slope(np.log(law)).item():.2f}".replace("-", "−")
+        text = f"law: {_fit(law).exponent.item():.2f}".replace("-", "−")
         ax.text(0.04, 0.05, text, transform=ax.transAxes)
         decades = np.ptp(np.log10(ax.get_ylim()))
         ticks.plain_ticks(ax, (1,) if decades > 2 else (1, 2, 5) if decades > 0.8 else (1, 2, 3, 4, 6, 8))

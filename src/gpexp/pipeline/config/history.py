@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from gpexp.io.atomic import write_if_changed
 from gpexp.pipeline.planning.cells import RECIPES, Study
 from gpexp.pipeline.planning.fingerprint import digest
-from gpexp.studies.registry import KINDS
+from gpexp.studies.experiment import SECTIONS
 
 _FOLDER = RECIPES / "configs"
 
@@ -21,7 +21,7 @@ class Ran(NamedTuple):
     files: list[str]
     overrides: dict[str, Any]
     texts: list[str | None]  # the digest of each file
-    grids: list[list[Any]]  # the kind, name, settings and target of each study
+    grids: list[list[Any]]  # the section, name, settings and target of each study
 
     @property
     def path(self) -> Path:
@@ -29,7 +29,7 @@ class Ran(NamedTuple):
 
     @property
     def studies(self) -> list[Study]:
-        return [Study(KINDS[kind], *others) for kind, *others in self.grids if kind in KINDS]
+        return [Study(*grid) for grid in self.grids if grid[0] in SECTIONS]
 
     @property
     def is_lost(self) -> bool:
@@ -44,7 +44,7 @@ def name_of(file: Path) -> str:
 
 
 def note(files: Sequence[Path], overrides: Mapping[str, Any] | None, studies: Iterable[Study]) -> None:
-    grids = [[study.kind.name, study.name, study.settings, study.target] for study in studies]
+    grids = [[study.section, study.name, study.settings, study.target] for study in studies]
     ran = Ran([*map(name_of, files)], dict(overrides or {}), [*map(_text, files)], grids)
     write_if_changed(ran.path, json.dumps(ran))
 

@@ -1,8 +1,10 @@
 """Config files → checked studies. Every fault is reported in one line."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,21 @@ from gpexp.pipeline.bundle import DEFAULT_CONFIG
 from gpexp.pipeline.config import own_rules, style
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.config.reading import read
-from gpexp.pipeline.config.schema import SCHEMA, keys_of, schema_with
+from gpexp.pipeline.config.schema import SCHEMA, schema_with
 from gpexp.pipeline.config.validation import validated
+from gpexp.pipeline.custom import importing
 from gpexp.pipeline.custom.section import Records, check_entries
 from gpexp.pipeline.planning.cells import Study
-from gpexp.studies.kind import Kind
-from gpexp.studies.registry import KINDS
+from gpexp.pipeline.planning.fingerprint import digest
+from gpexp.studies.common.keys import labels, spelled
+from gpexp.studies.cost import Cost
+from gpexp.studies.experiment import SECTIONS, deferred, definition, is_built_in
 
 USER_CONFIG = Path("config/config.yaml")
 MOST_CELLS = 20_000
 # As names of a target, these would leave out of the run a study that was meant to have no target.
 _NO_TARGET = ("null", "none", "false", "no")
+_examine = deferred("gpexp.pipeline.custom.trial:of_function")
 
 
 @dataclass(frozen=True)
@@ -62,20 +68,20 @@ def load(
 
 
 def check(raw: Mapping[str, Any]) -> Config:
+    importing.shield()
     entries = validated({"custom": raw.get("custom")}, SCHEMA).get("custom", {})
     check_entries(entries)
     settings, records = validated(raw, schema_with(entries)), Records(entries)
     grids = [
-        (kind, name, study) for kind in KINDS.values() for name, study in settings.get(kind.name, {}).items()
+        (key, name, study) for key in settings if key in SECTIONS for name, study in settings[key].items()
     ]
-    cells = sum(
-        math.prod(len({*study.get(key, [1])}) for key in (*kind.grid, *kind.optional_axes))
-        for kind, _, study in grids
-    )
-    if cells > MOST_CELLS:
+    for section, _, study in grids:
+        if parameters := records.parameters(section, study):
+            study["parameters"] = parameters
+    if (cells := sum(math.prod(Study(*grid).shape) for grid in grids)) > MOST_CELLS:
         raise ValueError(f"the studies have {cells:,} cells; the limit is {MOST_CELLS:,}")
     if not (studies := [_study(*grid, records) for grid in grids]):
-        raise ValueError(f"there is no study; add one under any of {', '.join(KINDS)}")
+        raise ValueError(f"there is no study; add one under any of {', '.join(SECTIONS)}")
     if len({study.path.casefold() for study in studies}) < len(studies):
         raise ValueError("two study names differ only in case, and would share a file on some systems")
     return Config(
@@ -83,14 +89,41 @@ def check(raw: Mapping[str, Any]) -> Config:
     )
 
 
-def _study(kind: Kind, name: str, settings: dict[str, Any], records: Records) -> Study:
-    for key, rule in keys_of(kind).items():
-        if rule.get("distinct") and (values := settings.get(key)):
-            settings[key] = list(dict.fromkeys(values)) if isinstance(values[0], str) else sorted(set(values))
-    target = settings.pop("target", "none")
-    records.add_to(settings, kind)
+def _study(section: str, name: str, settings: dict[str, Any], records: Records) -> Study:
+    target, module = settings.pop("target", "none"), definition(section)
+    if uses := list(records.of_names(section, settings)):
+        settings["custom"] = uses
     try:
-        kind.check(settings)
+        getattr(module, "check", dict)(settings)
+        experiment = module.experiment(settings)
+        if functions := list(records.of_functions(experiment, settings.get("files", []))):
+            settings["custom"] = uses + functions
+        own = {key: source for key, source in experiment.extras.items() if not is_built_in(source)}
+        extras = {key: _examine(experiment, source) for key, source in own.items()}
+        drawing = digest(repr([extras.get(key) for key in ("plot", "table")]))
+        study = Study(section, name, settings, None if target.lower() in _NO_TARGET else target, drawing)
+        _check_grid(study, {key: extras[key] for key in ("check", "cost") if key in extras})
     except (OSError, TypeError, ValueError) as error:
-        raise ValueError(f"{kind.name}.{name}: {error}") from None
-    return Study(kind, name, settings, None if target.lower() in _NO_TARGET else target)
+        raise ValueError(f"{section}.{name}: {error}") from None
+    return study
+
+
+def _check_grid(study: Study, records: Mapping[str, Mapping[str, Any]]) -> None:
+    """The user's check and cost are called at all values of the axes that they take."""
+    if taken := {*study.settings.get("parameters", ())} & {*study.experiment.grid, study.experiment.repeat}:
+        raise ValueError(f"it has a {min(taken)} already; rename that parameter")
+    for axis, values in study.axes.items():
+        if twice := [label for label, count in Counter(labels(values)).items() if count > 1]:
+            raise ValueError(f"two values of {axis} are both called {twice[0]}")
+    for key, record in records.items():
+        axes = {axis: values for axis, values in study.axes.items() if axis in record["takes"]}
+        for point in (dict(zip(axes, values, strict=True)) for values in product(*axes.values())):
+            try:
+                found = importing.called(record["function"], {**study.experiment.arguments, **point})
+                if key == "cost":
+                    Cost.of(found)
+                elif found is not None and (isinstance(found, str) or not found):
+                    raise ValueError(found or "it returned False")
+            except ValueError as error:
+                at = ", ".join(f"{axis} {spelled(value)}" for axis, value in point.items())
+                raise ValueError(f"{key}{f' at {at}' * bool(at)}: {error}") from None

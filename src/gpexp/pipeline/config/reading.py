@@ -8,12 +8,16 @@ import yaml
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
+class Quoted(str):
+    """Text that stays text where any value may stand, whatever it looks like."""
+
+
 class _Loader(yaml.BaseLoader):
     """Keys are always text, and none may be given twice."""
 
     def construct_scalar(self, node: Any) -> Any:
         is_null = node.tag == "tag:yaml.org,2002:null" or (node.style is None and node.value in _NULLS)
-        return None if is_null else node.value
+        return None if is_null else Quoted(node.value) if node.style else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping: dict[str, Any] = {}

@@ -3,9 +3,8 @@
 from gpexp.pipeline.config.dask_settings import DASK
 from gpexp.pipeline.config.style import STYLE
 from gpexp.pipeline.custom.section import CUSTOM, Entries, widened
-from gpexp.studies.common.keys import Schema, mapping, named, set_of, text
-from gpexp.studies.kind import Kind
-from gpexp.studies.registry import KINDS
+from gpexp.studies.common.keys import Schema, mapping, named, text
+from gpexp.studies.experiment import SECTIONS
 
 _STUDY_NAME = text(
     "up to 60 letters, digits, spaces and the signs _ . + -, starting with a letter or digit",
@@ -17,22 +16,17 @@ _TARGET = text("a name of letters, digits and underscores that no rule has", "[A
 }
 
 
-def keys_of(kind: Kind) -> dict[str, Schema]:
-    axes = {axis: set_of(rule) for axis, rule in kind.grid.items()}
-    return {**axes, **kind.counts, **kind.options, "target": _TARGET}
-
-
-def _section(kind: Kind) -> Schema:
-    study = mapping(keys_of(kind), kind.required)
+def _section(keys: Schema) -> Schema:
+    study = keys | {"properties": keys["properties"] | {"target": _TARGET}}
     return named("a mapping from study names to their settings", _STUDY_NAME, study)
 
 
 def schema_with(entries: Entries) -> Schema:
     """For a config that has these names of its own."""
-    sections = {name: _section(widened(kind, entries)) for name, kind in KINDS.items()}
+    sections = {name: _section(widened(name, entries)) for name in SECTIONS}
     return mapping(
         sections | {"custom": CUSTOM, "dask": DASK, "style": STYLE},
-        description=f"a mapping from kinds of study, such as {next(iter(KINDS))}, to studies",
+        description="a mapping from kinds of study, such as learning_curves, to studies",
     )
 
 

@@ -1,13 +1,17 @@
 """Values as they were written → values as the schema wants them, or one line that says what is wrong."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import jsonschema
 
-from gpexp.studies.common.keys import Schema, suggest
+from gpexp.pipeline.config.reading import Quoted
+from gpexp.studies.common.keys import Schema, distinct, suggest
+
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def validated(raw: Any, schema: Schema) -> Any:
@@ -24,7 +28,13 @@ def _normalise(value: Any, schema: Any) -> Any:
 
     A known key whose value is null counts as not given. Any other null stays, for the schema to refuse.
     """
-    expected = schema.get("type") if isinstance(schema, dict) else None
+    schema = schema if isinstance(schema, dict) else {}
+    schema = schema.get("then" if isinstance(value, list) else "else", schema)
+    if schema.get("any"):
+        return _typed(value)
+    if isinstance(value, Quoted) and not schema.get("items", {}).get("any"):
+        value = str(value)
+    expected = schema.get("type")
     if expected == "object" and type(value) in (str, int, float) and "shorthand" in schema:
         value = {schema["shorthand"]: str(value)}
     if expected == "object" and isinstance(value, list) and "shorthand_for_lists" in schema:
@@ -47,14 +57,37 @@ def _normalise(value: Any, schema: Any) -> Any:
         }
         return defaults | given
     if expected == "array":
-        return [_normalise(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
+        items = [
+            _normalise(item, schema["items"]) for item in (value if isinstance(value, list) else [value])
+        ]
+        return distinct(items) if schema.get("distinct") else items
     if expected == "boolean" and isinstance(value, str):
-        return {"true": True, "yes": True, "false": False, "no": False}.get(value.lower(), value)
+        return _BOOLEANS.get(value.lower(), value)
     if isinstance(value, str) and expected and value in schema.get("words", ()):
         return schema["words"][value]
     if expected in ("number", "integer") and type(value) in (str, int, float):
         return _number(str(value), whole=expected == "integer")
     return value
+
+
+def _typed(value: Any) -> Any:
+    """Where the schema does not say. 8 and 1e3 are whole numbers, 8.0 is not, and 007 is text."""
+    if isinstance(value, list):
+        return [*map(_typed, value)]
+    if isinstance(value, Mapping):
+        return {str(key): _typed(item) for key, item in value.items()}
+    if not isinstance(value, Quoted) and str(value).lower() in ("nan", ".nan"):
+        return ".nan"
+    if type(value) is not str:
+        return value if isinstance(value, int | float | None) else str(value)
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", value):
+        return int(value)
+    if re.fullmatch(
+        r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.?inf", value, re.IGNORECASE
+    ):
+        number = float(value.lower().replace(".inf", "inf")) + 0.0
+        return int(number) if "." not in value and number.is_integer() and abs(number) < 2**53 else number
+    return _BOOLEANS.get(value.lower(), value)
 
 
 def _number(text: str, *, whole: bool) -> int | float | str:

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, suppress
@@ -50,12 +49,8 @@ class Copy:
             self._add(files, records)
             if (key := digest(repr(records))) not in self._watches:
                 self._watches[key] = Watch(Path(self._folder.name, key), [self.top])
-            roots = [os.path.abspath(root) for record in records for root in record["roots"]]
-            sys.path[:0] = roots
-            try:
+            with importing.on_path(root for record in records for root in record["roots"]):
                 yield self._watches[key]
-            finally:
-                sys.path[:] = [root for root in sys.path if root not in roots]
 
     def _add(self, files: Mapping[str, bytes], records: Sequence[Record]) -> None:
         for name in files.keys() - self._files.keys():
@@ -74,14 +69,16 @@ class Copy:
                 self._modules |= new
 
     def function(self, record: Record) -> Any:
-        if (source := record["function"]) not in self._functions:
+        """The same object each time, with the record's parameters set."""
+        source, parameters = record["function"], record.get("parameters", {})
+        if (key := repr([source, parameters])) not in self._functions:
             if "release" in record and importing.release_of(source) != record["release"]:
                 raise ValueError(
                     f"this worker has another version of {source}; install the same, and restart it"
                 )
-            self._functions[source] = importing.function_of(source)
+            self._functions[key] = importing.with_parameters(importing.function_of(source), parameters)
             ThreadpoolController().limit(limits=1)  # it may have loaded another BLAS
-        return self._functions[source]
+        return self._functions[key]
 
     def written(self, events: Sequence[Event]) -> dict[str, bytes]:
         """What the last task wrote here, or added to a file, unless the code reads that back itself."""

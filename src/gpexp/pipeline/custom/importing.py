@@ -5,17 +5,84 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from importlib import import_module, metadata, util
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from gpexp.pipeline.custom.sources import is_own
+from gpexp.studies.calling import call
 from gpexp.studies.common.keys import suggest
+from gpexp.studies.experiment import built_in, is_built_in
 
 FILES_PREFIX = "_gpexp_custom_"  # of the modules made from files, which may have any name
+LOG = Path("results/logs/custom.log")
+
+
+class _Shield:
+    """A library that tries an import as it loads, as numba does `coverage`, must not find a user's file."""
+
+    folders: ClassVar[set[str]] = set()  # beside the working directory
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        folders = {os.getcwd(), *cls.folders}
+        if path is not None or not any(os.path.isfile(f"{folder}/{name}.py") for folder in folders):
+            return None
+        frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        asker = next(code for code in frames if not code.co_filename.startswith("<frozen"))
+        if is_own(asker.co_filename) or asker.co_name != "<module>":
+            return None
+        if spec := PathFinder.find_spec(
+            name, [root for root in sys.path if os.path.abspath(root) not in folders]
+        ):
+            return spec
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+@cache
+def shield() -> None:
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Shield)
+
+
+@contextmanager
+def on_path(folders: Iterable[str]) -> Iterator[None]:
+    """The user's modules can be imported from these, and leave no bytecode."""
+    shield()
+    path, bytecode, roots = sys.path[:], sys.dont_write_bytecode, [*map(os.path.abspath, folders)]
+    sys.path[:0], sys.dont_write_bytecode = roots, True
+    _Shield.folders.update(roots)
+    try:
+        yield
+    finally:
+        _Shield.folders.difference_update(roots)
+        sys.path[:], sys.dont_write_bytecode = path, bytecode
+
+
+def located(source: str) -> tuple[str, list[str]]:
+    """With the path of its file from here, and the folders in which its imports are looked for."""
+    place, _, name = source.rpartition(":")
+    if not place.endswith(".py"):
+        return source, ["."]
+    place = os.path.relpath(os.path.expanduser(place))
+    return f"{place}:{name}", list(dict.fromkeys([os.path.dirname(place) or ".", "."]))
+
+
+def called(source: str, arguments: Mapping[str, Any], *positional: Any) -> Any:
+    """One of a study's extras, where the run is, with those arguments that it names."""
+    if is_built_in(source):
+        return call(partial(built_in(source), *positional), arguments)
+    source, folders = located(source)
+    with on_path(folders), blaming(source.rpartition(":")[0]):
+        return call(partial(function_of(source), *positional), arguments)
+
+
+def with_parameters(function: Callable[..., Any], parameters: Mapping[str, Any]) -> Callable[..., Any]:
+    return partial(function, **parameters) if parameters else function
 
 
 def module_of(source: str) -> ModuleType:
@@ -77,6 +144,27 @@ def versions_of(packages: Iterable[str]) -> dict[str, str]:
                 version or metadata.version(name)
             ).replace(", ", ".")  # which parts the versions in a list
     return versions
+
+
+@contextmanager
+def blaming(place: str, function: Any = None, *, excused: bool = False) -> Iterator[None]:
+    """An exception becomes one line. gpexp's own complaints are that already."""
+    home = getattr(inspect.getmodule(function), "__file__", None) if function else None
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        line = line_of(error, lambda file: file == home or is_own(file))
+        if line is None and isinstance(error, TypeError | ValueError):
+            raise
+        if line is None and isinstance(error, ModuleNotFoundError):
+            raise ValueError(f"there is no module {error.name}; for a file, write {place}.py") from None
+        if not excused:
+            message = f"{line or place}: {summary_of(error)}"
+            with suppress(OSError):
+                LOG.parent.mkdir(parents=True, exist_ok=True)
+                LOG.write_text(traceback_of(error), encoding="utf-8")
+                message += f" (the traceback is in {LOG})"
+            raise ValueError(message) from None
 
 
 def line_of(error: BaseException, is_theirs: Callable[[str], bool]) -> str | None:

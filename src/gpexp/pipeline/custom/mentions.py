@@ -17,6 +17,7 @@ UNWATCHED = frozenset(
 )
 _FIELD = re.compile(r"\{[^{}]*\}|%\d*[ds]")
 _FILE_NAME = re.compile(r"[^\n]*\w[^\n]*\.[A-Za-z]\w{0,7}")  # more than a wildcard, and a suffix
+_WRITER = re.compile(r"save\w*|to_(csv|netcdf|latex|json|pickle|parquet|excel)")
 
 
 def mentioned(sources: Iterable[str]) -> set[str]:
@@ -39,6 +40,8 @@ def _texts(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.If(ast.Compare(ast.Name("__name__"))) | ast.Expr(ast.Constant()):
             pass  # a script's own part, or a docstring
+        case ast.Call(ast.Attribute(attr=name)) if _WRITER.fullmatch(name):
+            pass  # an output
         case ast.Constant(str(text)):
             yield _FIELD.sub("*", text)
         case ast.JoinedStr(parts):

@@ -82,7 +82,7 @@ def _inside(need: Need, askers: Sequence[Record], records: Sequence[Record]) -> 
     if missed:
         yield (
             f"your code looks for {missed[0]}, which its trial did not, so it was not sent; list such files "
-            "under `files` in its custom entry, or run again, which sends this one"
+            "under `files` in the config, or run again, which sends this one"
         )
 
 

@@ -17,6 +17,7 @@ from gpexp.pipeline.custom import importing, libraries, needs
 from gpexp.pipeline.custom.copies import Copy
 from gpexp.pipeline.custom.sources import read_files
 from gpexp.pipeline.planning.cells import CELLS, Cell
+from gpexp.studies.roles import name_of
 
 WRITTEN = Path("results/custom")
 _SENDER = uuid.uuid4().hex
@@ -24,11 +25,9 @@ _copies: list[Copy] = []  # this process's, once it has one
 
 
 class Parcel(NamedTuple):
-    label: str  # of the cell
-    repeat: str  # such as "trial"
     origin: tuple[str, str]  # the process that packed it, and its working directory
     files: dict[str, bytes]
-    records: dict[str, dict[str, Any]]  # by axis, with the `data` read
+    records: dict[str, dict[str, Any]]  # by what each stands for
 
 
 @dataclass
@@ -40,30 +39,22 @@ class Receipt:
 
 
 def pack(cell: Cell) -> Parcel | None:
-    if "custom" not in cell.values:
-        return None
+    """None unless it has code of the user's."""
     files: dict[str, bytes] = {}
-    records = dict(cell.values["custom"])
-    for axis, record in records.items():
-        if "function" in record:
-            contents, found = read_files(record["files"])
-            scratch = [name for name in record["scratch"] if not os.path.isabs(name) and os.path.isfile(name)]
-            files |= read_files(scratch)[0] | contents
-        else:
-            read = cell.kind.custom[axis].read
-            assert read
-            tried = read(record["data"])
-            records[axis], found = record | {"data": tried.data}, tried.digest
+    records = {key: record for key, record in cell.custom.items() if "files" in record}
+    for key, record in records.items():
+        contents, found = read_files(record["files"])
         if found != record["digest"]:
-            raise ValueError(
-                f"the files of {cell.values[axis]} have changed since this run was planned; run again"
-            )
-    return Parcel(cell.label, cell.kind.repeat, (_SENDER, os.getcwd()), files, records)
+            name = name_of(cell.values.get(key, key))
+            raise ValueError(f"the files of {name} have changed since this run was planned; run again")
+        scratch = [name for name in record["scratch"] if not os.path.isabs(name) and os.path.isfile(name)]
+        files |= read_files(scratch)[0] | contents
+    return Parcel((_SENDER, os.getcwd()), files, records) if records else None
 
 
 def accept(cell: Cell, receipts: Sequence[tuple[str, Receipt]]) -> None:
     """Raise unless the tasks had all that they looked for. What each wrote is kept under its name."""
-    records = [record for record in cell.values.get("custom", {}).values() if "function" in record]
+    records = [record for record in cell.custom.values() if "files" in record]
     try:
         needs.settle({need for _, receipt in receipts for need in receipt.sought}, records)
     except ValueError as error:
@@ -79,22 +70,18 @@ def accept(cell: Cell, receipts: Sequence[tuple[str, Receipt]]) -> None:
 
 
 @contextmanager
-def unpacked(
-    parcel: Parcel, current: Callable[[], int | None]
-) -> Iterator[tuple[dict[str, dict[str, Any]], Receipt]]:
-    """The records with their functions, for a task that has the process to itself."""
-    code = {axis: record for axis, record in parcel.records.items() if "function" in record}
-    records, receipt = [*code.values()], Receipt()
+def unpacked(parcel: Parcel, place: Callable[[], str]) -> Iterator[tuple[dict[str, Any], Receipt]]:
+    """The records' functions, for a task that has the process to itself. `place` names its current repeat."""
+    records, receipt = [*parcel.records.values()], Receipt()
     if _copies and not _copies[0].fits(parcel.origin, parcel.files):
         _copies.pop().remove()
     if not _copies:
         _copies.append(Copy(parcel.origin))
     copy = _copies[0]
     _check_libraries(records)
-    with copy.entered(parcel.files, records) as watch, _blaming(parcel, copy, current):
+    with copy.entered(parcel.files, records) as watch, _blaming(copy, place):
         with watch.on():
-            functions = {axis: record | {"function": copy.function(record)} for axis, record in code.items()}
-            yield parcel.records | functions, receipt
+            yield {key: copy.function(record) for key, record in parcel.records.items()}, receipt
         events = watch.events()
         receipt.sought, receipt.files = needs.reported(events, records), copy.written(events)
     _check_libraries(records)
@@ -106,7 +93,7 @@ def _check_libraries(records: Sequence[dict[str, Any]]) -> None:
 
 
 @contextmanager
-def _blaming(parcel: Parcel, copy: Copy, current: Callable[[], int | None]) -> Iterator[None]:
+def _blaming(copy: Copy, place: Callable[[], str]) -> Iterator[None]:
     """An error names the cell, its current repeat and the user's line."""
     try:
         yield
@@ -116,9 +103,8 @@ def _blaming(parcel: Parcel, copy: Copy, current: Callable[[], int | None]) -> I
         if not line and type(error) is ValueError:
             cause = cause.removeprefix("ValueError: ")
         if isinstance(error, FileNotFoundError):
-            cause += "; to have a file sent with the code, list it under `files` in its custom entry"
-        place = parcel.label + ("" if (index := current()) is None else f", {parcel.repeat} {index}")
-        failure = ValueError(f"{place}: {cause}")
+            cause += "; to have a file sent with the code, list it under `files` in the config"
+        failure = ValueError(f"{place()}: {cause}")
         failure.add_note(importing.traceback_of(error))
         try:
             raise failure from None

@@ -1,75 +1,91 @@
-"""The config's `custom` section, and the records that it adds to the studies that use it.
+"""The config's `custom` section, and the records that a study gets for all that is the user's.
 
-A record says all that a cell needs to know of one name: its source, the files behind it, their digest, and
-the facts that its trial found. `where` gives the points of the grid that it holds for.
+A record says all that a cell needs to know of one function: its source, the files behind it, their digest,
+and the facts that its trial found. `where` gives the points of the grid that it holds for.
 """
 
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from gpexp.studies.common.keys import Schema, list_of, mapping, named, one_of, text
-from gpexp.studies.kind import Kind, Role, deferred
-from gpexp.studies.registry import KINDS
+from gpexp.studies.common.keys import (
+    FILES,
+    FUNCTION,
+    Schema,
+    axes_of_any,
+    distinct,
+    mapping,
+    named,
+    one_of,
+    text,
+)
+from gpexp.studies.experiment import SECTIONS, Experiment, deferred, definition, is_built_in
+from gpexp.studies.roles import Role, name_of
 
 Entries = Mapping[str, Mapping[str, Any]]  # by role, and then by name
 
 _NAME = text(
     "up to 40 letters, digits and the signs _ -, starting with a letter", r"[A-Za-z][A-Za-z0-9_-]{0,39}"
 )
-_FUNCTION = text("file.py:name or package.module:name", r"(.+\.py|\w+(\.\w+)*):\w+")
-_examine = deferred("gpexp.pipeline.custom.trial", "examine")
+_entry, _function, _with_files = (
+    deferred(f"gpexp.pipeline.custom.trial:{name}") for name in ("of_entry", "of_function", "with_files")
+)
+
+
+def _roles(section: str) -> Mapping[str, Role]:
+    return getattr(definition(section), "CUSTOM", {})
 
 
 def _entries(role: Role) -> Schema:
-    keys = {"function": _FUNCTION, "files": list_of(text("the path of a file or a folder")), **role.data_keys}
-    entry = mapping(keys, description=f"{_FUNCTION['description']}, or a mapping", shorthand="function")
+    keys = {"function": FUNCTION, "files": FILES, "parameters": axes_of_any(), **role.data_keys}
+    entry = mapping(keys, description=f"{FUNCTION['description']}, or a mapping", shorthand="function")
     return named(f"a mapping from names to {role.name}", _NAME, entry)
 
 
-_AXES = [(kind, axis, role) for kind in KINDS.values() for axis, role in kind.custom.items()]
+_AXES = [(section, axis, role) for section in SECTIONS for axis, role in _roles(section).items()]
 CUSTOM = mapping({role.name: _entries(role) for _, _, role in _AXES})
 
 
 def check_entries(entries: Entries) -> None:
-    for kind, axis, role in _AXES:
+    for section, axis, role in _AXES:
         for name, entry in entries.get(role.name, {}).items():
             place, data = f"custom.{role.name}.{name}", [key for key in role.data_keys if key in entry]
-            if name in role.reserved or _admits({**kind.axes, **kind.options}[axis], name):
+            if name in role.reserved or _admits(definition(section).KEYS["properties"][axis], name):
                 raise ValueError(f"{place}: gpexp has a {axis} of that name; choose another")
             if "function" in entry and data:
                 raise ValueError(f"{place} has a function, which must return its own {data[0]}")
-            if "function" not in entry and ("files" in entry or not data):
-                others = [*role.data_keys][:1] * ("files" not in entry)
+            if "function" not in entry and (entry.keys() & {"files", "parameters"} or not data):
+                others = [*role.data_keys][:1] * (not entry.keys() & {"files", "parameters"})
                 raise ValueError(f"{place} needs {' or '.join(['function', *others])}")
 
 
 def _admits(rule: Schema, name: str) -> bool:
-    return name in rule["enum"] if "enum" in rule else bool(re.search(rule["pattern"], name))
+    rule = rule["items"] if "items" in rule else rule.get("else", rule)
+    return name in rule.get("enum", ()) or bool(re.search(rule.get("pattern", "(?!)"), name))
 
 
-def widened(kind: Kind, entries: Entries) -> Kind:
-    """The kind with the user's names on its axes. An entry that is data needs no values to be given."""
-    axes, options, required = dict(kind.axes), dict(kind.options), kind.required
-    for axis, role in kind.custom.items():
-        if not (own := entries.get(role.name)):
-            continue
-        rules = axes if axis in axes else options
-        rule = rules[axis]
-        if "enum" in rule:
-            rules[axis] = rule | one_of([*rule["enum"], *own])
-        else:
-            rules[axis] = rule | {
-                "pattern": rf"{rule['pattern']}|^({'|'.join(own)})$(?!\n)",
-                "description": f"{', '.join(own)}, {rule['description']}",
-            }
-        if any("function" not in entry for entry in own.values()):
-            required = tuple(key for key in required if key not in role.given)
-    return replace(kind, axes=axes, options=options, required=required)
+def widened(section: str, entries: Entries) -> Schema:
+    """Its keys, with the user's names. An entry that is data needs no values to be given."""
+    keys = definition(section).KEYS
+    rules, required = dict(keys["properties"]), keys["required"]
+    for axis, role in _roles(section).items():
+        if own := entries.get(role.name):
+            rules[axis] = _with_names(rules[axis], [*own])
+            if any("function" not in entry for entry in own.values()):
+                required = [key for key in required if key not in role.given]
+    return keys | {"properties": rules, "required": required}
+
+
+def _with_names(rule: Schema, names: list[str]) -> Schema:
+    if "enum" in rule:
+        return rule | one_of([*rule["enum"], *names])
+    if "pattern" in rule:
+        pattern = rf"{rule['pattern']}|^({'|'.join(names)})$(?!\n)"
+        return rule | {"pattern": pattern, "description": f"{', '.join(names)}, {rule['description']}"}
+    return rule | {key: _with_names(rule[key], names) for key in ("items", "then", "else") if key in rule}
 
 
 class Records:
@@ -79,27 +95,58 @@ class Records:
         self._entries = entries
         self._found: dict[str, dict[str, Any]] = {}
 
-    def add_to(self, settings: dict[str, Any], kind: Kind) -> None:
-        if records := list(self._of(settings, kind)):
-            settings["custom"] = records
+    def _named(self, section: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, Role, str, Any]]:
+        for axis, role in _roles(section).items():
+            values = settings[axis] if isinstance(settings.get(axis), list) else [settings.get(axis)]
+            for name in dict.fromkeys(map(name_of, values)):
+                if (entry := self._entries.get(role.name, {}).get(name)) is not None:
+                    yield axis, role, name, entry
 
-    def _of(self, settings: Mapping[str, Any], kind: Kind) -> Iterator[dict[str, Any]]:
-        for axis, role in kind.custom.items():
-            is_axis = axis in kind.axes  # or else a setting, whose one value holds for the whole grid
-            for name in settings[axis] if is_axis else [settings.get(axis, "")]:
-                if (entry := self._entries.get(role.name, {}).get(name)) is None:
-                    continue
-                axes = role.given if "function" in entry else ()
-                for place, point in enumerate(product(*(settings.get(key, ()) for key in axes))):
-                    given = dict(zip(axes, point, strict=True))
-                    if (key := json.dumps([role.name, name, given])) not in self._found:
-                        self._found[key] = _examine(role, name, entry, given, not place)
-                        self._check_module_names()
-                    where = {axis: name, **given} if is_axis else given
-                    yield {"axis": axis, "where": where, "record": self._found[key]}
+    def parameters(self, section: str, settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """The axes that they add. If `kernel` has a `depth`, that of `true_kernel` is `true_depth`."""
+        axes: dict[str, dict[str, Any]] = {}
+        for key, role, name, entry in self._named(section, settings):
+            for parameter, values in entry.get("parameters", {}).items():
+                axis = _axis(key, parameter, axes)
+                if axis in (*definition(section).KEYS["properties"], *role.parameters, *role.optional):
+                    raise ValueError(
+                        f"custom.{role.name}.{name}: {section} has a {axis} already; rename that parameter"
+                    )
+                axes[axis] = {"of": key, "values": distinct([*axes.get(axis, {}).get("values", ()), *values])}
+        return axes
 
-    def _check_module_names(self) -> None:
+    def of_names(self, section: str, settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        for axis, role, name, entry in self._named(section, settings):
+            listed = entry.get("parameters", {})
+            axes = [key for key in role.given if key in settings and "function" in entry]
+            for values, (place, point) in product(
+                product(*listed.values()), enumerate(product(*(settings[key] for key in axes)))
+            ):
+                parameters, given = (
+                    dict(zip(listed, values, strict=True)),
+                    dict(zip(axes, point, strict=True)),
+                )
+                if (key := json.dumps([role.name, name, given, parameters])) not in self._found:
+                    self._add(key, _entry(role, name, entry, given, parameters, twice=not place))
+                where = {
+                    _axis(axis, each, settings.get("parameters", {})): v for each, v in parameters.items()
+                }
+                yield {"axis": axis, "where": {axis: name, **given, **where}, "record": self._found[key]}
+
+    def of_functions(self, experiment: Experiment, files: list[str]) -> Iterator[dict[str, Any]]:
+        """Those that make its numbers. A file that a value names concerns only the cells with that value."""
+        sources = [source for source in (experiment.function, *experiment.once) if not is_built_in(source)]
+        for source in sources:
+            self._add(source, record := _function(experiment, source, files))
+            yield {"axis": source, "where": {}, "record": record}
+        points = [{axis: value} for axis, values in experiment.grid.items() for value in values]
+        for where in [{}, *points] if sources else ():
+            if own := _with_files(record, where or experiment.arguments):
+                yield {"axis": f"the files in {''.join(where) or 'arguments'}", "where": where, "record": own}
+
+    def _add(self, key: str, record: dict[str, Any]) -> None:
         """One worker may run all of the config's code, and Python has one module of each name."""
+        self._found[key] = record
         records = [record for record in self._found.values() if record.get("roots")]
         files = {file for record in records for file in record["files"]}
         roots = sorted({root for record in records for root in record["roots"]})
@@ -109,3 +156,8 @@ class Records:
             )
             if len(found := [path for path in paths if path in files]) > 1:
                 raise ValueError(f"`import {name}` could mean {found[0]} or {found[1]}; rename one of them")
+
+
+def _axis(key: str, parameter: str, axes: Mapping[str, Mapping[str, Any]]) -> str:
+    is_taken = parameter in axes and axes[parameter]["of"] != key
+    return f"{key.partition('_')[0]}_{parameter}" if is_taken else parameter

@@ -1,4 +1,4 @@
-"""One entry of the `custom` section, tried before any cell runs: is it right, and what does it use?"""
+"""A user's function, tried before any cell runs: is it right, and what does it use?"""
 
 import glob
 import importlib
@@ -8,67 +8,109 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gpexp.pipeline.custom import importing, libraries, needs, watch
 from gpexp.pipeline.custom.mentions import UNWATCHED, mentioned
 from gpexp.pipeline.custom.sources import Imports, imports_of, is_own, read_files, roots_from, state_of
-from gpexp.studies.kind import Role, Tried
+from gpexp.studies.calling import taken
+from gpexp.studies.common.keys import spelled, suggest, texts_in
+from gpexp.studies.experiment import Experiment
+from gpexp.studies.roles import Role, Tried
 
-LOG = Path("results/logs/custom.log")
+Record = dict[str, Any]
 
 
-def examine(
-    role: Role, name: str, entry: dict[str, Any], given: Mapping[str, Any], twice: bool
-) -> dict[str, Any]:
-    """The entry's record. `twice` also tests that a second trial gives the same."""
-    place = f"custom.{role.name}.{name}" + "".join(f" with {key} {value}" for key, value in given.items())
-    try:
+def of_entry(
+    role: Role,
+    name: str,
+    entry: Record,
+    given: Mapping[str, Any],
+    parameters: Mapping[str, Any],
+    *,
+    twice: bool,
+) -> Record:
+    """Of a name in the `custom` section. `twice` also tests that a second trial gives the same."""
+    at = ", ".join(f"{key} {spelled(value)}" for key, value in {**given, **parameters}.items())
+    place = f"custom.{role.name}.{name}" + f" with {at}" * bool(at)
+
+    def trial(function: Callable[..., Any]) -> Tried:
+        return role.trial(importing.with_parameters(function, parameters), *given.values())
+
+    attempt = partial(_try, entry, partial(_admit, role, parameters), trial, role.is_tried_on_toy)
+    with _within(place):
         if "function" not in entry:
             assert role.read
             tried = role.read(entry)
             return {"data": entry, "digest": tried.digest, **tried.facts}
-        record, tried = _try(role, entry, given)
+        record, tried = attempt()
         if scratch := record["scratch"]:  # a cache that it has just filled is data from now on
-            record = _try(role, entry, given)[0]
+            record = attempt()[0]
             record["scratch"] = [name for name in record["scratch"] if name in scratch]
-        if twice and tried.digest and tried.digest != _try(role, entry, given)[1].digest:
+        if twice and tried.digest and tried.digest != attempt()[1].digest:
             if not role.is_tried_on_toy:
-                raise ValueError(
-                    "two calls gave different numbers, and so would two workers; give it a fixed seed"
+                advice = (
+                    "draw only from a parameter rng"
+                    if "rng" in (*role.parameters, *role.optional)
+                    else "give it a fixed seed"
                 )
+                raise ValueError(f"two calls gave different numbers, and so would two workers; {advice}")
             print(f"gpexp: warning: {place} does not repeat its numbers; draw only from rng", file=sys.stderr)
         return record
+
+
+def of_function(experiment: Experiment, source: str, files: Sequence[str] = ()) -> Record:
+    """It is imported but not called, which could take hours. So its data is what its source names."""
+    with _within(source):
+        return _try({"function": source, "files": files}, partial(_admit_by_name, experiment, source))[0]
+
+
+def with_files(record: Record, value: Any) -> Record | None:
+    """For the files, and the folders with a / in their name, that a value names; None if there are none."""
+    paths = [
+        text for text in texts_in(value) if os.path.isfile(text) or ("/" in text and os.path.isdir(text))
+    ]
+    files = sorted(_listed([path for path in paths if path.strip("./")]))
+    return record | {"files": files, "digest": read_files(files)[1]} if files else None
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise ValueError(
-            f"{place}: {f'{error.filename}: {error.strerror}' if error.filename else error}"
-        ) from None
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        raise ValueError(f"{place}: {cause}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from None
 
 
-def _try(role: Role, entry: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[dict[str, Any], Tried]:
-    source, (place, _, name) = entry["function"], entry["function"].rpartition(":")
-    if is_file := place.endswith(".py"):
-        place = os.path.relpath(os.path.expanduser(place))
-        source = f"{place}:{name}"
-    folders = list(dict.fromkeys([os.path.dirname(place) or "."] * is_file + ["."]))
+def _try(
+    entry: Mapping[str, Any],
+    admit: Callable[[Any, str], Record],
+    trial: Callable[[Any], Tried] | None = None,
+    is_toy: bool = False,
+) -> tuple[Record, Tried]:
+    source, folders = importing.located(entry["function"])
+    place, _, name = source.rpartition(":")
+    is_file = place.endswith(".py")
     roots = roots_from(folders)
     named = imports_of([place] * is_file, [place] * (not is_file), roots)
     _refuse_shadows(named)
-    tried, release, start = Tried({}, ""), {}, time.time_ns()
+    tried, release, start = Tried({}), {}, time.time_ns()
     with _afresh(folders, named) as loaded, _watched(roots) as events:
-        with _blaming(place):
+        with importing.blaming(place):
             function = importing.function_of(source)
-            _check_signature(function, name, role.parameters)
+            facts = admit(function, name)
             if not named.files:
                 release = {"release": importing.release_of(source)}
         # What fails on a toy may work on the study's own problems. If not, their cells say so.
-        with _blaming(place, function, excused=role.is_tried_on_toy):
-            tried = role.trial(function, *given.values())
+        with importing.blaming(place, function, excused=is_toy):
+            tried = trial(function) if trial else tried
     learnt = needs.learnt(source)
     by_name = [place] * (not is_file) + [event.name for event in events if event.action == "import"]
     searched = [*roots, *sorted(loaded.roots)]
@@ -77,7 +119,7 @@ def _try(role: Role, entry: Mapping[str, Any], given: Mapping[str, Any]) -> tupl
     paths = (paths | learnt.paths) - scratch | _listed(entry.get("files", ()))
     scripts = [path for path in paths if path.endswith(".py") and not os.path.isabs(path)]
     code = imports_of([*named.files, *loaded.files, *scripts], by_name, searched)
-    if code.packages & UNWATCHED:
+    if code.packages & UNWATCHED or not trial:
         made = {event.name for event in events if event.action in watch.WRITING}
         paths |= {path for path in mentioned(code.files) - made if os.stat(path).st_mtime_ns < start}
     files = sorted(code.files | {*filter(os.path.isfile, paths)})
@@ -93,7 +135,7 @@ def _try(role: Role, entry: Mapping[str, Any], given: Mapping[str, Any]) -> tupl
         "packages": sorted(code.packages),
         "libraries": libraries.versions(code.packages),
     }
-    return {**record, **release, **tried.facts}, tried
+    return {**record, **release, **facts, **tried.facts}, tried
 
 
 @contextmanager
@@ -132,13 +174,12 @@ def _refuse_shadows(named: Imports) -> None:
 @contextmanager
 def _afresh(folders: list[str], named: Imports) -> Iterator[Imports]:
     """Leaves the process and the folder as they were, and gives the user's modules that were imported."""
-    importing.forget(named.modules)
-    before, path, bytecode = {*sys.modules}, sys.path[:], sys.dont_write_bytecode
-    sys.path[:0], sys.dont_write_bytecode = map(os.path.abspath, folders), True
+    importing.forget(named.modules, files=True)
+    before = {*sys.modules}
     importlib.invalidate_caches()
     loaded = Imports(set(), set(), set(), set())
     try:
-        with redirect_stdout(io.StringIO()):
+        with importing.on_path(folders), redirect_stdout(io.StringIO()):
             yield loaded
     finally:
         for name in {*sys.modules} - before:
@@ -149,43 +190,57 @@ def _afresh(folders: list[str], named: Imports) -> Iterator[Imports]:
                 loaded.roots.add(os.path.relpath(Path(file).parents[depth]))
                 loaded.modules.add(name.partition(".")[0])
         importing.forget(named.modules | loaded.modules, files=True)
-        sys.path[:], sys.dont_write_bytecode = path, bytecode
 
 
-@contextmanager
-def _blaming(place: str, function: Any = None, *, excused: bool = False) -> Iterator[None]:
-    """An exception becomes one line. gpexp's own complaints are that already."""
-    home = getattr(inspect.getmodule(function), "__file__", None) if function else None
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        line = importing.line_of(error, lambda file: file == home or is_own(file))
-        if line is None and isinstance(error, TypeError | ValueError):
-            raise
-        if line is None and isinstance(error, ModuleNotFoundError):
-            raise ValueError(f"there is no module {error.name}; for a file, write {place}.py") from None
-        if not excused:
-            message = f"{line or place}: {importing.summary_of(error)}"
-            with suppress(OSError):
-                LOG.parent.mkdir(parents=True, exist_ok=True)
-                LOG.write_text(importing.traceback_of(error), encoding="utf-8")
-                message += f" (the traceback is in {LOG})"
-            raise ValueError(message) from None
-
-
-def _check_signature(function: Callable[..., Any], name: str, parameters: tuple[str, ...]) -> None:
+def _admit(
+    role: Role, parameters: Mapping[str, Any], function: Callable[..., Any], name: str
+) -> dict[str, Any]:
     try:
         signature = inspect.signature(function)
     except ValueError:  # compiled code may not say
-        return
-    wanted = f"{name} must take ({', '.join(parameters)})"
+        return {"takes": []}
+    takes = taken(function, role.optional, ["rng"] * ("rng" in role.optional))
+    wanted = f"{name} must take ({', '.join([*role.parameters, *parameters])})"
     found = f"not ({', '.join(signature.parameters)})"
     try:
-        bound = signature.bind(*parameters)
+        bound = signature.bind(*role.parameters, **dict.fromkeys([*parameters, *takes]))
     except TypeError:
         raise ValueError(f"{wanted}, {found}") from None
-    if any(key in parameters and key != value for key, value in bound.arguments.items()):
+    if any(key in role.parameters and key != value for key, value in bound.arguments.items()):
         raise ValueError(f"{wanted} in that order, {found}")
+    return {"takes": takes, "parameters": dict(parameters)}
+
+
+def _admit_by_name(
+    experiment: Experiment, source: str, function: Callable[..., Any], name: str
+) -> dict[str, Any]:
+    """It must be given all that it needs. That of a repeat must also take all that the config gives."""
+    signature, is_main = inspect.signature(function), source == experiment.function
+    if source in map(experiment.extras.get, ("plot", "table")):
+        given, positional, offered = [], [None], []
+    else:
+        given, positional = [*experiment.arguments, *experiment.grid], []
+        offered = ["seed", *("rng", experiment.repeat) * is_main]
+    takes = taken(function, given, offered)
+    if is_main and (unused := [key for key in given if key not in (*takes, "seed")]):
+        others = [key for key in signature.parameters if key not in takes]
+        raise ValueError(
+            f"{name} has no parameter {unused[0]}" + f"; {suggest(unused[0], others)}" * bool(others)
+        )
+    if is_main and "seed" in takes and experiment.repeats > 1 and not {"rng", experiment.repeat} & {*takes}:
+        raise ValueError(
+            f"{name} would get the same seed in every repeat; let it take rng, or list seeds instead"
+        )
+    try:
+        signature.bind(*positional, **dict.fromkeys(takes))
+    except TypeError as error:
+        wanted = (
+            "only the study's dataset"
+            if positional
+            else f"any of {', '.join(dict.fromkeys(given + offered))}"
+        )
+        raise ValueError(f"{name} cannot be called ({error}); it may take {wanted}") from None
+    return {"takes": takes}
 
 
 def _listed(patterns: list[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""One cell: its draws or trials as tasks, and their results in one file."""
+"""One cell: its repeats as tasks, and their results in one file."""
 
 import json
 import math
@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import dask
-import numpy as np
 
 from gpexp.io import netcdf
 from gpexp.pipeline.custom.parcel import accept, pack
 from gpexp.pipeline.execution import workspace
+from gpexp.pipeline.execution.layout import first, joined
 from gpexp.pipeline.execution.worker import Share, run_task, versions_here
 from gpexp.pipeline.planning.cells import Cell
 from gpexp.schema import FORMAT
+from gpexp.studies.calling import Variable
 
 Report = Callable[[str], None]
 
@@ -28,17 +29,11 @@ def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share],
 
     What a shorter cell on disk holds is left out.
     """
-    first = sum(len(share.results) for share in _stored_shares(cell)[1:])
-    size = math.ceil((cell.repeats - first) / (max(threads, 1) * math.ceil(_TASKS / max(threads, 1))))
-    parts = [range(start, min(start + size, cell.repeats)) for start in range(first, cell.repeats, size)]
-    values = cell.kind.with_data(cell.values)
-    if cell.kind.is_extendable:
-        del values[cell.kind.count]
-    parcel = pack(cell)
-    if parcel and not any("function" in record for record in parcel.records.values()):
-        values["custom"], parcel = parcel.records, None  # mere data needs no process to itself
-    task = partial(run_task, cell.modules, cell.code, values, parcel)
-    return task, [*parts] if first else [None, *parts]
+    done = len(stored.variables[cell.repeat].values) if (stored := _stored(cell)) else 0
+    size = math.ceil((cell.repeats - done) / (max(threads, 1) * math.ceil(_TASKS / max(threads, 1))))
+    parts = [range(start, min(start + size, cell.repeats)) for start in range(done, cell.repeats, size)]
+    task = partial(run_task, cell, cell.code, cell.arguments(), pack(cell))
+    return task, [None, *parts] if cell.functions[1:] and not done else [*parts]
 
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:
@@ -59,16 +54,11 @@ def compute_here(path: str, threads: str, *, report: Report) -> None:
 def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
     for warning in sorted({warning for share in shares for warning in share.warnings})[:3]:
         report(f"warning: {warning}")
-    tasks = (
-        f"from_{share.first}" if place or shares[0].first else "once" for place, share in enumerate(shares)
-    )
-    accept(cell, [(task, share.receipt) for task, share in zip(tasks, shares, strict=True) if share.receipt])
-    if first := shares[0].first:
-        shares = [*_stored_shares(cell, first), *shares]
-    once, *repeats = shares
-    rows = [row for share in repeats for row in share.results]
-    if len(rows) != cell.repeats:
-        raise OSError(f"the earlier {cell.kind.count} of this cell have gone from the disk; run again")
+    accept(cell, [("once" if s.first is None else f"from_{s.first}", s.receipt) for s in shares if s.receipt])
+    if done := shares[0].first:
+        if not (stored := _stored(cell)) or len(stored.variables[cell.repeat].values) < done:
+            raise OSError(f"the earlier {cell.repeat}s of this cell have gone from the disk; run again")
+        shares = [stored._replace(variables=first(stored.variables, cell.repeat, done)), *shares]
     if mixed := _mixed(share.provenance for share in shares):
         raise ValueError(f"{cell.label}: its parts were computed with {mixed[0]}; give all workers the same")
     attributes = netcdf.pooled(share.provenance for share in shares) | {
@@ -76,15 +66,13 @@ def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
         "settings": json.dumps(cell.values),
         "cpu_seconds": sum(share.cpu_seconds for share in shares),
     }
-    constants, inner = dict(once.results[0]), cell.kind.inner
-    with netcdf.create(Path(cell.path), attributes, cell.kind.long_names) as file:
-        file.coordinate(cell.kind.repeat, np.arange(cell.repeats))
-        for name in inner:
-            file.coordinate(name, constants.pop(name))
-        for name, values in constants.items():
-            file.put(name, inner, values)
-        for name, value in rows[0].items():
-            file.put(name, (cell.kind.repeat, *inner[: np.ndim(value)]), [row[name] for row in rows])
+    try:
+        variables = joined([share.variables for share in shares], cell.repeat)
+    except ValueError as error:
+        raise ValueError(f"{cell.label}: {error}") from None
+    with netcdf.create(Path(cell.path), attributes, {}) as file:
+        for name, variable in variables.items():
+            file.put(name, *variable)
     workspace.keep(Path(cell.path))
 
 
@@ -98,19 +86,17 @@ def _mixed(origins: Iterable[Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def _stored_shares(cell: Cell, most: int | None = None) -> list[Share]:
-    """The part that is computed once, and the first repeats, from the cell that this one continues."""
+def _stored(cell: Cell) -> Share | None:
+    """The cell that this one continues."""
     if (earlier := cell.beginning()) is None:
-        return []
+        return None
     try:
         variables, attributes = netcdf.read(Path(earlier.path))
     except netcdf.DamagedError:
         Path(earlier.path).unlink()
-        return _stored_shares(cell, most)
+        return _stored(cell)
     if _mixed([attributes, versions_here(cell.modules)]):
-        return []
-    repeat = cell.kind.repeat
-    constants = {name: values for name, (along, values) in variables.items() if repeat not in along}
-    columns = {name: values for name, (along, values) in variables.items() if repeat in along}
-    rows = [{name: columns[name][i] for name in columns if name != repeat} for i in columns[repeat][:most]]
-    return [Share([constants], attributes["cpu_seconds"], [], attributes), Share(rows, 0, [], {})]
+        return None
+    return Share(
+        {k: Variable(*each) for k, each in variables.items()}, attributes["cpu_seconds"], [], attributes
+    )

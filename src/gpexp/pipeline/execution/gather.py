@@ -1,52 +1,48 @@
 """The cells of a study, one at a time, into one labelled file."""
 
 import json
-from collections import defaultdict
+import os
 from collections.abc import Iterator, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpexp.io import netcdf
-from gpexp.pipeline.planning.cells import Cell, Study
+from gpexp.pipeline.execution.layout import Layout, first, within
+from gpexp.pipeline.planning.cells import Cell, Place, Study
 from gpexp.schema import FORMAT
-from gpexp.studies.registry import KINDS
+from gpexp.studies.calling import Variable, Variables, apart_from, call, variables_of
+from gpexp.studies.common.keys import labels
+from gpexp.studies.experiment import built_in
+
+_MOST_HELD = 10**8  # bytes of cells; more are read a second time instead
 
 
 def gather(recipe_file: str, output: str) -> None:
+    """A first pass learns the variables and coordinates of all cells, and a second writes them."""
     recipe = Path(recipe_file)
-    study = Study(KINDS[recipe.parent.name], recipe.stem, json.loads(recipe.read_text())["settings"])
-    axes = tuple(study.axes)
-    scoring = import_module(study.kind.module("scores")) if study.kind.has_scores else None
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(study.shape[:-1]))  # over the seeds
-    versions: dict[str, str] = {}
+    study = Study(recipe.parent.name, recipe.stem, json.loads(recipe.read_text())["settings"])
+    experiment, origins = study.experiment, list[Mapping[str, Any]]()
+    is_small = sum(os.path.getsize(cell.path) for cell in study.cells) < _MOST_HELD
+    try:
+        held = list(_parts(study, origins)) if is_small else None
+        layout = Layout(held or _parts(study, origins), [*study.axes, experiment.repeat])
+    except ValueError as error:
+        raise ValueError(f"{study.section}.{study.name}: {error}") from None
     attributes = {"gpexp_format": FORMAT, "study": study.name, "settings": json.dumps(study.settings)}
     if uses := study.settings.get("custom"):
         attributes["custom"] = json.dumps([_provenance_of(use) for use in uses])
-    with netcdf.create(Path(output), attributes, study.kind.long_names) as file:
-        for axis in axes:
-            file.coordinate(axis, study.axes[axis])
-        for index, (variables, origin) in zip(
-            np.ndindex(study.shape), _contents(study, scoring), strict=True
-        ):
-            versions = netcdf.pooled([versions, origin])
-            for name, (dimensions, values) in variables.items():
-                if dimensions == (name,):
-                    if not any(index):
-                        file.coordinate(name, values)
-                    continue
-                depth = study.kind.depths.get(name, len(axes) - (study.kind.repeat not in dimensions))
-                if not any(index[depth:]):
-                    file.put(name, (*axes[:depth], *dimensions), values, at=index[:depth])
-            if scoring and origin:
-                for name, part in scoring.tally(_values(variables)).items():
-                    totals[name][index[:-1]] += part
-        if scoring:
-            for name, values in scoring.scores(**totals).items():
-                file.put(name, axes[:-1], values)
-        file.annotate(versions)
+    names = {k: v for k, v in experiment.long_names.items() if k not in study.settings.get("parameters", ())}
+    with netcdf.create(Path(output), attributes | netcdf.pooled(origins), names) as file:
+        for name, (_, values, own) in layout.coordinates.items():
+            file.coordinate(name, labels(study.axes[name]) if name in study.axes else values, own)
+        for name, column in layout.columns.items():
+            shape = {dimension: layout.sizes[dimension] for dimension in column.dimensions}
+            file.declare(name, shape, column.dtype, column.attributes, study.axes, has_gaps=column.has_gaps)
+        for part in held or _parts(study, []):
+            for block in layout.blocks(part):
+                file.write(*block)
 
 
 def _provenance_of(use: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,38 +50,58 @@ def _provenance_of(use: Mapping[str, Any]) -> dict[str, Any]:
     return use["where"] | {key: use["record"][key] for key in keys if key in use["record"]}
 
 
-def _contents(study: Study, scoring: Any) -> Iterator[netcdf.Contents]:
-    """At each point of the grid. A gap has the variables of a cell, all missing, and no origin."""
-    repeats = study.settings[study.kind.count]
-    for place in study.grid:
-        variables, origin = _read((place or next(filter(None, study.grid))).cell, repeats)
+def _parts(study: Study, origins: list[Mapping[str, Any]]) -> Iterator[Variables]:
+    """With the places of the axes' values for coordinates. The versions behind each cell go to the list."""
+    yield {axis: Variable((axis,), np.arange(len(values)), {}) for axis, values in study.axes.items()}
+    owners = {axis: entry["of"] for axis, entry in study.settings.get("parameters", {}).items()}
+    scores, done, seeds = study.experiment.extras.get("scores"), set(), []
+    for index, place in zip(np.ndindex(study.shape), study.grid, strict=True):
         if place is None:
-            for name, (dimensions, values) in variables.items():
-                if dimensions != (name,):
-                    missing = "" if values.dtype.kind in "UO" else np.nan
-                    variables[name] = dimensions, np.full_like(values, missing)
-            origin = {}
-        elif place.reference:
-            reference, its_origin = _read(place.reference, place.reference.repeats)
-            for name, value in scoring.against(place.cell.values, _values(reference)).items():
-                variables[name] = (), np.asarray(value, dtype=float)
-            origin = netcdf.pooled([origin, its_origin])
-        yield variables, origin
+            continue
+        at = dict(zip(study.axes, index, strict=True))
+        variables = apart_from(_contents(study, place, origins), {k: study.axes[k][i] for k, i in at.items()})
+        groups: dict[tuple[str, ...], Variables] = {}
+        for name, variable in variables.items():
+            attributes = dict(variable.attributes)
+            takes = attributes.pop("takes", None)  # a function that is called once says which arguments
+            axes = tuple(axis for axis in at if takes is None or owners.get(axis, axis) in takes.split())
+            if variable.dimensions != (name,) and (key := (name, axes, *map(at.get, axes))) not in done:
+                groups.setdefault(axes, {})[name] = variable._replace(attributes=attributes)
+                done.add(key)
+        coordinates = {name: each for name, each in variables.items() if each.dimensions == (name,)}
+        for axes, group in groups.items():
+            yield within(coordinates | group, {axis: at[axis] for axis in axes})
+        if scores:
+            seeds.append(variables)
+            if at.pop("seed") == study.shape[-1] - 1:
+                pooled = {name: np.array([each[name].values for each in seeds]) for name in _shared(seeds)}
+                yield within(variables_of(call(built_in(scores), pooled)), at)
+                seeds.clear()
 
 
-def _values(variables: Mapping[str, tuple[Any, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: values for name, (_, values) in variables.items()}
+def _shared(cells: list[Variables]) -> set[str]:
+    shapes = [{(name, variable.values.shape) for name, variable in cell.items()} for cell in cells]
+    return {name for name, _ in set.intersection(*shapes)}
 
 
-def _read(cell: Cell, repeats: int) -> netcdf.Contents:
+def _contents(study: Study, place: Place, origins: list[Mapping[str, Any]]) -> Variables:
+    variables = _read(place.cell, origins)
+    if place.reference:
+        reference = {name: each.values for name, each in _read(place.reference, origins).items()}
+        against = built_in(study.experiment.extras["against"])
+        found = variables_of(call(against, {**place.cell.values, "reference": reference}))
+        for name, new in found.items():  # a number has the axes of the one that it replaces
+            variables[name] = new if new.dimensions else new._replace(attributes=variables[name].attributes)
+    return variables
+
+
+def _read(cell: Cell, origins: list[Mapping[str, Any]]) -> Variables:
     """As far as the study asks: the cell on disk may be longer."""
-    cell = cell.stored_or_self()
+    path = Path(cell.stored_or_self().path)
     try:
-        variables, origin = netcdf.read(Path(cell.path))
+        variables, origin = netcdf.read(path)
     except netcdf.DamagedError as error:
-        Path(cell.path).unlink()
+        path.unlink()
         raise OSError(f"{error}; it has been removed, and the next run computes it again") from None
-    return {
-        name: (dimensions, values[:repeats] if cell.kind.repeat in dimensions else values)
-        for name, (dimensions, values) in variables.items()
-    }, origin
+    origins.append(netcdf.pooled([origin]))
+    return first({name: Variable(*each) for name, each in variables.items()}, cell.repeat, cell.repeats)

@@ -82,7 +82,7 @@ def _guess(output: str, rule: str) -> Guess:
         return Guess(_DRAWING_SECONDS, (rule,))
     with suppress(Exception):  # the cell's own job will say what is wrong
         cell = Cell.at(Path(output))
-        names = [value for axis in cell.kind.axes if isinstance(value := cell.values[axis], str)]
+        names = [value for value in cell.point.values() if isinstance(value, str)]
         return Guess(resources.seconds(Path(output)), (f"{rule} {names}", f"{rule} {names[-1:]}", rule))
     return Guess(0, ())
 

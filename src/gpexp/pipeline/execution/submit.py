@@ -100,4 +100,4 @@ async def _show_progress(
         left = sum(len(part or ()) for future, part in parts.items() if not future.done())
         advance(sum(future.done() for future in parts) / (len(parts) + 1))  # saving is still to come
         if second % _PROGRESS_SECONDS == 0:
-            report(f"{cell.label}: {cell.repeats - left} of {cell.repeats} {cell.kind.repeat}s done")
+            report(f"{cell.label}: {cell.repeats - left} of {cell.repeats} {cell.repeat}s done")

@@ -1,6 +1,7 @@
 """The files that a config asks for, as the Snakefile needs them."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from gpexp.pipeline.execution import stamps
 from gpexp.pipeline.execution.actions import MODULES
 from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
 from gpexp.pipeline.planning.fingerprint import digest, fingerprint
+from gpexp.studies.experiment import is_built_in
 
 STYLE, TARGETS = RECIPES / "style.json", RECIPES / "targets.json"
 REPORT = Path("results/report.html")
@@ -24,12 +26,17 @@ def files_of(kind: str, study: str) -> list[str]:
     return [f"results/{kind}/{study}.nc", *figures, f"results/tables/{kind}_{study}.csv"]
 
 
+def _modules(study: Study, *extras: str) -> list[str]:
+    sources = (study.experiment.extras.get(name, "") for name in extras)
+    return [source.partition(":")[0] for source in sources if is_built_in(source)]
+
+
 class Plan:
     """An output's *origin* is a digest of all that decides it, which its stamp is compared with."""
 
     def __init__(self, studies: Sequence[Study], styles: Sequence[str] = ()) -> None:
         self.styles = styles
-        self.studies = {(study.kind.name, study.name): study for study in studies}
+        self.studies = {(study.section, study.name): study for study in studies}
         self.targets = sorted({study.target for study in studies if study.target})
 
     def outputs(self, target: str | None = None) -> list[str]:
@@ -84,7 +91,13 @@ class Plan:
 
     def summary_origin(self, wildcards: Any) -> str:
         study = self.study(wildcards.kind, wildcards.study)
-        return self._origin([study.recipe_path, STYLE], MODULES["summarise"], study.kind.module("summary"))
+        code = MODULES["summarise"], *_modules(study, "table")
+        return digest(self._origin([study.recipe_path, STYLE], *code) + study.drawing)
+
+    def caption(self, wildcards: Any) -> str:
+        """As reStructuredText, in which a user's words stay text."""
+        caption = self.study(wildcards.kind, wildcards.study).experiment.caption
+        return re.sub(r"([\\*`_|])", r"\\\1", " ".join(caption.split()))
 
     def figure_origin(self, wildcards: Any) -> str:
         exhibit = PUBLISHED[wildcards.name]
@@ -112,16 +125,13 @@ class Plan:
             recipes |= {cell.recipe_path: cell.recipe for cell in study.asked}
             recipes[study.recipe_path] = json.dumps(
                 {
-                    "settings": study.settings,
+                    "settings": dict(sorted(study.settings.items())),
                     "cells": digest(repr([cell.path for cell in study.asked])),
                     "code": fingerprint(
-                        MODULES["gather"],
-                        *[study.kind.module("scores")] * study.kind.has_scores,
-                        wording=False,
+                        MODULES["gather"], *_modules(study, "against", "scores"), wording=False
                     ),
-                    "variables": digest(repr((study.kind.long_names, study.kind.depths))),
+                    "variables": digest(repr(study.experiment.long_names)),
                 },
-                sort_keys=True,
             )
         return recipes
 

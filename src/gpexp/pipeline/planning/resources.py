@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpexp.pipeline.planning.cells import Cell
-from gpexp.studies.kind import MB, SECOND, Cost
-from gpexp.studies.registry import KINDS
+from gpexp.studies.cost import MB, SECOND, Cost
 
 _MORE_TIME, _MORE_ARRAYS = 1.6, 1.5  # than is expected
 _JOB_SECONDS, _CELL_SECONDS = 4, 6  # to start Snakemake; and for each cell, Snakemake again and a process
-REPEATED_SECONDS = 20  # a first trial that is shorter may be made twice, to time it without compiling
 _TO_SAVE = 1000  # operations for a double
 _LEAST_MINUTES = 2  # Python may be slow to start from a network file system
 _PROCESS_MB = 400  # Python with numpy, scipy and netCDF, and room for more
@@ -50,8 +48,6 @@ def runtime(paths: Iterable[Path]) -> int:
     for path in paths:
         repeats, cost = _size(path)
         work += _CELL_SECONDS + (cost.setup + math.ceil(repeats / _threads(path)) * cost.operations) / SECOND
-        if "cpu_seconds" in KINDS[path.parent.name].variables and cost.operations < REPEATED_SECONDS * SECOND:
-            work += cost.operations / SECOND
         compiling = max(compiling, cost.compiling / SECOND)
     return max(math.ceil((_MORE_TIME * (_JOB_SECONDS + work) + compiling) / 60), _LEAST_MINUTES)
 
@@ -68,5 +64,5 @@ def _size(path: Path) -> tuple[int, Cost]:
 @lru_cache(maxsize=2**15)
 def _size_at(path: str) -> tuple[int, Cost]:
     cell = Cell.at(Path(path))
-    cost = cell.kind.cost(cell.kind.with_data(cell.values))
+    cost = cell.cost()
     return cell.repeats, cost + Cost(_TO_SAVE * cost.results, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from gpexp.studies.kind import Tried
+from gpexp.studies.roles import Tried
 
 
 def classifier_of(function: Callable[[], Any], seed: int) -> Any:
@@ -29,4 +29,4 @@ def classifier_of(function: Callable[[], Any], seed: int) -> Any:
 
 def try_classifier(function: Callable[[], Any]) -> Tried:
     classifier_of(function, 0)
-    return Tried({}, "")
+    return Tried({})

@@ -1,9 +1,10 @@
 """What one fold costs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gpexp.studies.classification.checks import GPS
-from gpexp.studies.common.datasets import of_cell
+from gpexp.checks import Array, Indices
+from gpexp.studies.classification.definition import GPS
+from gpexp.studies.common.datasets import examples
 from gpexp.studies.common.fit_cost import (
     SCIKIT_LEARN,
     models,
@@ -12,7 +13,8 @@ from gpexp.studies.common.fit_cost import (
     of_search,
     usual_samples,
 )
-from gpexp.studies.kind import MB, SECOND, Cost, Values
+from gpexp.studies.cost import MB, SECOND, Cost
+from gpexp.studies.roles import written
 
 
 class _Tuning(NamedTuple):
@@ -36,12 +38,15 @@ _TUNING = {
 }
 
 
-def cost(cell: Values) -> Cost:
-    """In a study with `sizes`, the fit takes only the cell's `n` rows."""
-    (X, y), name, folds = of_cell(cell), cell["classifier"], cell["folds"]
+def cost(dataset: str, classifier: Any, folds: int, n: int | None = None, data: Any = None) -> Cost:
+    return _of_fold(*examples(dataset, data), written(classifier), folds, n).timed()
+
+
+def _of_fold(X: Array, y: Indices, name: str, folds: int, size: int | None) -> Cost:
+    """In a study with `sizes`, the fit takes only so many rows."""
     tested = len(X) // folds
-    n = min(cell.get("n", len(X)), len(X) - tested)
-    is_dealt = "n" in cell and len(X) > 3000  # otherwise the folds are balanced a row at a time
+    n = min(size or len(X), len(X) - tested)
+    is_dealt = size and len(X) > 3000  # otherwise the folds are balanced a row at a time
     data = SCIKIT_LEARN + Cost(2000 * X.size + (not is_dealt) * 4e5 * len(X) * folds, 8 * X.size)
     if name not in GPS:
         fixed, rate, power = _TUNING.get(name, _FOREST)

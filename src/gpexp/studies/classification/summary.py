@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from gpexp.plots import style
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.names import label
+from gpexp.plots.tables import frame
 from gpexp.studies.classification import curves
 
 SCORES = {"error_rate": "error rate", "log_loss": "log loss"}
@@ -31,11 +32,11 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:
-    columns, axes = _means(results), list(_AXES)
+    columns = _means(results)
     if "n" in results.dims:
-        columns, axes = columns.assign(curves.standard_errors(results, list(SCORES))), [*axes, "n"]
+        columns = columns.assign(curves.standard_errors(results, list(SCORES)))
     columns = columns.assign(mean_cpu_seconds=results.cpu_seconds.mean(("seed", "fold")))
-    return columns.merge(results[["rows", "features"]]).to_dataframe(axes).reset_index()
+    return frame(columns.merge(results[["rows", "features"]]), _AXES, ["n"])
 
 
 def plot(results: xr.Dataset, view: View) -> Figure:

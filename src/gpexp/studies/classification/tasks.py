@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -12,37 +11,44 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gpexp.studies.classification import subsets
+from gpexp.studies.classification import folding, subsets
 from gpexp.studies.classification.contract import classifier_of
-from gpexp.studies.classification.folding import folds, splits
 from gpexp.studies.classification.rivals import fit_rival, log_loss
 from gpexp.studies.common import datasets
 from gpexp.studies.common.clock import cpu_time
+from gpexp.studies.roles import Own
 
 
-def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
-    X, y = datasets.of_cell(cell)
-    train, test = (splits if "n" in cell else folds)(X, y, cell["folds"], cell["seed"])[fold]
+def scores(
+    dataset: str,
+    classifier: str | Own,
+    folds: int,
+    seed: int,
+    fold: int,
+    n: int | None = None,
+    fit_intercept: bool = True,
+    data: Any = None,
+) -> dict[str, Any]:
+    X, y = datasets.examples(dataset, data)
+    train, test = (folding.splits if n else folding.folds)(X, y, folds, seed)[fold]
     if not len(test):
-        raise ValueError(f"{cell['dataset']} has too few distinct rows for {cell['folds']} folds")
-    if "n" in cell:
-        train = subsets.first(cell["n"], y, train, cell["seed"], fold)
+        raise ValueError(f"{dataset} has too few distinct rows for {folds} folds")
+    if n:
+        train = subsets.first(n, y, train, seed, fold)
     X = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(X[train]).transform(X)
     start = cpu_time()
-    if own := cell.get("custom", {}).get("classifier"):
-        model = classifier_of(own["function"], cell["seed"])
+    if isinstance(classifier, Own):
+        model = classifier_of(classifier.function, seed)
         model.fit(X[train], y[train])
         if not hasattr(model, "classes_"):
             model.classes_ = np.unique(y[train])
-    elif (name := cell["classifier"]).startswith("gp"):
+    elif classifier.startswith("gp"):
         gp = import_module("gpexp.estimators.classifier").GPClassifier  # rivals' cells do not depend on it
-        options = {"fit_intercept": cell["fit_intercept"], "random_state": cell["seed"]}
-        model = gp(method=name.removeprefix("gp_") if "_" in name else "auto", **options).fit(
-            X[train], y[train]
-        )
+        method = classifier.partition("_")[2] or "auto"
+        model = gp(method=method, fit_intercept=fit_intercept, random_state=seed).fit(X[train], y[train])
     else:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = fit_rival(name, X[train], y[train], cell["seed"], is_subset="n" in cell)
+            model = fit_rival(classifier, X[train], y[train], seed, is_subset=bool(n))
     loss, shares = log_loss(model, X[test], y[test]), np.unique(y[train], return_counts=True)[1] / len(train)
     return {
         "error_rate": np.mean(np.ravel(model.predict(X[test])) != y[test]),
@@ -53,6 +59,6 @@ def repeat(cell: Mapping[str, Any], fold: int) -> dict[str, Any]:
     }
 
 
-def once(cell: Mapping[str, Any]) -> dict[str, Any]:
-    rows, features = datasets.of_cell(cell)[0].shape
+def size(dataset: str, data: Any = None) -> dict[str, Any]:
+    rows, features = datasets.examples(dataset, data)[0].shape
     return {"rows": rows, "features": features}

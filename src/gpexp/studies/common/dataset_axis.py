@@ -5,7 +5,7 @@ from typing import Any
 
 from gpexp.studies.common.keys import COLUMNS, TABLE_FILE, mapping, named, one_of, suggest, text
 from gpexp.studies.common.names import names_in
-from gpexp.studies.kind import Values, deferred
+from gpexp.studies.experiment import Values, deferred
 
 DATASET = text("a name of up to 40 letters, digits and underscores", "[A-Za-z0-9_]{1,40}")
 FILES = named(
@@ -24,8 +24,7 @@ FILES = named(
     ),
 )
 
-with_examples = deferred("gpexp.studies.common.user_files", "with_examples")
-_examples = deferred("gpexp.studies.common.user_files", "examples")
+_examples = deferred("gpexp.studies.common.user_files:examples")
 
 
 def check_datasets(settings: dict[str, Any]) -> None:
@@ -39,6 +38,10 @@ def check_datasets(settings: dict[str, Any]) -> None:
         counts, needed = Counter(_examples(entry)[1].tolist()), max(settings.get("folds", 1), 5)
         if len(counts) < 2 or min(counts.values()) < needed:
             raise ValueError(f"{entry['path']} needs two or more classes, each of {needed} rows or more")
+
+
+def loading(settings: Values) -> dict[str, str]:
+    return {"load": "common.user_files:table"} if "files" in settings else {}
 
 
 def with_own_file(cell: Values) -> dict[str, Any]:

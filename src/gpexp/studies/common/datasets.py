@@ -2,11 +2,10 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module, util
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,6 +87,6 @@ def load(name: str) -> tuple[Array, Indices]:
     return X, y
 
 
-def of_cell(cell: Mapping[str, Any]) -> tuple[Array, Indices]:
+def examples(dataset: str, data: tuple[Array, Indices] | None) -> tuple[Array, Indices]:
     """The user's table if the cell came with one, and otherwise the benchmark set of its name."""
-    return cell["data"] if "data" in cell else load(cell["dataset"])
+    return data or load(dataset)

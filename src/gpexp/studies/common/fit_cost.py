@@ -1,6 +1,6 @@
 """What the classifier costs, for the kinds of study that fit it."""
 
-from gpexp.studies.kind import MB, SECOND, Cost
+from gpexp.studies.cost import MB, SECOND, Cost
 from gpexp.studies.orthant.cost import NUMBA, of_estimator
 
 SCIKIT_LEARN = Cost(0, 70 * MB, 2 * SECOND)  # to import it with pandas, and to read a data set

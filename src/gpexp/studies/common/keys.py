@@ -4,7 +4,8 @@ Each description completes the sentence "… must be", which is how errors are r
 """
 
 import difflib
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 Schema = dict[str, Any]
@@ -52,6 +53,22 @@ def set_of(item: Schema) -> Schema:
     return list_of(item, distinct=True) | ({"default": [item["default"]]} if "default" in item else {})
 
 
+def one_or_set_of(item: Schema) -> Schema:
+    """A setting that a list turns into an axis."""
+    return {"if": {"type": "array"}, "then": set_of(item), "else": item}
+
+
+def axes_of_any() -> Schema:
+    return named("a mapping from parameters to their values", PARAMETER, set_of(ANY))
+
+
+def study(axes: Mapping[str, Schema], others: Mapping[str, Schema], required: Iterable[str]) -> Schema:
+    """From the rule for one value on each axis, and those of the other keys."""
+    return mapping(
+        {**{axis: set_of(rule) for axis, rule in {**axes, "seed": SEED}.items()}, **others}, required
+    )
+
+
 def mapping(keys: Mapping[str, Schema], required: Iterable[str] = (), **more: Any) -> Schema:
     return {
         "description": "a mapping of settings",
@@ -78,6 +95,39 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
 
 
+def spelled(value: Any) -> str:
+    """Text as it is, a mapping by its `label` if it has one, and all else as in JSON."""
+    value = value.get("label", value) if isinstance(value, Mapping) else value
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def distinct(values: Sequence[Any]) -> list[Any]:
+    """Without repeats; and sorted, if they are numbers."""
+    if all(type(value) in (int, float) for value in values):
+        return sorted(dict.fromkeys(values))
+    return list({json.dumps(value, sort_keys=True): value for value in values}.values())
+
+
+def labels(values: Sequence[Any]) -> Sequence[Any]:
+    """An axis as a coordinate, which holds either numbers, booleans or text."""
+    sorts = {*map(type, values)}
+    if sorts == {bool} or (sorts <= {int, float} and all(type(v) is float or abs(v) < 2**63 for v in values)):
+        return values
+    return [*map(spelled, values)]
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(item)
+
+
+ANY: Schema = {"description": "any value but NaN", "any": True, "not": {"const": ".nan"}}
+PARAMETER = text("the name of a parameter in Python", r"[^\W\d]\w{0,59}")
+FUNCTION = text("file.py:name or package.module:name", r"(.+\.py|\w+(\.\w+)*):\w+")
+FILES = list_of(text("the path of a file or a folder"))
 SEED = whole(0, 2**63 - 1, default=0, description="a whole number from 0 to 2^63 - 1")
 REPEATS = whole(1, 100_000, default=100)
 BOOLEAN: Schema = {"description": "true or false", "type": "boolean"}

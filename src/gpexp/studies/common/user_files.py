@@ -61,27 +61,28 @@ def examples(entry: dict[str, Any]) -> tuple[Array, Indices]:
     return found.X, y
 
 
-def with_examples(cell: Mapping[str, Any]) -> dict[str, Any]:
-    """A cell's settings, with the rows of its table if that is the user's."""
-    return {**cell, "data": examples(cell["file"])} if "file" in cell else dict(cell)
+def table(file: dict[str, Any] | None = None) -> dict[str, Any]:
+    """A cell's further argument, if its data set is the user's."""
+    return {"data": examples(file)} if file else {}
 
 
-def with_points(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of a study or a cell, with the inputs that they name by a path."""
-    values, names = dict(settings), None
-    for key in ("inputs", "training_inputs"):
-        if "path" in (entry := values.get(key, {})):
+def points(inputs: Any = None, training_inputs: Any = None, true_values: str | None = None) -> dict[str, Any]:
+    """Those of a cell's two laws that name a file, with its rows."""
+    laws, names = {}, None
+    for key, entry in {"inputs": inputs, "training_inputs": training_inputs}.items():
+        if isinstance(entry, dict) and "path" in entry:
             columns = read(read_points, entry)
             with naming(Path(entry["path"])):
                 if columns.not_found:
                     raise ValueError(f"it has no column {columns.not_found[0]!r} to ignore")
                 arrays = {}
-                if key == "inputs" and "true_values" in values:
-                    arrays["values"], columns = _split(columns, values["true_values"])
+                if key == "inputs" and true_values is not None:
+                    arrays["values"], columns = _split(columns, true_values)
+                order = np.argsort(columns.names or range(columns.values.shape[1]))  # it pairs the two files
+                _stamp(entry, *arrays.values(), columns.values, order)
                 arrays["points"], names = columns.ordered_as(names), columns.names
-            _stamp(entry, *arrays.values())
-            values[key] = entry | arrays
-    return values
+            laws[key] = entry | arrays
+    return laws
 
 
 def _split(columns: Points, name: str) -> tuple[Array, Points]:

@@ -1,15 +1,17 @@
 """What one fixed design costs: its errors, its bounds, and its pointwise error."""
 
+from typing import Any
+
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.product_basis import growing_bases, has_product_basis
-from gpexp.studies.kind import MB, SECOND, Cost, Values
+from gpexp.studies.cost import MB, SECOND, Cost
 from gpexp.studies.learning_curves.cost import PRODUCT, of_errors, per_pair
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 
 _PROBES, _LINE = 4096, 161  # points, on which the region's bounds and the pointwise error are taken
 
 
-def cost(cell: Values) -> Cost:
+def cost(**cell: Any) -> Cost:
     problem, sizes = problem_of(cell), sizes_of(cell)
     n, errors = float(sizes[-1]), of_errors(problem, sizes)
     bounds = _of_bounds(problem, 2 * n + _PROBES, len(sizes))

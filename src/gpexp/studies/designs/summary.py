@@ -9,6 +9,7 @@ from gpexp.plots.facets import Facets, View, need
 from gpexp.plots.looks import ink
 from gpexp.plots.statistics import DRAWS
 from gpexp.plots.style import SIZE_LABEL, key
+from gpexp.plots.tables import frame
 from gpexp.studies.learning_curves.summary import GRID
 
 SIDES = {"training": "upper", "generalization": "lower", "entropic": "upper"}
@@ -59,4 +60,4 @@ def table(results: xr.Dataset) -> pd.DataFrame:
             ratio = slack(results, error, prefix)
             columns[f"{prefix}_{error}_least_slack"] = ratio.min([*DRAWS, "n"])
             columns[f"{prefix}_{error}_last_slack"] = ratio.isel(n=-1, drop=True).mean(DRAWS)
-    return xr.Dataset(columns).to_dataframe([*GRID, "design"]).reset_index()
+    return frame(columns, [*GRID, "design"])

@@ -1,6 +1,6 @@
 """What a worker computes for a fixed-design cell. Every design lies in the box [−3, 3] on each axis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from gpexp.distributions import Uniform
 from gpexp.regression.bounds.loads import fixed_bounds
 from gpexp.regression.errors.routes import check_size, design_errors, pointwise_errors
 from gpexp.streams import design_stream
+from gpexp.studies.calling import along
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 
 _EDGE, _PLACES = 3.0, 5
@@ -35,17 +36,14 @@ DESIGNS: dict[str, Callable[[int, int, np.random.Generator], Array]] = {
 }
 
 
-def repeat(cell: Mapping[str, Any], draw: int) -> dict[str, Any]:
+def errors(design: str, seed: int, draw: int, **cell: Any) -> dict[str, Any]:
     problem, sizes, dimension = problem_of(cell), sizes_of(cell), cell["dimension"]
     check_size(problem, sizes)
-    rng = design_stream(seed=cell["seed"], dimension=dimension, draw=draw)
-    X, line = DESIGNS[cell["design"]](int(sizes[-1]), dimension, rng), _LINE[:, None] * np.eye(1, dimension)
-    return {
+    rng = design_stream(seed=seed, dimension=dimension, draw=draw)
+    X, line = DESIGNS[design](int(sizes[-1]), dimension, rng), _LINE[:, None] * np.eye(1, dimension)
+    found = {
         **design_errors(problem, X, sizes),
         **fixed_bounds(problem, X, sizes, Uniform(-_EDGE, _EDGE)),
         "pointwise_error": pointwise_errors(problem, X, line, sizes),
     }
-
-
-def once(cell: Mapping[str, Any]) -> dict[str, Any]:
-    return {"n": sizes_of(cell), "x": _LINE}
+    return along({"n": sizes} | found, "n", "x") | {"x": ("x", _LINE)}

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from gpexp.plots import style
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.statistics import TRIALS
+from gpexp.plots.tables import frame
 
 _DROPS = np.array([120, 80, 50, 30, 20, 10, 5, 2, 0])  # below the highest value
 _AXES, _PARAMETERS = ("dataset", "estimator"), {"alpha": "α", "beta": "β"}
@@ -19,7 +20,7 @@ _AXES, _PARAMETERS = ("dataset", "estimator"), {"alpha": "α", "beta": "β"}
 
 def table(results: xr.Dataset) -> pd.DataFrame:
     means = results[["log_evidence", "log_evidence_error"]].mean(TRIALS)
-    return means.to_dataframe(["dataset", "estimator", "alpha", "beta"]).reset_index()
+    return frame(means, ["dataset", "estimator", "alpha"], ["beta"])
 
 
 def plot(results: xr.Dataset, view: View) -> Figure:

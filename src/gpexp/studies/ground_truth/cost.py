@@ -1,12 +1,16 @@
 """What a trial of a ground-truth study costs."""
 
 from gpexp.studies.common.fit_cost import SCIKIT_LEARN, of_fit, of_predictions
-from gpexp.studies.kind import Cost, Values
+from gpexp.studies.cost import Cost
 from gpexp.studies.orthant.cost import of_own_estimator
+from gpexp.studies.roles import Own
 
 
-def cost(cell: Values) -> Cost:
-    method, n, samples = cell["estimator"], cell["dimension"], cell["samples"]
-    if "custom" in cell:  # it runs once for each prediction
-        return SCIKIT_LEARN + of_own_estimator(n, samples).times(n)
-    return SCIKIT_LEARN + of_fit(method, n, samples) + of_predictions(method, n, samples, n)
+def cost(dimension: int, estimator: str | Own, samples: int) -> Cost:
+    if isinstance(estimator, Own):  # it runs once for each prediction
+        trial = of_own_estimator(dimension, samples).times(dimension)
+    else:
+        trial = of_fit(estimator, dimension, samples) + of_predictions(
+            estimator, dimension, samples, dimension
+        )
+    return SCIKIT_LEARN + trial.timed()

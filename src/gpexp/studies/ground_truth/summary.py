@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.statistics import TRIALS
+from gpexp.plots.tables import frame
 
 CONVERGED = 0.01  # the mean error of the probabilities under which a run counts as right
 _APPROXIMATIONS = ("ep", "laplace", "joe")  # which take no samples
@@ -26,7 +27,7 @@ def _scores(results: xr.Dataset) -> xr.Dataset:
 
 
 def table(results: xr.Dataset) -> pd.DataFrame:
-    return _scores(results).to_dataframe(["dimension", "estimator", "samples"]).reset_index()
+    return frame(_scores(results), ["dimension", "estimator", "samples"])
 
 
 def plot(results: xr.Dataset, view: View) -> Figure:

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -15,6 +14,7 @@ from gpexp.orthant import problems
 from gpexp.streams import trial_stream
 from gpexp.studies.common.clock import cpu_time
 from gpexp.studies.orthant.contracts import evidence_by
+from gpexp.studies.roles import Own
 
 _KERNEL = Matern(0.5, lengthscale=problems.MARKOV_LENGTHSCALE, variance=problems.MARKOV_VARIANCE)
 
@@ -36,21 +36,20 @@ def _fit(size: int, method: str, samples: int, rng: np.random.Generator) -> Any:
     return model.fit(problems.MARKOV_SPACING * i[:, None], problems.markov_labels(i))
 
 
-def repeat(cell: Mapping[str, Any], trial: int) -> dict[str, Any]:
-    size = cell["dimension"]
-    exact, midpoints = _exact(size), problems.MARKOV_SPACING * (np.arange(1, size)[:, None] + 0.5)
-    rng = trial_stream(seed=cell["seed"], dimension=size, trial=trial)
-    if own := cell.get("custom", {}).get("estimator"):
-        return _by_own(own["function"], midpoints, cell["samples"], rng)
+def trial(dimension: int, estimator: str | Own, samples: int, seed: int, trial: int) -> dict[str, Any]:
+    exact, midpoints = _exact(dimension), problems.MARKOV_SPACING * (np.arange(1, dimension)[:, None] + 0.5)
+    rng = trial_stream(seed=seed, dimension=dimension, trial=trial)
+    if isinstance(estimator, Own):
+        return _by_own(estimator.function, midpoints, samples, rng)
     start, error, evidence = cpu_time(), math.nan, math.nan
     with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
         try:
-            model = _fit(size, cell["estimator"], cell["samples"], rng)
+            model = _fit(dimension, estimator, samples, rng)
             error = np.abs(model.predict_proba(midpoints)[:, 1] - exact).mean()
             doubts = model._models[0].doubts  # recorded warnings could be another thread's
             evidence, status = model.log_marginal_likelihood_value_, "doubtful" if doubts else "ok"
         except ValueError:
-            if cell["estimator"] != "integ":  # which may lose all its points
+            if estimator != "integ":  # which may lose all its points
                 raise
             status = "failed"
     return {
@@ -66,9 +65,7 @@ def _by_own(function: Any, midpoints: Array, samples: int, rng: np.random.Genera
     i, start = np.arange(1.0, len(midpoints) + 2), cpu_time()
     X, y = problems.MARKOV_SPACING * i, problems.markov_labels(i)
     sets = [(X, y), *((np.r_[X, x], np.r_[y, 1]) for x in midpoints)]
-    logs = np.array(
-        [evidence_by(function, _KERNEL(x), labels, samples, rng).log_probability for x, labels in sets]
-    )
+    logs = np.array([evidence_by(function, _KERNEL(x), labels, samples, rng)[0] for x, labels in sets])
     return {
         "probability_error": np.abs(np.exp(np.minimum(logs[1:] - logs[0], 0)) - _exact(len(i))).mean(),
         "log_evidence": logs[0],
@@ -77,5 +74,5 @@ def _by_own(function: Any, midpoints: Array, samples: int, rng: np.random.Genera
     }
 
 
-def once(cell: Mapping[str, Any]) -> dict[str, Any]:
-    return {"exact_log_evidence": problems.log_probabilities("markov_probit", cell["dimension"])[-1]}
+def exact(dimension: int) -> dict[str, Any]:
+    return {"exact_log_evidence": problems.log_probabilities("markov_probit", dimension)[-1]}

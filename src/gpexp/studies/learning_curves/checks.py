@@ -1,16 +1,20 @@
 """The checks of a learning-curve study that its schema cannot express."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from itertools import product
 from typing import Any
 
 from gpexp.studies.common.keys import TABLE_FILE
-from gpexp.studies.learning_curves.spelling import spell_out
+from gpexp.studies.experiment import deferred
+from gpexp.studies.learning_curves.spelling import FURTHER_AXES, each, spell_out
+from gpexp.studies.roles import Own, name_of, written
 
 MOST_VALUES_IN_A_CELL = 10**7  # draws × sizes
 MOST_IN_KERNEL_SPACE = 20_000
 _USUAL = ("rbf", "bessel", "matern")  # kernels of which the schema sees every fault
 _LAWS = ({"mean", "cov"}, {"low", "high"}, {*TABLE_FILE})
+_read = deferred("gpexp.studies.common.user_files:points")
 
 
 def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
@@ -22,7 +26,8 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
     if settings["draws"] * len(sizes) > (most := MOST_VALUES_IN_A_CELL // values_per_size):
         raise ValueError(f"draws × sizes may be at most {most:,}; list fewer sizes")
     for key in ("inputs", "training_inputs"):
-        _check_law(key, settings.get(key, {}))
+        for entry in each(settings, key):
+            _check_law(key, entry)
     has_truth = _check_truth(settings)
     is_usual = "custom" not in settings and all(name.startswith(_USUAL) for name in settings["kernel"])
     has_options = {"inputs", "training_inputs", "lengthscale_factors"} & {*settings}
@@ -30,32 +35,47 @@ def complete(settings: dict[str, Any], values_per_size: int = 1) -> None:
         settings.setdefault("dimension", [1])
         return
 
-    # Most configs are planned without these, which take a second to import.
-    tasks, errors = (
-        import_module("gpexp.studies.learning_curves.tasks"),
-        import_module("gpexp.regression.errors.routes"),
-    )
-    cell = import_module("gpexp.studies.common.user_files").with_points(settings)
-    axes = ("kernel", "lengthscale", "noise_variance", "dimension")
-    if implied := {use["record"].get("dimension") for use in settings.get("custom", ())} - {None}:
-        settings.setdefault("dimension", [max(implied)])
-    for point in product(*(settings.get(axis, [None]) for axis in axes)):
-        values = dict(zip(axes, point, strict=True))
-        uses = [use for use in settings.get("custom", ()) if use["where"].items() <= values.items()]
-        own = cell | values | {"custom": {use["axis"]: use["record"] for use in uses}}
-        problem = tasks.problem_of(own)
-        tasks.truth_of(own, problem)
-        errors.check_hypercubes(problem, len(sizes))
-        faster = errors.prefers_weight_space, errors.state_space_cost
+    cells = list(_cells(settings))
+    tasks = import_module(
+        "gpexp.studies.learning_curves.tasks"
+    )  # it takes a second, which most configs are spared
+    if "dimension" not in settings:
+        settings["dimension"] = [
+            max(tasks.problem_of(cell | {"dimension": None}).dimension for cell in cells)
+        ]
+    routes = import_module("gpexp.regression.errors.routes")
+    for cell, dimension in product(cells, settings["dimension"]):
+        problem = tasks.problem_of(cell | {"dimension": dimension})
+        tasks.truth_of(cell, problem)
+        routes.check_hypercubes(problem, len(sizes))
+        faster = routes.prefers_weight_space, routes.state_space_cost
         if sizes[-1] > MOST_IN_KERNEL_SPACE and (
             values_per_size > 1 or not any(route(problem, tasks.sizes_of(cell)) for route in faster)
         ):
             raise ValueError(
-                f"n may be at most {MOST_IN_KERNEL_SPACE:,} for {point[0]} with lengthscale {point[1]:g} in "
-                f"dimension {problem.dimension}; only an RBF kernel with few eigenfunctions goes further, "
-                "or bessel1 to bessel6 on a line at up to 1000 sizes"
+                f"n may be at most {MOST_IN_KERNEL_SPACE:,} for {written(cell['kernel'])} with lengthscale "
+                f"{cell['lengthscale']:g} in dimension {dimension}; only an RBF kernel with few "
+                "eigenfunctions goes further, or bessel1 to bessel6 on a line at up to 1000 sizes"
             )
-    settings.setdefault("dimension", [problem.dimension])
+
+
+def _cells(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The arguments at each point, but for the dimension. Any record of a name has the facts that matter."""
+    records = {(use["axis"], use["where"][use["axis"]]): use["record"] for use in settings.get("custom", ())}
+
+    def points(*axes: str) -> Iterator[dict[str, Any]]:
+        keys = [key for key in axes if key in settings]
+        for values in product(*(each(settings, key) for key in keys)):
+            own = (records.get((key, name_of(value))) for key, value in zip(keys, values, strict=True))
+            yield {k: Own(v, record) if record else v for k, v, record in zip(keys, values, own, strict=True)}
+
+    for laws in points("inputs", "training_inputs"):
+        if any(isinstance(law, dict) and "path" in law for law in laws.values()):
+            laws |= _read(**laws, true_values=settings.get("true_values"))
+        others = (
+            key for key in ("kernel", "lengthscale", "noise_variance", *FURTHER_AXES) if key not in laws
+        )
+        yield from (settings | laws | point for point in points(*others))
 
 
 def _check_truth(settings: dict[str, Any]) -> bool:
@@ -65,7 +85,7 @@ def _check_truth(settings: dict[str, Any]) -> bool:
     sources += [key for key in ("true_kernel", "true_lengthscale") if key in given][:1]
     if len(sources) > 1:
         raise ValueError(f"{sources[0]} and {sources[1]} describe different truths; give only one")
-    if "true_values" in given and "path" not in settings.get("inputs", {}):
+    if "true_values" in given and not all("path" in law for law in each(settings, "inputs") or [{}]):
         raise ValueError("true_values names a column, so inputs must be the path of a table")
     if given and settings.get("sizes", [settings["n"]])[-1] > MOST_IN_KERNEL_SPACE:
         raise ValueError(f"n may be at most {MOST_IN_KERNEL_SPACE:,} with {given[0]}")

@@ -1,4 +1,4 @@
-"""What the function behind a kernel or a truth of the user's must return."""
+"""What the function behind a kernel, a truth or a law of the user's must return."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gpexp.checks import points
 from gpexp.kernels.adapters import row_count, signal_and_noise
 from gpexp.kernels.algebra import claims
 from gpexp.regression.wrong_models.truth import Truth
-from gpexp.studies.kind import Tried
+from gpexp.studies.roles import Tried
 
-_MOST_TRIED_DIMENSIONS = 20
+_MOST_TRIED_DIMENSIONS, _TRIED_POINTS = 20, 64
 
 
 def try_kernel(function: Callable[[float], Any], lengthscale: float) -> Tried:
@@ -27,7 +28,24 @@ def try_kernel(function: Callable[[float], Any], lengthscale: float) -> Tried:
         X = rng.integers(rows, size=(8, 1)).astype(float) if rows else rng.random((8, count))
         with suppress(TypeError, ValueError):
             return Tried(facts, hashlib.sha256(kernel._between(X, X, None).tobytes()).hexdigest())
-    return Tried(facts, "")
+    return Tried(facts)
+
+
+def try_law(function: Callable[..., Any], dimension: int | None = None) -> Tried:
+    """Its `dimension` is that of its points, if that does not follow the one that it is asked for."""
+    drawn = {}
+    for count in [dimension] if dimension else range(1, _MOST_TRIED_DIMENSIONS + 1):
+        with suppress(*() if dimension or count == _MOST_TRIED_DIMENSIONS else (Exception,)):
+            drawn[count] = points("what it returns", function(_TRIED_POINTS, count, np.random.default_rng(0)))
+        if len(drawn) == 2:
+            break
+    (asked, rows), *others = drawn.items()
+    if len(rows) != _TRIED_POINTS or rows.shape[1] != (dimension or rows.shape[1]):
+        raise ValueError(f"it must return one point a row, not shape {rows.shape} for n = {_TRIED_POINTS}")
+    follows = (asked == 1 or dimension) and all(other.shape != rows.shape for _, other in others)
+    return Tried(
+        {"dimension": None if follows else rows.shape[1]}, hashlib.sha256(rows.tobytes()).hexdigest()
+    )
 
 
 def try_function(function: Callable[[Any], Any]) -> Tried:
@@ -38,4 +56,4 @@ def try_function(function: Callable[[Any], Any]) -> Tried:
             return Tried(
                 {}, hashlib.sha256(np.asarray(truth.at(rng.random((8, count)))).tobytes()).hexdigest()
             )
-    return Tried({}, "")
+    return Tried({})

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from gpexp.regression.shape import General
 from gpexp.regression.spectra.product_basis import has_product_basis
 from gpexp.regression.spectra.spectrum import rough_spectrum
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian
-from gpexp.studies.kind import MB, SECOND, Cost, Values
+from gpexp.studies.cost import MB, SECOND, Cost
 from gpexp.studies.learning_curves.tasks import problem_of, sizes_of
 
 PRODUCT = 0.25  # operations for each flop of a matrix product
@@ -21,7 +22,7 @@ _FEW_POINTS = 256  # up to which a design is integrated on the full number of no
 _MOST_MIXED = 30, 50  # the order and the dimension up to which a Matérn kernel's mixture usually serves
 
 
-def cost(cell: Values) -> Cost:
+def cost(**cell: Any) -> Cost:
     problem, sizes = problem_of(cell), sizes_of(cell)
     if any(key.startswith("true_") for key in cell):
         draw = _in_turn([_under_truth(problem, group) for group in routes.nested_sizes(problem, sizes)])

@@ -1,7 +1,6 @@
 """What a worker computes for a learning-curve cell."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,66 +15,74 @@ from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.wrong_models import errors as wrong
 from gpexp.regression.wrong_models import predictions
 from gpexp.regression.wrong_models.truth import Truth
+from gpexp.studies.calling import along
+from gpexp.studies.experiment import Values
+from gpexp.studies.roles import Own, written
 
 
-def repeat(cell: Mapping[str, Any], draw: int) -> dict[str, Any]:
+def errors(seed: int, draw: int, **cell: Any) -> dict[str, Any]:
     problem, sizes = problem_of(cell), sizes_of(cell)
     if truth := truth_of(cell, problem):
         wrong.check_size(problem, sizes)
-        return wrong.draw_errors(problem, truth, sizes, seed=cell["seed"], draw=draw)
+        return along({"n": sizes} | wrong.draw_errors(problem, truth, sizes, seed=seed, draw=draw), "n")
     check_size(problem, sizes)
-    return draw_errors(problem, sizes, seed=cell["seed"], draw=draw)
+    return along({"n": sizes} | draw_errors(problem, sizes, seed=seed, draw=draw), "n")
 
 
-def once(cell: Mapping[str, Any]) -> dict[str, Any]:
+def bounds(**cell: Any) -> dict[str, Any]:
+    """Or, under another truth, approximations."""
     problem, sizes = problem_of(cell), sizes_of(cell)
     if truth := truth_of(cell, problem):
-        return {"n": sizes} | predictions.theory(problem, truth, sizes)
+        return along({"n": sizes} | predictions.theory(problem, truth, sizes), "n")
     known: dict[str, Any] = {"n": sizes} | theory(problem, sizes)
-    if problem.is_plain and (reason := left_out(problem)):  # the study's other cells may have it
-        warnings.warn(f"left out for the kernel {cell['kernel']}: {reason}", stacklevel=1)
+    if problem.is_plain and (reason := left_out(problem)):
+        warnings.warn(f"left out for the kernel {written(cell['kernel'])}: {reason}", stacklevel=1)
         known["generalization_upper_bound"] = np.full(len(sizes), np.nan)
-    return known
+    return along(known, "n")
 
 
-def problem_of(cell: Mapping[str, Any]) -> RegressionProblem:
-    inputs, own = _law(cell.get("inputs", {})), cell.get("custom", {}).get("kernel")
-    if own and not callable(own["function"]) and own["rows"] and inputs is None:
-        inputs = np.arange(own["rows"])
-    kernel = _kernel(cell, "kernel", cell["lengthscale"])
-    entry = cell.get("training_inputs", {})
-    training = sampling_of(_law(entry), entry.get("autocorrelation"), entry.get("latin_hypercube", False))
+def problem_of(cell: Values) -> RegressionProblem:
+    """Where a user's function is not at hand, as in planning, one of the same cost stands in."""
+    inputs, kernel = _law(cell.get("inputs", {})), cell["kernel"]
+    if isinstance(kernel, Own) and not kernel.function and kernel.record["rows"] and inputs is None:
+        inputs = np.arange(kernel.record["rows"])
+    law, entry = _law(cell.get("training_inputs", {})), written(cell.get("training_inputs", {}))
+    training = sampling_of(law, entry.get("autocorrelation"), entry.get("latin_hypercube", False))
+    kernel = _kernel(kernel, cell["lengthscale"], cell)
     return RegressionProblem.of(kernel, cell["noise_variance"], cell["dimension"], inputs, training)
 
 
-def truth_of(cell: Mapping[str, Any], problem: RegressionProblem) -> Truth | None:
-    kernel, function = None, cell.get("inputs", {}).get("values")
-    if "true_kernel" in cell:
-        kernel = _kernel(cell, "true_kernel", cell.get("true_lengthscale", cell["lengthscale"]))
-    elif "true_lengthscale" in cell:
-        kernel = _kernel(cell, "kernel", cell["true_lengthscale"])
-    if own := cell.get("custom", {}).get("true_function"):
-        function = own["function"] if callable(own["function"]) else np.sin  # in planning, any will do
+def truth_of(cell: Values, problem: RegressionProblem) -> Truth | None:
+    kernel, function = None, written(cell.get("inputs", {})).get("values")
+    if "true_kernel" in cell or "true_lengthscale" in cell:
+        name, scale = (cell.get(f"true_{key}", cell[key]) for key in ("kernel", "lengthscale"))
+        kernel = _kernel(name, scale, cell)
+    if "true_function" in cell:
+        function = cell["true_function"].function or (lambda X: np.sin(X).reshape(len(X), -1)[:, 0])
     return Truth.of(problem, kernel, function, cell.get("true_noise_variance"))
 
 
-def _kernel(cell: Mapping[str, Any], key: str, scale: float) -> Any:
-    """Where the user's function is not at hand, as in planning, a kernel of the same cost stands in."""
-    lengthscale, own = np.multiply(scale, cell.get("lengthscale_factors", 1)), cell.get("custom", {}).get(key)
-    if own is None:
-        return named_kernel(cell[key], lengthscale)
-    if callable(own["function"]):
-        return own["function"](lengthscale)
-    return RationalQuadratic(lengthscale=np.ones(own["dimension"]) if own["dimension"] else lengthscale)
-
-
-def sizes_of(cell: Mapping[str, Any]) -> Indices:
+def sizes_of(cell: Values) -> Indices:
     return np.array(cell["sizes"], dtype=np.int64) if "sizes" in cell else np.arange(1, cell["n"] + 1)
 
 
-def _law(entry: Mapping[str, Any]) -> Any:
-    if "low" in entry:
-        return Uniform(entry["low"], entry["high"])
-    if "mean" in entry or "cov" in entry:
-        return Normal(entry.get("mean", 0), entry.get("cov", 1))
-    return entry.get("points")
+def _kernel(kernel: str | Own, scale: float, cell: Values) -> Any:
+    lengthscale = np.multiply(scale, cell.get("lengthscale_factors", 1))
+    if not isinstance(kernel, Own):
+        return named_kernel(kernel, lengthscale)
+    if kernel.function:
+        return kernel.function(lengthscale)
+    count = kernel.record["dimension"]
+    return RationalQuadratic(lengthscale=np.ones(count) if count else lengthscale)
+
+
+def _law(law: Values | Own) -> Any:
+    if isinstance(law, Own):
+        return law.function or (
+            lambda n, dimension, rng: rng.random((n, law.record["dimension"] or dimension))
+        )
+    if "low" in law:
+        return Uniform(law["low"], law["high"])
+    if "mean" in law or "cov" in law:
+        return Normal(law.get("mean", 0), law.get("cov", 1))
+    return law.get("points")

@@ -2,7 +2,9 @@
 
 import math
 
-from gpexp.studies.kind import MB, SECOND, Cost, Values
+from gpexp.studies.cost import MB, SECOND, Cost
+from gpexp.studies.orthant.roles import REFERENCE
+from gpexp.studies.roles import Own
 
 # The memory of numba is that of compiling, which a node may have to do.
 NUMBA = Cost(0, 120 * MB, 1.5 * SECOND, compiling=5 * SECOND)
@@ -11,12 +13,19 @@ _MOST_HELD = 2**24  # variables × samples in one group
 _BY_AUTO = {"near_one": 0.25, "singular": 1.8}  # times the usual work
 
 
-def cost(cell: Values) -> Cost:
-    n, method, problem, samples = (cell[axis] for axis in ("dimension", "estimator", "problem", "samples"))
-    custom = cell.get("custom", {})
-    if "estimator" in custom:
-        return of_own_estimator(n, samples)
-    is_orthant = custom["problem"]["is_orthant"] if custom else problem != "near_one"
+def cost(problem: str | Own, dimension: int, estimator: str | Own, samples: int) -> Cost:
+    facts = problem.record if isinstance(problem, Own) else {"is_orthant": problem != "near_one"}
+    if facts.get("is_structured") and (isinstance(estimator, Own) or estimator in ("auto", REFERENCE)):
+        trial = NUMBA + SAMPLER + Cost(1e8 + (1000 * samples + 1e5) * dimension, 500 * dimension)
+    elif isinstance(estimator, Own):
+        trial = of_own_estimator(dimension, samples)
+    else:
+        name = "" if isinstance(problem, Own) else problem
+        trial = _of_method(estimator, name, dimension, samples, facts["is_orthant"])
+    return trial.timed()
+
+
+def _of_method(method: str, problem: str, n: int, samples: int, is_orthant: bool) -> Cost:
     if method == "monte_carlo":  # a draw is dropped once it has left
         reached = min(4 + math.sqrt(n) * (problem == "random_walk"), n) if is_orthant else n
         each = 0.25 * reached + (300 if is_orthant else 700)

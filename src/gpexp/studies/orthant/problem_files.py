@@ -11,11 +11,19 @@ import numpy as np
 from gpexp.io.matrices import read_matrix
 from gpexp.io.variables import read_vector
 from gpexp.studies.common.user_files import read
-from gpexp.studies.kind import Tried
 from gpexp.studies.orthant.contracts import problem_from
 from gpexp.studies.orthant.roles import MOST_VARIABLES
+from gpexp.studies.roles import Own, Tried
 
 _VECTORS = ("lower", "upper", "mean")
+
+
+def load(problem: str | Own) -> dict[str, Own]:
+    if not (isinstance(problem, Own) and "data" in problem.record):
+        return {}
+    if (tried := read_problem(problem.record["data"])).digest != problem.record["digest"]:
+        raise ValueError(f"the files of {problem.value} have changed since this run was planned; run again")
+    return {"problem": problem._replace(data=tried.data)}
 
 
 def read_problem(entry: Mapping[str, Any]) -> Tried:
@@ -33,7 +41,7 @@ def _read(text: str, state: tuple[Any, ...]) -> Tried:
     if (cov := _written("cov", entry["cov"])) is None:
         found = read(read_matrix, entry["cov"], MOST_VARIABLES, triangle=entry["cov"].get("triangle", False))
         cov, names = found.values, found.names
-    given = {"cov": cov, "log_probability": entry.get("log_probability")}
+    given = {"cov": cov, **{key: entry.get(key) for key in ("log_probability", "df", "complement")}}
     for key in (key for key in _VECTORS if key in entry):
         given[key] = _written(key, entry[key])
         if given[key] is None:

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 
-def against(cell: Mapping[str, Any], reference: Mapping[str, np.ndarray]) -> dict[str, float]:
+def against(reference: Mapping[str, np.ndarray], estimator: str, samples: int) -> dict[str, Any]:
     """What a cell without an exact answer takes from the trials of its reference run.
 
     Their error is the larger of what they report and what their scatter shows. Where they agree far better
-    than they report, as quadrature does, they share one error, which averaging does not reduce.
+    than they report, as quadrature does, they share one error, which averaging does not reduce. A random
+    problem has a run for each trial.
     """
     logs = reference["log_probability"]
+    if np.ndim(reference["reference_error"]):
+        return {
+            "exact_log_probability": ("trial", logs),
+            "reference_error": ("trial", reference["standard_error"]),
+        }
     ratios = np.exp(logs - logs.max())
     log_p = min(logs.max() + math.log(ratios.mean()), 0)
     scatter, reported = (
@@ -21,19 +27,17 @@ def against(cell: Mapping[str, Any], reference: Mapping[str, np.ndarray]) -> dic
         math.sqrt(np.mean(reference["standard_error"] ** 2)),
     )
     error = reported if scatter < reported / 4 else max(scatter, reported) / math.sqrt(len(logs))
-    found = {"exact_log_probability": log_p, "reference_error": error}
-    if cell["estimator"] == "monte_carlo":
+    found: dict[str, Any] = {"exact_log_probability": log_p, "reference_error": error}
+    if estimator == "monte_carlo":
         with np.errstate(over="ignore"):
-            found["predicted_mse"] = np.expm1(-log_p) / cell["samples"]
+            found["predicted_mse"] = np.expm1(-log_p) / samples
     return found
 
 
-def tally(cell: Mapping[str, np.ndarray]) -> dict[str, float]:
-    failed = cell["status"] == "failed"
-    errors = cell["log_probability"][~failed] - cell["exact_log_probability"]
-    return {"trials": len(failed), "failures": failed.sum(), "squared_error": float(errors @ errors)}
-
-
-def scores(trials: np.ndarray, failures: np.ndarray, squared_error: np.ndarray) -> dict[str, np.ndarray]:
-    with np.errstate(invalid="ignore"):  # NaN where every trial failed
-        return {"mse": squared_error / (trials - failures), "failure_rate": failures / trials}
+def scores(
+    log_probability: np.ndarray, exact_log_probability: np.ndarray, status: np.ndarray
+) -> dict[str, float]:
+    """Each has a row for each seed. The MSE is NaN where every trial failed."""
+    failed = status == "failed"
+    errors = (log_probability - exact_log_probability.reshape(len(status), -1))[~failed]
+    return {"mse": np.mean(errors**2) if errors.size else math.nan, "failure_rate": failed.mean()}

@@ -7,8 +7,10 @@ from matplotlib.figure import Figure
 
 from gpexp.plots.facets import Facets, View, need, with_dimensions
 from gpexp.plots.looks import Look
-from gpexp.plots.statistics import TRIALS
+from gpexp.plots.statistics import TRIALS, mean
 from gpexp.plots.style import key
+from gpexp.plots.tables import frame
+from gpexp.studies.orthant.definition import VARIABLES
 
 AXIS_LABELS = {"samples": "samples", "dimension": "dimension N"}
 _REPORTED: Look = {"linestyle": ":", "marker": "_", "markersize": 9}
@@ -53,14 +55,14 @@ def plot(results: xr.Dataset, view: View) -> Figure:
     along = max(free, key=results.sizes.__getitem__)
     # From the trials and not from `mse`, which a slice of them would leave as it was.
     rmse = (errors(results) ** 2).mean(TRIALS) ** 0.5
-    is_exact = rmse <= rounding(results)
+    is_exact, reference = rmse <= mean(rounding(results)), mean(reference_error(results) ** 2) ** 0.5
     reported = (results.standard_error**2).mean(TRIALS) ** 0.5
     scores = xr.Dataset(
         {
             "rmse": rmse.where(~is_exact),
             "reported": reported.where((reported > 0) & ~is_exact),
             "exact": is_exact,
-            "reference": reference_error(results).where(reference_error(results) > 0).broadcast_like(rmse),
+            "reference": reference.where(reference > 0).broadcast_like(rmse),
             "failed": (results.status == "failed").any(TRIALS),
             "present": (results.status != "").any(TRIALS),  # a problem from a file has only one dimension
         }
@@ -116,8 +118,8 @@ def _limits(scores: xr.Dataset) -> tuple[float, float]:
 
 def table(results: xr.Dataset) -> pd.DataFrame:
     columns = {
-        "exact_log_probability": results.exact_log_probability,
-        "reference_error": reference_error(results),
+        "exact_log_probability": mean(results.exact_log_probability),
+        "reference_error": mean(reference_error(results)),
         "mean_log_probability": results.log_probability.mean(TRIALS),
         "mean_error": errors(results).mean(TRIALS),  # which the six digits of those two may not show
         "failure_rate": results.failure_rate,
@@ -126,6 +128,12 @@ def table(results: xr.Dataset) -> pd.DataFrame:
         "rmse": np.sqrt(results.mse),
         "rms_standard_error": np.sqrt((results.standard_error**2).mean(TRIALS)),
         "coverage": coverage(results),
+        "mean_cpu_seconds": mean(results.cpu_seconds),
+        "mean_samples_spent": mean(results.get("samples_spent", np.nan * results.cpu_seconds)),
+        "mse_times_seconds": results.mse * mean(results.cpu_seconds),
     }
-    rows = xr.Dataset(columns).to_dataframe(["problem", "dimension", "estimator", "samples"])
-    return rows.dropna(subset="failure_rate").reset_index()
+    further = (name for name in results if name not in VARIABLES and results[name].dtype.kind in "biuf")
+    columns |= {
+        f"mean_{name}": mean(results[name]) for name in further if results[name].dims == results.status.dims
+    }
+    return frame(columns, ["problem", "dimension", "estimator", "samples"]).dropna(subset="failure_rate")
