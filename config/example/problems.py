@@ -1,12 +1,12 @@
-"""A problem takes the dimension, and returns cov and optionally lower, upper, mean and log_probability."""
+"""A problem takes the dimension, and returns cov and optionally limits, a mean, log_probability and more."""
 
 import numpy as np
 
 
-def ar1(dimension):
+def ar1(dimension, correlation=0.8):
     """That an autoregressive series stays positive."""
     steps = np.arange(dimension)
-    return {"cov": 0.8 ** np.abs(steps[:, None] - steps)}
+    return {"cov": correlation ** np.abs(steps[:, None] - steps)}
 
 
 def maximum(dimension):

@@ -53,9 +53,12 @@ def test_each_step_prints_what_the_page_shows(tmp_path, monkeypatch):
         assert not runner.run(test, clear_globs=False).failed
         names.update(test.globs)
 
-    steps = {"console": shell, "yaml": save, "python": save, "diff": edit, "pycon": python}
+    steps = {"console": shell, "yaml": save, "python": save, "snakemake": save, "diff": edit, "pycon": python}
     (install, _), *blocks = re.findall(r"^```(\w*)\n(.*?)^```", PAGE.read_text("utf-8"), re.S | re.M)
     assert install == "sh"
     for language, block in blocks:
         steps[language](block)
-    assert all(Path(name).exists() for name in ("curve.png", "kernels.pdf", "results/orthant/wet.nc"))
+    assert Path("probes.pdf").exists()
+    assert (
+        Path("paper/coverage.pdf").stat().st_mtime > Path("results/experiments/coverage.nc").stat().st_mtime
+    )

@@ -1,5 +1,12 @@
 # Studies of your own code and data. `gpexp run` runs the Python files that are named here.
 
+experiments:
+  sums:
+    function: sums.py:run           # any function, over any grid
+    grid: {law: [normal, exponential], n: [4, 16, 64]}
+    arguments: {level: 0.95}
+    repeats: 200
+
 custom:
   problems:
     ar1: problems.py:ar1            # no exact answer, so it gets a long reference run
