@@ -39,7 +39,7 @@ def run(
         twist.new_tape(size, passes),
         np.empty(size),
     )
-    kept, scratch, bars = np.zeros((size, sweep.KEPT, count)), np.empty((2, count)), np.empty((size, count))
+    kept, scratch, bars = np.zeros((size, sweep.KEPT, count)), np.empty((sweep.SCRATCH, count)), np.empty((size + 1, count))
     uniform, jacobian, weights = np.full((size, count), 0.5), np.empty(count), np.empty(count)
     past, sums = np.empty((groups, 2, size)), np.empty(groups)
     cov_bar, state_bar = np.empty((size, size)), np.empty((7, size))
@@ -53,7 +53,6 @@ def run(
         reference = squares = quarters = 0.0
         for group in range(groups):
             shifted(rows, group, shifts[box, group], uniform, jacobian)
-            weights[:] = 0
             sweep.forward(unit, state, uniform, kept, scratch, weights, past[group], keeps)
             reference = reference if group else fast_range(weights)[1]
             scale = 1 / _sums(jacobian)[0]
@@ -65,7 +64,8 @@ def run(
             if keeps:
                 if of_squares:
                     weights *= weights
-                sweep.reverse(unit, state, uniform, kept, weights, bars, cov_bar, state_bar)
+                own = own_squares if of_squares else sums[group]
+                sweep.reverse(unit, state, uniform, kept, weights, own, bars, cov_bar, state_bar)
 
         total, lost, result = sums.sum(), 0.0, results[box]
         for k in range(1, size):
