@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from dataclasses import dataclass
 
@@ -11,15 +10,14 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.numerics.threads import in_threads, using
-from gpexp.orthant.batch.boxes import Boxes, Found, check_boxes
-from gpexp.orthant.batch.lattice import MOST_POINTS, random_shifts
-from gpexp.orthant.batch.routes import regularity, solve
+from gpexp.numerics.threads import using
+from gpexp.orthant.batch.routes import REFUSED
+from gpexp.orthant.batch.rows import Rows, check_rows
+from gpexp.orthant.batch.solving import Solved, solve
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.options import Seed, check_seed
 
-_SAMPLES, _GROUPS = 1024, 8
-_CHUNK = 2**21  # samples × variables in one compiled call, so that Ctrl-C is heard and threads share the work
+_MOST_VARIABLES = 200  # beyond them, single calls are more accurate for their time
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +61,15 @@ def box_probabilities(
     upper: ArrayLike,
     *,
     mean: ArrayLike | None = None,
+    complement: bool = False,
+    df: float | None = None,
+    constraints: ArrayLike | None = None,
     gradient: bool = False,
     samples: int | None = None,
     seed: Seed = None,
     workers: int = 1,
 ) -> Estimates:
-    """The normal probabilities of many small boxes, in compiled code, as a likelihood needs them.
+    """The normal probabilities of many small boxes, in compiled code.
 
     A box with limits on up to three variables is exact. With a fixed seed any other is a smooth function of
     its arguments too, and the gradient is that function's. The exception is a box that is singular, or too
@@ -79,13 +80,20 @@ def box_probabilities(
     cov : (N, N) or (B, N, N) array
         Shared, or one for each box. N is at most 200.
     lower, upper : float, (N,) or (B, N) array
-        May be infinite.
+        May be infinite. Equal limits have probability 0; for an observed value, see `log_likelihood`.
     mean : float, (N,) or (B, N) array, optional
         0 by default.
+    complement : bool
+        Give the chance of falling outside each box, with a small relative error however rare it is.
+    df : float, optional
+        The degrees of freedom, if the variables are Student's t. Each box is then some tens of normal ones.
+    constraints : (M, N) or (B, M, N) array, optional
+        A matrix A. The limits, M for each box, then bound A @ v.
     gradient : bool
         Also give each box's derivatives by its mean, covariance and limits. For a shared argument, sum them.
     samples : int, optional
-        For each box: 1024 by default, and otherwise rounded up to whole lattices. A hard box gets more.
+        For each normal box, rounded up to a multiple of 32. By default 640, and 8192 above 50 limited
+        variables. A hard box gets more.
     seed : int or numpy.random.Generator, optional
         Fixes the answer. The boxes' errors are independent of each other.
     workers : int
@@ -103,42 +111,44 @@ def box_probabilities(
     >>> result.probability.round(3), result.gradient.mean.shape
     (array([0.25 , 0.126]), (2, 3))
     """
-    rng, gradient = check_seed(seed), checks.flag("gradient", gradient)
-    samples = _SAMPLES if samples is None else checks.whole("samples", samples)
-    covs, vectors = check_boxes(cov, {"lower": lower, "upper": upper, "mean": 0 if mean is None else mean})
-    count, size = len(vectors), vectors.shape[2]
-    points = min(1 << max(samples // _GROUPS, 1).bit_length() - 1, MOST_POINTS)
-    groups = max(math.ceil(samples / points), _GROUPS)
-    checks.require_memory(
-        f"{count:,} boxes of {size} variables", count * size * (4 * groups + gradient * size + 6)
-    )
-    boxes = Boxes(
-        np.arange(count),
-        np.broadcast_to(covs, (count, size, size)),
-        np.broadcast_to(regularity(covs), count),
-        vectors,
-        random_shifts(count, groups, points, size - 1, rng),
-        rng.integers(2**63, size=count),
-    )
-    found, step = Found.blank(count, size * gradient), max(_CHUNK // ((groups * points + size) * size), 1)
+    rows = check_rows(cov, lower, upper, mean, constraints, df, _MOST_VARIABLES)
+    found = announced(rows, complement, gradient, samples, seed, workers, observes=False)
+    texts = status(found), found.method.astype(str)
+    return Estimates(found.log, found.error, *texts, found.samples, found.message.astype(str), found.gradient)
 
-    def run(start: int) -> None:
-        own = slice(start, start + step)
-        found.put(own, solve(boxes.rows(own), points, gradient))
 
+def announced(
+    rows: Rows,
+    complement: bool,
+    gradient: bool,
+    samples: int | None,
+    seed: Seed,
+    workers: int,
+    *,
+    observes: bool,
+) -> Solved:
+    """The rows' results, with an error for the first that was refused, and a warning for those in doubt."""
+    gradient, complement = checks.flag("gradient", gradient), checks.flag("complement", complement)
+    seeds = seeds_for(len(rows.mean), seed)
     with using(workers):
-        list(in_threads(run, range(0, count, step)))
+        found = solve(rows, seeds, check_samples(samples), gradient, observes=observes, complement=complement)
+    has_number = rows.has_axis or not observes
+    for row in np.flatnonzero(found.method == REFUSED)[:1]:
+        raise ValueError(f"box {row}: " * has_number + found.message[row])
     if (listed := np.flatnonzero(found.message != "")).size:
         names = ", ".join(map(str, listed[:5])) + f" and {len(listed) - 5} more" * (len(listed) > 5)
-        warnings.warn(f"box {names}: {found.message[listed[0]]}", checks.AccuracyWarning, stacklevel=2)
-    by_lower, by_upper, by_mean = found.by_vectors.swapaxes(0, 1)
-    slopes = Gradient(by_mean, found.by_covs, by_lower, by_upper, np.full_like(by_mean, np.nan))
-    return Estimates(
-        found.log_probability,
-        found.error,
-        np.select([np.isnan(found.log_probability), found.message != ""], ["failed", "doubtful"], "ok"),
-        found.method.astype(str),
-        found.samples,
-        found.message.astype(str),
-        slopes if gradient else None,
-    )
+        message = f"box {names}: " * has_number + found.message[listed[0]]
+        warnings.warn(message, checks.AccuracyWarning, stacklevel=3)
+    return found
+
+
+def seeds_for(count: int, seed: Seed) -> np.ndarray:
+    return check_seed(seed).integers(2**64, size=count, dtype=np.uint64)
+
+
+def check_samples(samples: int | None) -> int | None:
+    return None if samples is None else checks.whole("samples", samples)
+
+
+def status(found: Solved) -> np.ndarray:
+    return np.select([np.isnan(found.log), found.message != ""], ["failed", "doubtful"], "ok")

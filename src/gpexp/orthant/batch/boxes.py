@@ -1,45 +1,43 @@
-"""Many boxes, checked once, and the results for them."""
+"""Boxes of one size, and the results for them, with the ways in which results combine."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from gpexp import checks
 from gpexp.checks import Array, Indices
-from gpexp.input_names import agreed_names, names_along, positions, refuse_shuffled_rows
-from gpexp.orthant.labels import square_by_name
 
-MOST_VARIABLES = 200
+SMOOTH = ("quadrature", "lattice")  # the methods whose gradient is exactly their value's
+_NOTABLE, _NEGLIGIBLE = 0.03, 1e-9  # shares of a sum: for a term's doubt to count, and its method
 
 
 class Boxes(NamedTuple):
     """Every array has an entry for each box."""
 
-    numbers: Indices  # in the user's batch
     covs: Array
-    regularity: Array  # the least share of a variance that the variables before it leave
     vectors: Array  # (lower, upper, mean) × variables
-    shifts: Array  # of its lattices: groups × variables
-    seeds: Indices  # for a single call, should it need one
+    seeds: np.ndarray
 
     def rows(self, chosen: Any) -> Boxes:
         return Boxes(*(array[chosen] for array in self))
 
     def variables(self, places: Indices) -> Boxes:
         """`places` has a row for each box."""
-        covs = self.covs[np.arange(len(places))[:, None, None], places[:, :, None], places[:, None]]
-        covs = (covs + covs.swapaxes(1, 2)) / 2
-        return self._replace(covs=covs, vectors=np.take_along_axis(self.vectors, places[:, None], 2))
+        covs = self.covs[block(np.arange(len(places)), places)]
+        return Boxes(covs, np.take_along_axis(self.vectors, places[:, None], 2), self.seeds)
+
+    def afresh(self, term: Indices | int) -> Boxes:
+        """With other seeds for each term of a sum, so that the terms' errors are independent."""
+        odd = self.seeds * np.uint64(0xD1342543DE82EF95) | np.uint64(1)
+        return self._replace(seeds=self.seeds + odd * np.asarray(term).astype(np.uint64))
 
 
 class Found(NamedTuple):
     """The results, likewise. Without a gradient, the derivatives are by no variables."""
 
-    log_probability: Array
+    log: Array
     error: Array
     samples: np.ndarray
     method: np.ndarray
@@ -48,68 +46,69 @@ class Found(NamedTuple):
     by_vectors: Array
 
     @classmethod
-    def blank(cls, count: int, size: int, method: str = "quadrature") -> Found:
-        """Of sure events."""
+    def blank(cls, count: int, size: int, log: float = 0.0, method: str = "quadrature") -> Found:
         texts = (np.full(count, text, dtype=object) for text in (method, ""))
         slopes = (np.zeros((count, rows, size)) for rows in (size, 3))
-        return cls(np.zeros(count), np.zeros(count), np.zeros(count, dtype=int), *texts, *slopes)
+        return cls(np.full(count, log), np.zeros(count), np.zeros(count, dtype=int), *texts, *slopes)
 
-    def put(self, rows: Any, part: tuple[Any, ...]) -> None:
-        for whole, array in zip(self, part, strict=True):
+    def rows(self, chosen: Any) -> Found:
+        return Found(*(array[chosen] for array in self))
+
+    def put(self, rows: Any, part: tuple[Any, ...], places: Indices | None = None) -> None:
+        """With `places`, this undoes `Boxes.variables`."""
+        for whole, array in zip(self[:5], part[:5], strict=True):
             whole[rows] = array
+        if places is None:
+            self.by_covs[rows], self.by_vectors[rows] = part[5:]
+        elif self.by_covs.size:
+            self.by_covs[block(rows, places)] = part[5]
+            self.by_vectors[rows[:, None], :, places] = part[6].swapaxes(1, 2)
 
-    def among(self, size: int, places: Indices) -> Found:
-        """Undoes `Boxes.variables`."""
-        whole, each = Found.blank(len(places), size), np.arange(len(places))[:, None, None]
-        whole.by_covs[each, places[:, :, None], places[:, None]] = self.by_covs
-        np.put_along_axis(whole.by_vectors, places[:, None], self.by_vectors, 2)
-        return self._replace(by_covs=whole.by_covs, by_vectors=whole.by_vectors)
+    def slopes(self, factor: Array | float) -> tuple[Array, Array]:
+        """Times a factor for each box. Where that is 0, it does not matter that there are none."""
+        each = np.reshape(factor, (-1, 1, 1))
+        return np.where(each, self.by_covs, 0) * each, np.where(each, self.by_vectors, 0) * each
+
+    def plus(self, other: Found) -> Found:
+        """Of the sum of two probabilities that were estimated independently."""
+        with np.errstate(invalid="ignore"):  # of two that are 0, or one that failed
+            log = np.logaddexp(self.log, other.log)
+            own, share = (np.nan_to_num(np.exp(each.log - log)) for each in (self, other))
+        is_rougher = (self.method == "quadrature") | ~np.isin(other.method, SMOOTH)
+        kept = np.where((own > _NOTABLE) | np.isnan(self.log), self.message, "")
+        is_told = ((share > _NOTABLE) | np.isnan(other.log)) & (other.message != "")
+        return Found(
+            log,
+            np.hypot(own * np.nan_to_num(self.error), share * np.nan_to_num(other.error)),
+            self.samples + other.samples,
+            np.where((own < _NEGLIGIBLE) | ((share > _NEGLIGIBLE) & is_rougher), other.method, self.method),
+            np.where(is_told, other.message, kept),
+            *map(np.add, self.slopes(own), other.slopes(share)),
+        )
+
+    def flipped(self) -> Found:
+        """Of one minus each probability, which must be below 1."""
+        rest = -np.expm1(self.log)
+        odds = np.exp(self.log) / rest
+        log = np.where(odds < 1, np.log1p(-np.exp(self.log)), np.log(rest))
+        return Found(log, odds * self.error, self.samples, self.method, self.message, *self.slopes(-odds))
+
+    def giving_way(self, better: Found, height: Array, by_height: tuple[Array, Array]) -> Found:
+        """From `better` at a height of 0 to these at 1, so that the value stays smooth."""
+        share = height**3 * (10 + height * (6 * height - 15))
+        gap, slope = self.log - better.log, 30 * (height * (1 - height)) ** 2
+        moved = (part * (gap * slope)[:, None, None] for part in by_height)
+        by_covs, by_vectors = map(sum, zip(self.slopes(share), better.slopes(1 - share), moved, strict=True))
+        error = better.error + share * (self.error - better.error)
+        return better._replace(
+            log=better.log + share * gap, error=error, by_covs=by_covs, by_vectors=by_vectors
+        )
 
 
-def check_boxes(cov: ArrayLike, given: Mapping[str, ArrayLike]) -> tuple[Array, Array]:
-    """The covariances, one or B; and the vectors, B × (lower, upper, mean) × N."""
-    if (shape := getattr(cov, "shape", None)) and shape[-1] > MOST_VARIABLES:
-        raise ValueError(
-            f"a batch takes at most {MOST_VARIABLES} variables, not {shape[-1]}; use box_probability"
-        )
-    covs, columns = checks.real_array("cov", cov), names_along(cov, 2)
-    if covs.ndim == 2:
-        cov, columns = square_by_name("cov", cov)
-        covs = checks.real_array("cov", cov)
-    if (
-        covs.ndim not in (2, 3)
-        or covs.shape[-1] != covs.shape[-2]
-        or not 0 < covs.shape[-1] <= MOST_VARIABLES
-    ):
-        raise ValueError(
-            f"cov must have shape (N, N) or (B, N, N) with N ≤ {MOST_VARIABLES}; it has {covs.shape}"
-        )
-    arrays = {name: checks.real_array(name, v, allow_infinite=name != "mean") for name, v in given.items()}
-    by_box = {"cov": cov} if covs.ndim == 3 else {}
-    by_box |= {name: given[name] for name, array in arrays.items() if array.ndim == 2}
-    refuse_shuffled_rows(by_box)
-    own = {
-        name: names_along(v, arrays[name].ndim - 1) if arrays[name].ndim else None
-        for name, v in given.items()
-    }
-    names, size = agreed_names({"cov": columns} | own, "variables"), covs.shape[-1]
-    for name, array in arrays.items():
-        if array.ndim > 2 or array.shape[-1:] not in ((), (size,), (1,) if array.ndim == 2 else ()):
-            raise ValueError(
-                f"{name} must be one number, or have shape ({size},) or (B, {size}); it has {array.shape}"
-            )
-    counts = {name: len(arrays.get(name, covs)) for name in by_box}
-    if len(lengths := set(counts.values()) - {1}) > 1:
-        raise ValueError(
-            f"the numbers of boxes differ: {', '.join(f'{k} has {n}' for k, n in counts.items())}"
-        )
-    vectors = np.empty((max(lengths, default=1), 3, size))
-    for row, (name, array) in enumerate(arrays.items()):
-        vectors[:, row] = array[..., positions(own[name], names)] if own[name] else array
-    if (crossed := np.argwhere(vectors[:, 0] > vectors[:, 1])).size:
-        box, i = crossed[0]
-        raise ValueError(
-            f"box {box}: lower[{box}, {i}] = {vectors[box, 0, i]:g} is above upper = {vectors[box, 1, i]:g}"
-        )
-    rows = positions(names_along(cov, 1), columns) if covs.ndim == 3 else slice(None)
-    return np.ascontiguousarray(covs[..., rows, :]).reshape(-1, size, size), vectors
+def block(rows: Indices, places: Indices) -> tuple[Indices, Indices, Indices]:
+    """The index of each of those matrices' entries between its own `places`."""
+    return rows[:, None, None], places[:, :, None], places[:, None]
+
+
+def impossible(count: int, size: int) -> Found:
+    return Found.blank(count, size, -math.inf)

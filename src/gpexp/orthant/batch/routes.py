@@ -1,26 +1,28 @@
-"""Which method each box of a batch gets: quadrature, lattices, or a single call."""
+"""Which method each normal box of full rank gets: quadrature, lattices, or a single call."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from gpexp.checks import EPSILON, Array
+from gpexp.checks import Array
 from gpexp.orthant.answer import answer
-from gpexp.orthant.batch import kernel, twist
+from gpexp.orthant.batch import loop
 from gpexp.orthant.batch.boxes import Boxes, Found
-from gpexp.orthant.batch.lattice import MOST_POINTS, lattice
+from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS, lattice
+from gpexp.orthant.batch.series import TAIL_ERROR
 from gpexp.orthant.box import FARTHEST, Box
 from gpexp.orthant.compiled.quadrature import TOLERANCE
-from gpexp.orthant.constants import constants
 from gpexp.orthant.effort import Effort
+from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.exact import small
 from gpexp.orthant.gradients.faces import from_faces
-from gpexp.orthant.question import check_question
-from gpexp.orthant.rounding import precision_of
+from gpexp.orthant.question import Question, check_question
 
-_ASYMMETRY = 1e-6  # of a correlation; more than that needs a single call's repair
-_CLEAR = 2e3  # times the precision of its numbers, a pivot that is more than rounding
+REFUSED = "refused"  # in place of the method, where the message is that of a ValueError
+_MOST_ON_LATTICES = 600  # variables; the set-up takes N³ steps, and no weights stay even without resampling
 _FAR = 1e3  # standard deviations, for each that the box lies from the mean
 # Passes of EP; points, as a multiple of those asked for; and the share of effective samples at which a run
 # has no say. From twice that share it stands alone. Two passes are enough unless the limits pull on each
@@ -29,48 +31,40 @@ _RUNGS = ((2, 1, 0.15), (16, 4, 0.05))
 # Eight groups can agree by chance. A lattice's error is typically this share of what the spread of its
 # quarters says, and that is far steadier, so the error bar is kept above it.
 _OF_QUARTERS = 0.3
-_LARGEST_TRUSTED_ERROR = 0.1  # of log P
+_WIDENING = stdtrit(GROUPS - 1, 0.99865) / 3  # with so few groups, Student's t is matched at three errors
 
 
-def regularity(covs: Array) -> Array:
-    """0 for a matrix in which a single call may find a constant, a dependence or something to repair."""
-    sd = np.sqrt(np.abs(covs.diagonal(axis1=1, axis2=2)))
-    is_even = np.abs(covs - covs.swapaxes(1, 2)) <= _ASYMMETRY * sd[:, None] * sd[..., None]
-    pivots, precision = twist.least_pivots(covs), precision_of(covs)
-    is_clear = (pivots > _CLEAR * precision) & ~constants(covs, precision)[0].any(axis=1)
-    return pivots * (is_clear & is_even.all(axis=(1, 2)))
+class Wanted(NamedTuple):
+    points: int  # of each lattice
+    gradient: bool
+    df: float = math.inf
+    complement: bool = False
 
 
-def solve(boxes: Boxes, points: int, gradient: bool) -> Found:
+def normal_inside(boxes: Boxes, wanted: Wanted) -> Found:
     """A box costs what its limited variables cost."""
     count, _, size = boxes.vectors.shape
-    found, (near, distance) = Found.blank(count, size * gradient), _without_far_limits(boxes)
-    is_empty = (boxes.regularity > 0) & (boxes.vectors[:, 0] == boxes.vectors[:, 1]).any(axis=1)
-    is_regular = is_empty | ((boxes.regularity > 0) & (distance < FARTHEST))
-    found.put(~is_regular, _singly(boxes.rows(~is_regular), gradient))
-    found.log_probability[is_empty] = -math.inf
-    found.by_covs[is_empty] = found.by_vectors[is_empty] = math.nan
-
-    rest = np.flatnonzero(is_regular & ~is_empty)
-    boxes = near.rows(rest)
-    is_limited = np.isfinite(boxes.vectors[:, 0]) | np.isfinite(boxes.vectors[:, 1])
-    counts = is_limited.sum(axis=1)
+    found, (near, distance) = Found.blank(count, size * wanted.gradient), _without_far_limits(boxes)
+    is_empty = (boxes.vectors[:, 0] == boxes.vectors[:, 1]).any(axis=1)
+    found.log[is_empty], found.by_covs[is_empty], found.by_vectors[is_empty] = -math.inf, math.nan, math.nan
+    if (is_beyond := ~is_empty & ~(distance < FARTHEST)).any():
+        found.put(is_beyond, _as_normal_boxes(boxes.rows(is_beyond), wanted))
+    is_limited = np.isfinite(near.vectors[:, 0]) | np.isfinite(near.vectors[:, 1])
+    counts = is_limited.sum(axis=1) * ~(is_empty | is_beyond)
     for limited in np.unique(counts[counts > 0]):
-        rows = counts == limited
-        places = np.nonzero(is_limited[rows])[1].reshape(-1, limited)
-        own = boxes.rows(rows).variables(places)
-        part = _exactly(own, gradient) if limited <= small.MOST_VARIABLES else _climb(own, points, gradient)
-        size_of_log = np.abs(part.log_probability)
-        rounding = TOLERANCE * limited + 1e-12 * size_of_log + EPSILON / own.regularity * (1 + size_of_log)
-        part = part._replace(error=np.hypot(part.error, rounding))
-        found.put(rest[rows], part.among(size, places) if gradient else part)
+        rows = np.flatnonzero(counts == limited)
+        places = np.nonzero(is_limited[rows])[1].reshape(-1, limited) if limited < size else None
+        own = near.rows(rows) if places is None else near.rows(rows).variables(places)
+        part = _exactly(own, wanted) if limited <= small.MOST_VARIABLES else _climb(own, wanted)
+        rounding = TOLERANCE * limited + 1e-12 * np.abs(part.log)
+        found.put(rows, part._replace(error=np.hypot(part.error, rounding)), places)
     return found
 
 
 def _without_far_limits(boxes: Boxes) -> tuple[Boxes, Array]:
     """Users write a huge number for "no limit". Also gives how many deviations each box is from its mean."""
     (lower, upper, mean), variances = boxes.vectors.swapaxes(0, 1), boxes.covs.diagonal(axis1=1, axis2=2)
-    with np.errstate(all="ignore"):  # what comes of an irregular matrix is not used
+    with np.errstate(over="ignore", invalid="ignore"):  # of a box that is empty, or beyond all reach
         nearest, sd = np.clip(mean, lower, upper), np.sqrt(variances)
         distance = np.max(np.abs(nearest - mean) / sd, axis=1, initial=1)
         reach = _FAR * sd * distance[:, None]
@@ -79,15 +73,15 @@ def _without_far_limits(boxes: Boxes) -> tuple[Boxes, Array]:
     return boxes._replace(vectors=np.stack([lower, upper, mean], axis=1)), distance
 
 
-def _exactly(boxes: Boxes, gradient: bool) -> Found:
+def _exactly(boxes: Boxes, wanted: Wanted) -> Found:
     (lower, upper, mean), sd = boxes.vectors.swapaxes(0, 1), np.sqrt(boxes.covs.diagonal(axis1=1, axis2=2))
     products = sd[:, None] * sd[..., None]
     arrays = boxes.covs / products, (lower - mean) / sd, (upper - mean) / sd, (upper - lower) / sd
     logs = small.log_inside(Box(*arrays))
-    is_sure = logs > small.NEAR_ONE
-    logs[is_sure] = np.log1p(-np.exp(small.log_outside(Box(*(array[is_sure] for array in arrays)))))
-    found = Found.blank(len(logs), 0)._replace(log_probability=logs)
-    if not gradient:
+    if (is_sure := logs > small.NEAR_ONE).any():
+        logs[is_sure] = np.log1p(-np.exp(small.log_outside(Box(*(array[is_sure] for array in arrays)))))
+    found = Found.blank(len(logs), 0)._replace(log=logs)
+    if not wanted.gradient:
         return found
     by = from_faces(Box(*arrays), logs)
     return found._replace(
@@ -95,31 +89,25 @@ def _exactly(boxes: Boxes, gradient: bool) -> Found:
     )
 
 
-def _climb(boxes: Boxes, points: int, gradient: bool, rung: int = 0) -> Found:
+def _climb(boxes: Boxes, wanted: Wanted, rung: int = 0) -> Found:
     """A run with uneven weights gives way to the next rung's; gradually, to keep the value smooth."""
-    if rung == len(_RUNGS):
-        return _singly(boxes, gradient)
+    if rung == len(_RUNGS) or boxes.covs.shape[1] > _MOST_ON_LATTICES:
+        return _as_normal_boxes(boxes, wanted)
     passes, multiple, least = _RUNGS[rung]
-    settings = min(multiple * points, MOST_POINTS), passes
-    found, effective = _on_lattices(boxes, *settings, gradient)
-    height = np.clip(np.nan_to_num(np.log2(effective / least)), 0, 1)
-    if not (is_hard := height < 1).any():
+    settings = min(multiple * wanted.points, MOST_POINTS), passes, wanted.gradient
+    found, effective = _on_lattices(boxes, *settings)
+    height = np.nan_to_num(np.log2(effective / least))
+    if not (hard := np.flatnonzero(height < 1)).size:
         return found
-    better = _climb(boxes.rows(is_hard), points, gradient, rung + 1)
-    better.samples[:] += found.samples[is_hard]
-    if (is_mixed := is_hard & (height > 0)).any():
-        t, own = height[is_mixed], height[is_hard] > 0
-        share, slope = t**3 * (10 + t * (6 * t - 15)), 30 * (t * (1 - t)) ** 2 / math.log(2)
-        gap = found.log_probability[is_mixed] - better.log_probability[own]
-        better.log_probability[own] += share * gap
-        better.error[own] += share * (found.error[is_mixed] - better.error[own])
-        if gradient:
-            squares = _on_lattices(boxes.rows(is_mixed), *settings, True, of_squares=True)[0]
-            for name in ("by_covs", "by_vectors"):
-                first, second = getattr(found, name)[is_mixed], getattr(better, name)
-                by_log_effective = 2 * (first - getattr(squares, name))
-                second[own] += (share * (first - second[own]).T + gap * slope * by_log_effective.T).T
-    found.put(is_hard, better)
+    better = _climb(boxes.rows(hard), wanted, rung + 1)
+    better.samples[:] += found.samples[hard]
+    if (is_mixed := height[hard] > 0).any():
+        mixed = hard[is_mixed]
+        own = found.rows(mixed)
+        squares = _on_lattices(boxes.rows(mixed), *settings, of_squares=True)[0] if wanted.gradient else own
+        by_covs, by_vectors = map(np.subtract, own.slopes(2 / math.log(2)), squares.slopes(2 / math.log(2)))
+        better.put(is_mixed, own.giving_way(better.rows(is_mixed), height[mixed], (by_covs, by_vectors)))
+    found.put(hard, better)
     return found
 
 
@@ -127,30 +115,39 @@ def _on_lattices(
     boxes: Boxes, points: int, passes: int, gradient: bool, *, of_squares: bool = False
 ) -> tuple[Found, Array]:
     """With the share of each box's samples that are effective."""
-    (count, groups, _), size = boxes.shifts.shape, boxes.vectors.shape[2]
-    found, results = Found.blank(count, size * gradient, "lattice"), np.full((count, 5), math.nan)
-    covs, vectors, shifts = map(np.ascontiguousarray, (boxes.covs, boxes.vectors, boxes.shifts))
-    rows = lattice(points, size - 1)
-    kernel.run(covs, vectors, rows, shifts, passes, of_squares, results, found.by_covs, found.by_vectors)
+    count, _, size = boxes.vectors.shape
+    found, results = Found.blank(count, size * gradient, method="lattice"), np.full((count, 5), math.nan)
+    arrays, rows = map(np.ascontiguousarray, boxes), lattice(points, size - 1)
+    loop.run(*arrays, rows, passes, of_squares, results, found.by_covs, found.by_vectors)
     logs, spread, quarters, unseen, effective = results.T
-    # With so few groups, Student's t is matched at three standard errors.
-    error = np.hypot(np.maximum(spread * stdtrit(groups - 1, 0.99865) / 3, _OF_QUARTERS * quarters), unseen)
+    error = np.hypot(np.maximum(_WIDENING * spread, _OF_QUARTERS * quarters), unseen)
     found.by_covs[logs > 0] = found.by_vectors[logs > 0] = 0
-    found.samples[:] = groups * points
-    found.message[error > _LARGEST_TRUSTED_ERROR] = "the error is large, and may be larger than reported"
-    return found._replace(log_probability=np.minimum(logs, 0), error=error), effective / found.samples
+    found.samples[:] = GROUPS * points
+    found = found._replace(log=np.minimum(logs, 0), error=np.hypot(error, TAIL_ERROR * size))
+    return found, effective / found.samples
 
 
-def _singly(boxes: Boxes, gradient: bool) -> Found:
-    found = Found.blank(len(boxes.covs), boxes.vectors.shape[2] * gradient)
-    for row, (number, cov, _, vectors, _, seed) in enumerate(zip(*boxes, strict=True)):
-        try:
-            question, rng = check_question(cov, *vectors), np.random.default_rng(seed)
-            one = answer(question, "auto", Effort(gradient=gradient), rng, complement=False)
-        except ValueError as error:
-            raise ValueError(f"box {number}: {error}") from None
+def _as_normal_boxes(boxes: Boxes, wanted: Wanted) -> Found:
+    return singly(boxes, Wanted(wanted.points, wanted.gradient))
+
+
+def singly(boxes: Boxes, wanted: Wanted) -> Found:
+    found = Found.blank(len(boxes.covs), boxes.covs.shape[1] * wanted.gradient)
+    for row, (cov, vectors, seed) in enumerate(zip(*boxes, strict=True)):
+        one = single_call(lambda cov=cov, v=vectors: check_question(cov, *v, df=wanted.df), wanted, seed)  # type: ignore[misc]
         by = one.gradient
         slopes = (by.cov, [by.lower, by.upper, by.mean]) if by else (math.nan, math.nan)
-        facts = one.log_probability, one.standard_error, one.samples, one.method or "auto", one.message
-        found.put(row, (*facts, *slopes))
+        found.put(row, (*facts(one), *slopes))
     return found
+
+
+def single_call(question: Callable[[], Question], wanted: Wanted, seed: int) -> Estimate:
+    effort, rng = Effort(gradient=wanted.gradient), np.random.default_rng(seed)
+    try:
+        return answer(question(), "auto", effort, rng, complement=wanted.complement)
+    except ValueError as error:
+        return Estimate(math.nan, math.nan, "failed", REFUSED, message=str(error))
+
+
+def facts(one: Estimate) -> tuple[float, float, int, str, str]:
+    return one.log_probability, one.standard_error, one.samples, one.method or "auto", one.message

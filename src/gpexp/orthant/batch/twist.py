@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.numerics.jit import compiled
+from gpexp.numerics.jit import compiled, inlined
 from gpexp.numerics.normal import LOG_ROOT_2PI, log_mass, moments
 
 STRENGTH = 0.55  # of EP's precisions; at full strength the weights have a heavy tail
@@ -26,14 +26,14 @@ def new_tape(size: int, passes: int) -> Array:
     return np.empty((passes * size, size + _RECORDED))
 
 
-@compiled
+@inlined
 def cavity(mean: float, variance: float, tau: float, nu: float) -> tuple[float, float, float]:
     """A normal with a site divided out: the share of its precision that is left, its mean and its sd."""
     left = 1 - tau * variance
     return left, (mean - nu * variance) / left, math.sqrt(variance / left)
 
 
-@compiled
+@inlined
 def cavity_reverse(
     variance: float, tau: float, nu: float, centre_bar: float, sd_bar: float, left_bar: float
 ) -> tuple[float, float, float]:
@@ -45,7 +45,7 @@ def cavity_reverse(
     return variance_bar, -left_bar * variance, -centre_bar * variance / left
 
 
-@compiled
+@inlined
 def edge_densities(low: float, high: float, log_total: float) -> tuple[float, float]:
     """Of the standard normal on an interval of that mass, at its two ends."""
     return math.exp(-low * low / 2 - LOG_ROOT_2PI - log_total), math.exp(
@@ -152,16 +152,6 @@ def factorise(cov: Array, variances: Array) -> bool:
             else:
                 return False
     return True
-
-
-@compiled
-def least_pivots(covs: Array) -> Array:
-    """Of each matrix, the least share of a variance that earlier variables leave; 0 if it is indefinite."""
-    pivots, variances = np.zeros(len(covs)), np.empty(covs.shape[1])
-    for index, cov in enumerate(covs):
-        if factorise(cov.copy(), variances):
-            pivots[index] = (variances / np.diag(cov)).min()
-    return pivots
 
 
 @compiled

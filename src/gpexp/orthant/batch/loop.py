@@ -7,7 +7,7 @@ import numpy as np
 from gpexp.checks import Array
 from gpexp.numerics.jit import compiled, fast_exp, fast_range, summing
 from gpexp.orthant.batch import sweep, twist
-from gpexp.orthant.batch.lattice import shifted
+from gpexp.orthant.batch.lattice import GROUPS, draw_shifts, shifted
 from gpexp.orthant.batch.twist import LOWER, MEAN, UPPER, VARIANCE, WIDTH
 from gpexp.orthant.compiled.unseen import allowance, lost_at
 
@@ -20,8 +20,8 @@ LOG_PROBABILITY, SPREAD, QUARTERS, UNSEEN, EFFECTIVE = range(5)
 def run(
     covs: Array,
     vectors: Array,
+    seeds: np.ndarray,
     rows: Array,
-    shifts: Array,
     passes: int,
     of_squares: bool,
     results: Array,
@@ -32,16 +32,20 @@ def run(
 
     Derivatives are filled if there is room: of the log of the weights' sum, or of their root sum of squares.
     """
-    size, count, groups, keeps = vectors.shape[2], rows.shape[1], shifts.shape[1], by_covs.size > 0
+    size, count, keeps = vectors.shape[2], rows.shape[1], by_covs.size > 0
     unit, state, tape, signs = (
         np.empty((size, size)),
         np.empty((7, size)),
         twist.new_tape(size, passes),
         np.empty(size),
     )
-    kept, scratch, bars = np.zeros((size, sweep.KEPT, count)), np.empty((sweep.SCRATCH, count)), np.empty((size + 1, count))
+    kept, scratch, bars = (
+        np.zeros((size, sweep.KEPT, count)),
+        np.empty((sweep.SCRATCH, count)),
+        np.empty((size + 1, count)),
+    )
     uniform, jacobian, weights = np.full((size, count), 0.5), np.empty(count), np.empty(count)
-    past, sums = np.empty((groups, 2, size)), np.empty(groups)
+    past, sums, shifts = np.empty((2, size, GROUPS)), np.empty(GROUPS), np.zeros((GROUPS, size - 1))
     cov_bar, state_bar = np.empty((size, size)), np.empty((7, size))
     for box in range(len(vectors)):
         _load(covs[box], vectors[box], unit, state, signs)
@@ -51,9 +55,10 @@ def run(
 
         cov_bar[:], state_bar[:] = 0, 0
         reference = squares = quarters = 0.0
-        for group in range(groups):
-            shifted(rows, group, shifts[box, group], uniform, jacobian)
-            sweep.forward(unit, state, uniform, kept, scratch, weights, past[group], keeps)
+        draw_shifts(seeds[box], count, shifts)
+        for group in range(GROUPS):
+            shifted(rows, group, shifts[group], uniform, jacobian)
+            sweep.forward(unit, state, uniform, kept, scratch, weights, past[:, :, group], keeps)
             reference = reference if group else fast_range(weights)[1]
             scale = 1 / _sums(jacobian)[0]
             for p in range(count):
@@ -69,11 +74,11 @@ def run(
 
         total, lost, result = sums.sum(), 0.0, results[box]
         for k in range(1, size):
-            lost += lost_at(past[:, 0, k].copy()) + lost_at(past[:, 1, k].copy())
-        result[LOG_PROBABILITY] = log_total + reference + math.log(total / groups)
-        result[SPREAD] = sums.std() / sums.mean() / math.sqrt(groups - 1)
+            lost += lost_at(past[0, k]) + lost_at(past[1, k])
+        result[LOG_PROBABILITY] = log_total + reference + math.log(total / GROUPS)
+        result[SPREAD] = sums.std() / sums.mean() / math.sqrt(GROUPS - 1)
         result[QUARTERS] = math.sqrt(quarters) / total
-        result[UNSEEN], result[EFFECTIVE] = allowance(lost) / (groups * count), total * total / squares
+        result[UNSEEN], result[EFFECTIVE] = allowance(lost) / (GROUPS * count), total * total / squares
         if keeps:
             cov_bar /= squares if of_squares else total
             state_bar /= squares if of_squares else total

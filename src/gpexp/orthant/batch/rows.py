@@ -1,0 +1,106 @@
+"""A batch's arguments, checked once."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from gpexp import checks
+from gpexp.checks import Array
+from gpexp.input_names import Names, agreed_names, names_along, positions, refuse_shuffled_rows
+from gpexp.orthant.labels import by_columns, square_by_name
+from gpexp.orthant.question import _check_df as check_df
+
+
+class Rows(NamedTuple):
+    """lower ≤ constraints @ v ≤ upper, for each row's v. The matrices are one, or one for each row."""
+
+    covs: Array
+    lower: Array
+    upper: Array
+    mean: Array
+    constraints: Array | None = None
+    df: float = math.inf
+    has_axis: bool = True  # whether the user gave a leading axis
+
+
+def check_rows(
+    cov: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    mean: ArrayLike | None,
+    constraints: Any,
+    df: float | None,
+    most: int,
+) -> Rows:
+    """There may be `most` variables, which come in the order of cov's columns."""
+    covs, columns = _check_covs(cov, most)
+    size, leaders = covs.shape[-1], {"cov": columns}
+    given = {"lower": lower, "upper": upper, "mean": 0 if mean is None else mean}
+    arrays = {name: checks.real_array(name, v, allow_infinite=name != "mean") for name, v in given.items()}
+    own = {name: names_along(v, max(arrays[name].ndim - 1, 0)) for name, v in given.items()}
+    by_box = {name: given[name] for name, array in arrays.items() if array.ndim == 2}
+    if constraints is None:
+        matrices, count = None, size
+        names = order = agreed_names(leaders | own, "variables")
+    else:
+        matrices, rows, leaders["constraints"] = _check_constraints(constraints, size, most)
+        names, count = agreed_names(leaders | {"mean": own["mean"]}, "variables"), matrices.shape[-2]
+        matrices = matrices[..., positions(leaders["constraints"], names)]
+        order = agreed_names({"constraints": rows, "lower": own["lower"], "upper": own["upper"]}, "rows")
+        if not agreed_names({"constraints": rows}) and isinstance(positions(order, names), np.ndarray):
+            raise ValueError("the limits name the variables in another order; name the rows of constraints")
+        by_box |= {"constraints": constraints} if matrices.ndim == 3 else {}
+    by_box = {"cov": cov} | by_box if covs.ndim == 3 else by_box
+    refuse_shuffled_rows(by_box)
+    counts = {name: len(values) for name, values in by_box.items()}  # type: ignore[arg-type]
+    if len(lengths := set(counts.values()) - {1}) > 1:
+        raise ValueError(
+            f"the numbers of rows differ: {', '.join(f'{k} has {n}' for k, n in counts.items())}"
+        )
+    for name, array in arrays.items():
+        width, wanted = (size, names) if name == "mean" else (count, order)
+        if array.ndim > 2 or array.shape[-1:] not in ((), (width,), (1,) if array.ndim == 2 else ()):
+            raise ValueError(
+                f"{name} must be one number, or have shape ({width},) or (B, {width}); it has {array.shape}"
+            )
+        array = array[..., positions(own[name], wanted)] if own[name] else array
+        arrays[name] = np.broadcast_to(array, (max(lengths, default=1), width))
+    low, high, centre = arrays.values()
+    if (low > high).any():
+        box, i = np.argwhere(low > high)[0]
+        where = f"{box}, {i}" if by_box else i
+        problem = f"lower[{where}] = {low[box, i]:g} is above upper = {high[box, i]:g}"
+        raise ValueError(f"box {box}: {problem}" if by_box else problem)
+    stack = None if matrices is None else matrices.reshape(-1, count, size)
+    return Rows(covs.reshape(-1, size, size), low, high, centre, stack, check_df(df), bool(by_box))
+
+
+def _check_covs(cov: Any, most: int) -> tuple[Array, Names]:
+    if (shape := getattr(cov, "shape", None)) and shape[-1] > most:
+        raise ValueError(f"cov may have at most {most:,} variables here, not {shape[-1]:,}")
+    is_stack = np.ndim(cov) == 3 if shape or not isinstance(cov, list | tuple) else np.ndim(cov[:1]) == 3
+    cov, columns = (cov, names_along(cov, 2)) if is_stack else square_by_name("cov", cov)
+    covs = checks.real_array("cov", cov)
+    if covs.ndim not in (2, 3) or covs.shape[-1] != covs.shape[-2] or not 0 < covs.shape[-1] <= most:
+        raise ValueError(f"cov must have shape (N, N) or (B, N, N) with N ≤ {most:,}; it has {covs.shape}")
+    return (covs[:, positions(names_along(cov, 1), columns)] if is_stack else covs), columns
+
+
+def _check_constraints(constraints: Any, size: int, most: int) -> tuple[Array, Names, Names]:
+    """With the names of its rows and of its columns."""
+    axes = getattr(constraints, "ndim", 0)
+    rows = names_along(constraints, axes - 2) if axes > 1 else None
+    values, columns = by_columns("constraints", constraints)
+    matrices = np.atleast_2d(
+        checks.real_array("constraints", values.toarray() if sparse.issparse(values) else values)
+    )
+    if matrices.ndim > 3 or matrices.shape[-1] != size or not 0 < matrices.shape[-2] <= most:
+        raise ValueError(
+            f"constraints must have shape (M, {size}) or (B, M, {size}) with M ≤ {most:,}; it has {matrices.shape}"
+        )
+    return matrices, rows, columns
