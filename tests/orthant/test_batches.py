@@ -177,15 +177,15 @@ def test_value_and_gradient_stay_smooth_as_a_box_gets_hard():
 
     line = np.linspace(-0.4, 0.4, 81)
     runs = [run(t) for t in line]
-    assert {each.samples[0] for each in runs} == {1024, 5 * 1024}
+    assert {each.samples[0] for each in runs} == {512, 5 * 512}
     for t, each in zip(line, runs, strict=True):
         rise = (run(t + 1e-6).log_probability - run(t - 1e-6).log_probability) / 2e-6
         assert each.gradient.mean @ direction == pytest.approx(rise, rel=1e-5)
-    first = next(k for k, each in enumerate(runs) if each.samples[0] > 1024)
+    first = next(k for k, each in enumerate(runs) if each.samples[0] > 512)
     low, high = line[first - 1], line[first]
     for _ in range(40):
         middle = (low + high) / 2
-        low, high = (middle, high) if run(middle).samples[0] == 1024 else (low, middle)
+        low, high = (middle, high) if run(middle).samples[0] == 512 else (low, middle)
     assert run(low).log_probability == pytest.approx(run(high).log_probability, abs=1e-8)
 
 

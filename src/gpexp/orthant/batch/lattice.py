@@ -10,24 +10,31 @@ from gpexp.numerics.jit import inlined, internal
 
 GROUPS = 8
 MOST_POINTS = 2048
-_MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes
+MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes
 _WEIGHT = 0.05  # of each coordinate; so small that pairs count for much more than triples
 _EDGE = 1e-12
+_MOST_CANDIDATES = 256  # for a coordinate; the best of so many is within a few percent of the best of all
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def lattice(points: int, dimension: int) -> Array:
-    """One coordinate a row, each chosen to minimise the worst-case error given those before it."""
-    rows, products = np.empty((dimension, points)), np.ones(points)
-    steps = [step for step in range(1, points // 2 + 1) if math.gcd(step, points) == 1]
-    candidates = np.outer(steps, np.arange(points)) % points / points
-    flaws = 2 * math.pi**2 * (candidates * (candidates - 1) + 1 / 6)
+    """Groups × coordinates × points. The groups are shifted copies of one lattice, and together a finer one.
+
+    Each coordinate minimises the worst-case errors of both, given those before it (Cools, Kuo & Nuyens 2006).
+    """
+    total = GROUPS * points
+    rows, products = np.empty((dimension, total)), np.ones(total)
+    steps = np.array([step for step in range(1, total // 2) if math.gcd(step, total) == 1])
+    steps = np.random.default_rng(0).permutation(steps)[:_MOST_CANDIDATES]
+    candidates = np.outer(steps, np.arange(total)) % total / total
+    flaws = _WEIGHT * 2 * math.pi**2 * (candidates * (candidates - 1) + 1 / 6)
     for k in range(dimension):
-        errors = flaws @ products
-        best = np.argmax(errors <= errors.min() + 1e-9 * products.sum())  # ties must not hang on rounding
+        levels = (flaws[:, ::stride] @ products[::stride] for stride in (1, GROUPS))
+        errors = sum(level / level.min() for level in levels)
+        best = np.argmax(errors <= errors.min() + 1e-6)  # ties must not hang on rounding
         rows[k] = candidates[best]
-        products *= 1 + flaws[best] * _WEIGHT
-    return rows
+        products *= 1 + flaws[best]
+    return rows.reshape(dimension, points, GROUPS).transpose(2, 0, 1).copy()
 
 
 @inlined
@@ -40,31 +47,13 @@ def _uniform(seed: np.uint64, place: int) -> float:
 
 
 @internal
-def draw_shifts(seed: np.uint64, points: int, shifts: Array) -> None:
-    """Each is uniform, but in every coordinate the groups share out the gap between two points.
-
-    Independent shifts can bunch. Where one coordinate makes most of the error, the groups then all err alike.
-    """
-    for k in range(shifts.shape[1]):
-        for group in range(GROUPS):
-            place = 2 * (k * GROUPS + group)
-            whole = _uniform(seed, place) * points
-            other = int(_uniform(seed, place + 1) * (group + 1))  # Fisher and Yates's shuffle
-            shifts[group, k] = shifts[other, k]
-            shifts[other, k] = (int(whole) + (group + whole - int(whole)) / GROUPS) / points
-
-
-@internal
-def shifted(rows: Array, turn: int, shifts: Array, uniform: Array, jacobian: Array) -> None:
-    """The lattice moved and made periodic: by a polynomial in few dimensions, and otherwise by folding.
-
-    Each group gives the rows to other variables, so that no one flaw of the lattice is common to them all.
-    """
+def shifted(rows: Array, seed: np.uint64, uniform: Array, jacobian: Array) -> None:
+    """A group, moved at random and made periodic: by a polynomial in few dimensions, or else by folding."""
     for p in range(len(jacobian)):
         jacobian[p] = 1.0
     for k in range(len(rows)):
-        row, out, shift = rows[(k + turn) % len(rows)], uniform[k], shifts[k]
-        if len(rows) <= _MOST_SMOOTHED:
+        row, out, shift = rows[k], uniform[k], _uniform(seed, k)
+        if len(rows) <= MOST_SMOOTHED:
             for p in range(len(row)):
                 t = row[p] + shift
                 t -= 1.0 if t >= 1 else 0.0

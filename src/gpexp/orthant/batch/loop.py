@@ -7,7 +7,7 @@ import numpy as np
 from gpexp.checks import Array
 from gpexp.numerics.jit import compiled, fast_exp, fast_range, summing
 from gpexp.orthant.batch import sweep, twist
-from gpexp.orthant.batch.lattice import GROUPS, draw_shifts, shifted
+from gpexp.orthant.batch.lattice import GROUPS, shifted
 from gpexp.orthant.batch.twist import LOWER, MEAN, UPPER, VARIANCE, WIDTH
 from gpexp.orthant.compiled.unseen import allowance, lost_at
 
@@ -32,7 +32,7 @@ def run(
 
     Derivatives are filled if there is room: of the log of the weights' sum, or of their root sum of squares.
     """
-    size, count, keeps = vectors.shape[2], rows.shape[1], by_covs.size > 0
+    size, count, keeps = vectors.shape[2], rows.shape[2], by_covs.size > 0
     unit, state, tape, signs = (
         np.empty((size, size)),
         np.empty((7, size)),
@@ -45,7 +45,7 @@ def run(
         np.empty((size + 1, count)),
     )
     uniform, jacobian, weights = np.full((size, count), 0.5), np.empty(count), np.empty(count)
-    past, sums, shifts = np.empty((2, size, GROUPS)), np.empty(GROUPS), np.zeros((GROUPS, size - 1))
+    past, sums = np.empty((2, size, GROUPS)), np.empty(GROUPS)
     cov_bar, state_bar = np.empty((size, size)), np.empty((7, size))
     for box in range(len(vectors)):
         _load(covs[box], vectors[box], unit, state, signs)
@@ -55,9 +55,8 @@ def run(
 
         cov_bar[:], state_bar[:] = 0, 0
         reference = squares = quarters = 0.0
-        draw_shifts(seeds[box], count, shifts)
         for group in range(GROUPS):
-            shifted(rows, group, shifts[group], uniform, jacobian)
+            shifted(rows[group], seeds[box], uniform, jacobian)
             sweep.forward(unit, state, uniform, kept, scratch, weights, past[:, :, group], keeps)
             reference = reference if group else fast_range(weights)[1]
             scale = 1 / _sums(jacobian)[0]

@@ -63,7 +63,7 @@ def likelihood(boxes: Boxes, seen: int, root: Array, sizes: Array, precision: fl
 
 
 def _density(squares: Array, seen: int, df: float) -> tuple[Array, Array, Array]:
-    """Of whitened values with that sum of squares: its log, the rest's covariance's factor, the log's slope."""
+    """Of whitened values: the log, what it does to the rest's covariance, and its slope by the squares."""
     if df == math.inf:
         return (
             -(squares + seen * math.log(2 * math.pi)) / 2,

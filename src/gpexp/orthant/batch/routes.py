@@ -11,7 +11,7 @@ from gpexp.checks import Array
 from gpexp.orthant.answer import answer
 from gpexp.orthant.batch import loop
 from gpexp.orthant.batch.boxes import Boxes, Found
-from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS, lattice
+from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS, MOST_SMOOTHED, lattice
 from gpexp.orthant.batch.series import TAIL_ERROR
 from gpexp.orthant.box import FARTHEST, Box
 from gpexp.orthant.compiled.quadrature import TOLERANCE
@@ -28,10 +28,11 @@ _FAR = 1e3  # standard deviations, for each that the box lies from the mean
 # has no say. From twice that share it stands alone. Two passes are enough unless the limits pull on each
 # other down a long line, as those of differences do.
 _RUNGS = ((2, 1, 0.15), (16, 4, 0.05))
-# Eight groups can agree by chance. A lattice's error is typically this share of what the spread of its
-# quarters says, and that is far steadier, so the error bar is kept above it.
-_OF_QUARTERS = 0.3
-_WIDENING = stdtrit(GROUPS - 1, 0.99865) / 3  # with so few groups, Student's t is matched at three errors
+# The groups' errors partly cancel, so their spread mostly overstates that of their mean, but not for a long
+# walk. With so few, Student's t is matched at three standard errors. And on a folded integrand they can agree
+# by chance: the spread of their quarters is far steadier, so the error bar is kept above a share of that.
+_WIDENING, _OF_QUARTERS = stdtrit(GROUPS - 1, 0.99865) / 3, 0.5
+_LARGEST_TRUSTED_ERROR = 0.1  # of log P
 
 
 class Wanted(NamedTuple):
@@ -120,9 +121,11 @@ def _on_lattices(
     arrays, rows = map(np.ascontiguousarray, boxes), lattice(points, size - 1)
     loop.run(*arrays, rows, passes, of_squares, results, found.by_covs, found.by_vectors)
     logs, spread, quarters, unseen, effective = results.T
-    error = np.hypot(np.maximum(_WIDENING * spread, _OF_QUARTERS * quarters), unseen)
+    floor = _OF_QUARTERS * quarters * (size - 1 > MOST_SMOOTHED)
+    error = np.hypot(np.maximum(_WIDENING * spread, floor), unseen)
     found.by_covs[logs > 0] = found.by_vectors[logs > 0] = 0
     found.samples[:] = GROUPS * points
+    found.message[error > _LARGEST_TRUSTED_ERROR] = "the error is large, and may be larger than reported"
     found = found._replace(log=np.minimum(logs, 0), error=np.hypot(error, TAIL_ERROR * size))
     return found, effective / found.samples
 

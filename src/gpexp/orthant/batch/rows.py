@@ -101,6 +101,7 @@ def _check_constraints(constraints: Any, size: int, most: int) -> tuple[Array, N
     )
     if matrices.ndim > 3 or matrices.shape[-1] != size or not 0 < matrices.shape[-2] <= most:
         raise ValueError(
-            f"constraints must have shape (M, {size}) or (B, M, {size}) with M ≤ {most:,}; it has {matrices.shape}"
+            f"constraints must have shape (M, {size}) or (B, M, {size}) with M ≤ {most:,}; "
+            f"it has {matrices.shape}"
         )
     return matrices, rows, columns

@@ -22,11 +22,10 @@ from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.question import check_question
 from gpexp.orthant.rounding import precision_of
 
-_SAMPLES = 640  # leave an error of about 1e-3 at 8 variables
+_SAMPLES = 512  # leave an error below 1e-3 at 8 variables
 _MANY, _SAMPLES_FOR_MANY = 50, 8192  # limited variables; such rows come few at a time
 _STEPS = 2**22  # samples × variables in one part, so that Ctrl-C is heard and threads share the work
 _ASYMMETRY = 1e-6  # of a correlation; more than that needs a single call's repair
-_LARGEST_TRUSTED_ERROR = 0.1
 _ALONE = "alone"  # in place of the method, for a row that needs a single call with the user's own arguments
 _NO_DENSITY = (
     "the observed variables have no density, since their covariance is singular or indefinite to within "
@@ -96,13 +95,11 @@ def solve(
             whole[row] = fact
         for name in ("mean", "cov", "lower", "upper") * gradient:
             getattr(slopes, name)[row] = getattr(single.gradient, name, math.nan)
-    is_loose = (found.error > _LARGEST_TRUSTED_ERROR) & (found.message == "") & (found.method == "lattice")
-    found.message[is_loose] = "the error is large, and may be larger than reported"
     return Solved(*found[:5], slopes)
 
 
 def _of_limited(rows: Rows) -> tuple[Array, Array, Array]:
-    """Each row's covariance and mean of what the limits are on, and the size at which each variance is rounded.
+    """Each row's covariance and mean of what the limits are on, and the size that rounds each variance.
 
     What rounding has left of a constant becomes 0. Of a row's own matrix, only the part that is used is judged.
     """

@@ -105,7 +105,7 @@ def _student(boxes: Boxes, wanted: Wanted) -> Found:
 
 @cache
 def _step(degrees: float, tolerance: float) -> float:
-    """Along each ray the integrand is a shifted density of log χ, on which the rule errs by 2|Γ(a + iy)|/Γ(a).
+    """Along a ray the integrand is a shifted density of log χ, on which the rule errs by 2|Γ(a + iy)|/Γ(a).
 
     Here a is half of df + N, and y is π over the step. So one step serves every box.
     """
