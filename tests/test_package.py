@@ -7,10 +7,12 @@ import gpexp
 
 
 def test_the_library_loads_nothing_of_the_pipeline():
-    script = "import sys, gpexp; gpexp.learning_curve, gpexp.box_probability; print(*sys.modules)"
+    script = "import sys, gpexp; gpexp.learning_curve, gpexp.log_likelihood; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "gpexp.regression.api" in loaded.split()
-    assert not {"dask", "distributed", "snakemake", "matplotlib", "sklearn"} & set(loaded.split())
+    assert not {"dask", "distributed", "snakemake", "matplotlib", "sklearn", "jax", "torch"} & set(
+        loaded.split()
+    )
 
 
 def test_every_public_name_is_documented():

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.factors.api import Factors
     from gpexp.orthant.fields.precision import Precision
     from gpexp.orthant.gradients.gradient import Gradient
+    from gpexp.orthant.likelihood import Likelihood, log_likelihood
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.pipeline.bundle import SNAKEFILE as SNAKEFILE
     from gpexp.plots.api import plot
@@ -62,6 +63,7 @@ __all__ = [
     "Gram",
     "Kernel",
     "LatinHypercube",
+    "Likelihood",
     "Matern",
     "Moments",
     "Normal",
@@ -82,6 +84,7 @@ __all__ = [
     "exponent",
     "learning_curve",
     "learning_curve_from_pilot",
+    "log_likelihood",
     "next_points",
     "open_results",
     "orthant_probability",
@@ -111,6 +114,7 @@ _HOMES = {
     "orthant.factors.api": ["Factors"],
     "orthant.gradients.gradient": ["Gradient"],
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
+    "orthant.likelihood": ["Likelihood", "log_likelihood"],
     "orthant.estimate": ["Estimate"],
     "orthant.fields.precision": ["Precision"],
     "pipeline.bundle": ["SNAKEFILE"],
@@ -132,6 +136,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("jax", "torch"):  # optional, and slow to load
+        return import_module(f"gpexp.{name}")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"gpexp.{module}"), name)

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from gpexp import checks
 from gpexp.checks import Array
 from gpexp.numerics.threads import using
+from gpexp.orthant.batch.boxes import MOST_VARIABLES
 from gpexp.orthant.batch.routes import REFUSED
 from gpexp.orthant.batch.rows import Rows, check_rows
 from gpexp.orthant.batch.solving import Solved, solve
 from gpexp.orthant.gradients.gradient import Gradient
 from gpexp.orthant.options import Seed, check_seed
-
-_MOST_VARIABLES = 200  # beyond them, single calls are more accurate for their time
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +110,7 @@ def box_probabilities(
     >>> result.probability.round(3), result.gradient.mean.shape
     (array([0.25 , 0.126]), (2, 3))
     """
-    rows = check_rows(cov, lower, upper, mean, constraints, df, _MOST_VARIABLES)
+    rows = check_rows(cov, lower, upper, mean, constraints, df, MOST_VARIABLES)
     found = announced(rows, complement, gradient, samples, seed, workers, observes=False)
     texts = status(found), found.method.astype(str)
     return Estimates(found.log, found.error, *texts, found.samples, found.message.astype(str), found.gradient)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpexp.checks import Array, Indices
 
+MOST_VARIABLES = 200  # for `box_probabilities`; beyond them, single calls are more accurate for their time
 SMOOTH = ("quadrature", "lattice")  # the methods whose gradient is exactly their value's
 _NOTABLE, _NEGLIGIBLE = 0.03, 1e-9  # shares of a sum: for a term's doubt to count, and its method
 
@@ -98,11 +99,9 @@ class Found(NamedTuple):
         share = height**3 * (10 + height * (6 * height - 15))
         gap, slope = self.log - better.log, 30 * (height * (1 - height)) ** 2
         moved = (part * (gap * slope)[:, None, None] for part in by_height)
-        by_covs, by_vectors = map(sum, zip(self.slopes(share), better.slopes(1 - share), moved, strict=True))
+        slopes = map(np.add, map(np.add, self.slopes(share), better.slopes(1 - share)), moved)
         error = better.error + share * (self.error - better.error)
-        return better._replace(
-            log=better.log + share * gap, error=error, by_covs=by_covs, by_vectors=by_vectors
-        )
+        return Found(better.log + share * gap, error, better.samples, better.method, better.message, *slopes)
 
 
 def block(rows: Indices, places: Indices) -> tuple[Indices, Indices, Indices]:

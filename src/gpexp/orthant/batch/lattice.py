@@ -30,7 +30,7 @@ def lattice(points: int, dimension: int) -> Array:
     flaws = _WEIGHT * 2 * math.pi**2 * (candidates * (candidates - 1) + 1 / 6)
     for k in range(dimension):
         levels = (flaws[:, ::stride] @ products[::stride] for stride in (1, GROUPS))
-        errors = sum(level / level.min() for level in levels)
+        errors = np.sum([level / level.min() for level in levels], axis=0)
         best = np.argmax(errors <= errors.min() + 1e-6)  # ties must not hang on rounding
         rows[k] = candidates[best]
         products *= 1 + flaws[best]

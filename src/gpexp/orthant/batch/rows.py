@@ -13,6 +13,7 @@ from gpexp import checks
 from gpexp.checks import Array
 from gpexp.input_names import Names, agreed_names, names_along, positions, refuse_shuffled_rows
 from gpexp.orthant.labels import by_columns, square_by_name
+from gpexp.orthant.question import Question, check_question
 from gpexp.orthant.question import _check_df as check_df
 
 
@@ -26,6 +27,11 @@ class Rows(NamedTuple):
     constraints: Array | None = None
     df: float = math.inf
     has_axis: bool = True  # whether the user gave a leading axis
+
+    def question(self, row: int) -> Question:
+        A = None if self.constraints is None else self.constraints[row % len(self.constraints)]
+        limits = self.lower[row], self.upper[row]
+        return check_question(self.covs[row % len(self.covs)], *limits, self.mean[row], A, self.df)
 
 
 def check_rows(

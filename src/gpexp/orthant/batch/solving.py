@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -78,19 +79,15 @@ def solve(
         return part, _solved(boxes, part.seen, sizes[own], precision, wanted._replace(points=part.points))
 
     found = Found.blank(count, limits * gradient)
-    for part, one in in_threads(work, _parts(rows, samples, observes)):
-        total = total.plus(one) if part.run else one  # noqa: F821
-        if part.run == part.runs - 1:
-            found.put(part.rows, total._replace(log=total.log - math.log(part.runs)), part.places)
+    results = in_threads(work, _parts(rows, samples, observes))
+    for part, first in results:
+        total = reduce(Found.plus, (later for _, later in islice(results, part.runs - 1)), first)
+        found.put(part.rows, total._replace(log=total.log - math.log(part.runs)), part.places)
     found.by_covs[found.log == -math.inf] = found.by_vectors[found.log == -math.inf] = math.nan
 
     slopes = _by_arguments(found, rows.constraints) if gradient else None
     for row in np.flatnonzero(found.method == _ALONE):
-        cov, matrix = (
-            None if each is None else each[row % len(each)] for each in (rows.covs, rows.constraints)
-        )
-        arguments = cov, rows.lower[row], rows.upper[row], rows.mean[row], matrix, rows.df
-        single = single_call(partial(check_question, *arguments), wanted, seeds[row])
+        single = single_call(partial(rows.question, row), wanted, seeds[row])
         for whole, fact in zip(found, facts(single), strict=False):
             whole[row] = fact
         for name in ("mean", "cov", "lower", "upper") * gradient:
@@ -99,9 +96,9 @@ def solve(
 
 
 def _of_limited(rows: Rows) -> tuple[Array, Array, Array]:
-    """Each row's covariance and mean of what the limits are on, and the size that rounds each variance.
+    """Each row's covariance and mean of what the limits are on, and their variances' sizes.
 
-    What rounding has left of a constant becomes 0. Of a row's own matrix, only the part that is used is judged.
+    What rounding has left of a constant becomes 0. Of a row's own matrix, only the part in use is judged.
     """
     covs, A, count = rows.covs, rows.constraints, len(rows.mean)
     if len(covs) == 1 or A is not None:
