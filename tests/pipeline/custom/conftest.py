@@ -1,12 +1,16 @@
 from pathlib import Path
+from unittest import mock
 
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import gpexp
 from gpexp.pipeline.config import loading
 from gpexp.pipeline.execution.compute import compute_here
 from gpexp.pipeline.execution.gather import gather
-from gpexp.pipeline.planning.plan import Plan
+from gpexp.pipeline.execution.summarise import summarise
+from gpexp.pipeline.planning.plan import STYLE, Plan
 
 
 class Project:
@@ -23,12 +27,20 @@ class Project:
 
     def run(self, config):
         (study,) = self.load(config)
+        self.study = study
         Plan([study]).write_recipes()
         for cell in study.cells:
             if not Path(cell.path).exists():
                 compute_here(cell.path, "1", report=print)
         gather(str(study.recipe_path), study.path)
         return gpexp.open_results(study.path)
+
+    def summary(self):
+        """The figure and the table of the last study."""
+        figures = []
+        with mock.patch.object(Figure, "savefig", lambda figure, *_, **__: figures.append(figure)):
+            summarise(self.study.path, str(STYLE), "figure.png", "figure.pdf", "table.csv")
+        return figures[0], pd.read_csv("table.csv")
 
     def estimates(self, source="m.py:f", trials=2):
         """The study of one estimator in 12 dimensions, which its trial on a small problem does not reach."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpexp.io import netcdf
-from gpexp.pipeline.execution.layout import Layout, first, within
+from gpexp.pipeline.execution.layout import LONGEST, Layout, first, within
 from gpexp.pipeline.planning.cells import Cell, Place, Study
 from gpexp.schema import FORMAT
 from gpexp.studies.calling import Variable, Variables, apart_from, call, variables_of
@@ -36,7 +36,11 @@ def gather(recipe_file: str, output: str) -> None:
     names = {k: v for k, v in experiment.long_names.items() if k not in study.settings.get("parameters", ())}
     with netcdf.create(Path(output), attributes | netcdf.pooled(origins), names) as file:
         for name, (_, values, own) in layout.coordinates.items():
-            file.coordinate(name, labels(study.axes[name]) if name in study.axes else values, own)
+            file.coordinate(
+                name,
+                labels(study.axes[name]) if name in study.axes else values,
+                {k: v for k, v in own.items() if k != LONGEST},
+            )
         for name, column in layout.columns.items():
             shape = {dimension: layout.sizes[dimension] for dimension in column.dimensions}
             file.declare(name, shape, column.dtype, column.attributes, study.axes, has_gaps=column.has_gaps)

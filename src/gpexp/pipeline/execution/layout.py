@@ -10,8 +10,9 @@ import numpy as np
 from gpexp.studies.calling import Variable, Variables
 from gpexp.studies.experiment import Values
 
-# A coordinate with more values than this, and than so many times those of any part, is as good as random.
+# A coordinate with more values than this, and than so many times those of any call, is as good as random.
 _MANY, _MOST_GROWTH = 1000, 20
+LONGEST = "longest"  # the attribute in which a joined coordinate remembers that number
 
 
 class Column(NamedTuple):
@@ -74,10 +75,12 @@ class Layout:
                 )
             every = np.concatenate(arrays)
             first = first._replace(values=np.array([*dict.fromkeys(every)]) if is_text else np.unique(every))
-        if not is_outer and len(first.values) > max(_MANY, _MOST_GROWTH * max(map(len, arrays))):
-            raise ValueError(
-                f"hardly two calls share a value of {name}; return it as a variable, not a coordinate"
-            )
+            longest = max(variant.attributes.get(LONGEST, len(variant.values)) for variant in variants)
+            first = first._replace(attributes={**first.attributes, LONGEST: longest})
+            if not is_outer and len(first.values) > max(_MANY, _MOST_GROWTH * longest):
+                raise ValueError(
+                    f"few calls share a value of {name}; return it as a variable, not a coordinate"
+                )
         if len(first.values) < self.sizes[name]:
             raise ValueError(f"some calls return the coordinate {name} and others do not; always return it")
         return first

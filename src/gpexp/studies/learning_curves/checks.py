@@ -85,7 +85,10 @@ def _check_truth(settings: dict[str, Any]) -> bool:
     sources += [key for key in ("true_kernel", "true_lengthscale") if key in given][:1]
     if len(sources) > 1:
         raise ValueError(f"{sources[0]} and {sources[1]} describe different truths; give only one")
-    if "true_values" in given and not all("path" in law for law in each(settings, "inputs") or [{}]):
+    is_own = any(use["axis"] == "inputs" for use in settings.get("custom", ()))
+    if "true_values" in given and (
+        is_own or not all("path" in law for law in each(settings, "inputs") or [{}])
+    ):
         raise ValueError("true_values names a column, so inputs must be the path of a table")
     if given and settings.get("sizes", [settings["n"]])[-1] > MOST_IN_KERNEL_SPACE:
         raise ValueError(f"n may be at most {MOST_IN_KERNEL_SPACE:,} with {given[0]}")
