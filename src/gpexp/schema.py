@@ -57,6 +57,7 @@ LONG_NAMES = {
     "overall_status": "outcome, over all kernels",
     "overall_message": "caveats, over all kernels",
     "test_error": "mean squared error on held-out rows, with the noise",
+    "baseline_error": "mean squared error on held-out rows of predicting the mean",
     "test_error_low": "lower end of the 95% band of test_error",
     "test_error_high": "upper end of the 95% band of test_error",
     "generalization_error_low": "lower end of the 95% band of generalization_error",

@@ -81,6 +81,8 @@ def test_a_pilot_shows_every_smoothness(curve):
     row = next(line for line in output.splitlines() if line.startswith("Matérn 5/2")).split()
     assert float(row[2]) == pytest.approx(saved.log_evidence.sel(kernel="bessel3").item(), abs=0.05)
     assert int(row[5]) == saved.estimate.sel(kernel="bessel3")
+    assert (saved.at_least <= saved.interval_low).all()
+    assert "Predicting the mean" in output
     assert saved.noise_variance.sel(kernel="rbf").item() == pytest.approx(0.04, rel=0.7)
 
 
@@ -91,6 +93,8 @@ def test_a_pilot_draws_its_curve_and_band(curve):
     saved = gpexp.open_results("p.nc")
     assert status == 0
     assert "Noise variance: 0.04 (given)" in output
+    variance = pd.read_csv("pilot.csv", sep=";", decimal=",").y.var()
+    assert f"Predicting the mean leaves a held-out error of {variance:.3g}\n" in output
     row = next(line for line in output.splitlines() if line.startswith("200")).split()
     expected = [saved[f"test_error{end}"][-1].item() for end in ("", "_low", "_high")]
     assert [float(row[k]) for k in (1, 2, 4)] == pytest.approx(expected, rel=5e-3)

@@ -84,7 +84,8 @@ def pilot_curve(results: xr.Dataset) -> str:
     lines = [
         f"Mean squared errors to expect, from a pilot of {results.pilot_rows:,} rows",
         _table(["n", "held out", "95% band", "without noise", "95% band"], rows),
-        f"\nNoise variance: {noise} ({'given' if is_known else span})",
+        f"\n{_baseline(results)}",
+        f"Noise variance: {noise} ({'given' if is_known else span})",
         _inputs(results),
     ]
     return "\n".join(lines + [f"Note: {results.message}"] * bool(results.message))
@@ -93,6 +94,10 @@ def pilot_curve(results: xr.Dataset) -> str:
 def _figures(value: float) -> str:
     """Three, with no exponent on a number in the thousands."""
     return f"{float(f'{value:.3g}'):,g}"
+
+
+def _baseline(results: xr.Dataset) -> str:
+    return f"Predicting the mean leaves a held-out error of {_figures(results.baseline_error.item())}"
 
 
 def _inputs(results: xr.Dataset) -> str:
@@ -140,11 +145,12 @@ def pilot(results: xr.Dataset, names: Sequence[str]) -> str:
     return "\n".join(
         [
             f"Training points for {meaning.format(results.target_error)}",
-            _verdict(results) + "\n",
+            _verdict(results),
+            _baseline(results) + ".\n",
             _table(["kernel", "log evidence", "weight", "at least", "estimate", "95% interval"], sizes),
             "\nThe error without noise of each kernel's predictions from n points, if the truth is another",
             _table(["kernel", "n", *titles], risks),
-            '\nFitted parameters, for which "at least" is proved',
+            "\nFitted parameters",
             _table(["kernel", "variance", "noise", *(f"lengthscale({name})" for name in names)], parameters),
             "\n" + _inputs(results),
         ]

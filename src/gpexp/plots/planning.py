@@ -40,7 +40,7 @@ def _over_n(results: xr.Dataset, view: View, quantity: str) -> Facets:
 
 
 def pilot_curve(results: xr.Dataset, view: View) -> Figure:
-    """The held-out error within its band, and the noise under it."""
+    """The held-out error within its band, between the noise and the error of predicting the mean."""
     facets, keys = _over_n(results, view, "held-out mean squared error"), {}
     for ax, panel, _ in facets.panels:
         for cell, look in facets.lines(panel):
@@ -60,6 +60,16 @@ def pilot_curve(results: xr.Dataset, view: View) -> Figure:
                 ax.axhline(noise, color=look["color"], linestyle="--", linewidth=style.width(0.6))
                 keys["noise"] = style.key(
                     "noise, at its median", linestyle="--", linewidth=style.width(0.6), **shade
+                )
+            if "baseline_error" in cell:
+                ax.axhline(
+                    cell.baseline_error.item(),
+                    color=look["color"],
+                    linestyle="-.",
+                    linewidth=style.width(0.6),
+                )
+                keys["mean"] = style.key(
+                    "predicting the mean", linestyle="-.", linewidth=style.width(0.6), **shade
                 )
         if results.n.min() <= (rows := results.attrs.get("pilot_rows", 0)) <= results.n.max():
             keys["pilot"] = ax.axvline(rows, color="grey", linestyle=":", label=f"the pilot: {rows:,} rows")

@@ -132,7 +132,7 @@ def test_what_it_may_return(run, project, returned, name, values):
 @pytest.mark.parametrize(
     ("returned", "message"),
     [
-        ("None", "a 1, seed 0, repeat .: it must return a dict"),
+        ("None", "a 1, seed 0, repeat .*: it must return a dict"),
         ("1, 2", "must return a dict"),
         ("{'v': 1j}", "1j as v, which must be real numbers or text"),
         ("{'v': {'w': 1}}", "as v, which must be"),

@@ -76,6 +76,8 @@ def learning_curve_from_pilot(
         - `generalization_error`, over `n`: the same without the noise;
         - `noise_variance`: the floor under `test_error`.
 
+        `baseline_error` is the held-out error of always predicting the mean: the variance of y.
+
     Examples
     --------
     >>> import numpy as np
@@ -96,7 +98,7 @@ def learning_curve_from_pilot(
     errors = np.array([each.errors_at(sizes) for each in forecasts])
     noises = np.array([each.noises for each in forecasts])
     draws = {"test_error": errors + noises, "generalization_error": errors, "noise_variance": noises[..., 0]}
-    variables: dict[str, Any] = {"n": (("n",), sizes)}
+    variables: dict[str, Any] = {"n": (("n",), sizes), "baseline_error": ((), problem.y.var(ddof=1))}
     for name, values in draws.items():
         for end, quantile in zip(("", "_low", "_high"), _mixed(values, weights[likely]), strict=True):
             variables[name + end] = ("n",) * quantile.ndim, quantile
@@ -153,11 +155,13 @@ def sample_size_from_pilot(
         their weights. They count the pilot's rows, and are rounded up to two figures. A size of more than
         1000 times the pilot's is given as infinite: `overall_status` is "out_of_reach" if the estimate is,
         "cannot_tell" if only the upper end is, and else "simulated" or "extrapolated". `overall_message`
-        says why. The other variables are over `kernel`:
+        says why. `baseline_error` is the held-out error of always predicting the mean. The other variables
+        are over `kernel`:
 
         - `log_evidence`, and the `weight` that follows from it;
         - the fitted `lengthscale` of each `input` (with its `input_name`, if it has one), `variance` and
-          `noise_variance`; and `at_least`, a proved minimum were those exact;
+          `noise_variance`; and `at_least`, a minimum were those exact, lowered to `interval_low` where doubt
+          about them allows fewer;
         - `estimate`, `interval_low`, `interval_high`, `status` and `message`, as above;
         - `error_if`, the error without the noise of that kernel's predictions from `risk_size` points, under
           each `truth`.
@@ -196,14 +200,15 @@ def sample_size_from_pilot(
         "variance": [centre.kernel.variance for centre in centres],
         "noise_variance": noises,
         "at_least": [
-            _at_least(one, target - includes_noise * noise)
-            for one, noise in zip(forecasts, noises, strict=True)
+            min(_at_least(one, target - includes_noise * noise), low)
+            for one, noise, low in zip(forecasts, noises, columns["interval_low"], strict=True)
         ],
         "risk_size": risk_sizes,
     }
     variables: dict[str, Any] = {name: (("kernel",), values) for name, values in columns.items()} | {
         "lengthscale": (("kernel", "input"), [centre.kernel.lengthscale for centre in centres]),
         "truth": (("truth",), problem.kernels),
+        "baseline_error": ((), problem.y.var(ddof=1)),
         "error_if": (("kernel", "truth"), risks),
     }
     overall = _answer(problem, forecasts, weights, target, includes_noise)
