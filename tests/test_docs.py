@@ -65,9 +65,13 @@ def test_the_examples_print_what_they_show(page):
 
 
 @pytest.mark.slow
-def test_the_examples_of_gpexp_curve_run(tmp_path):
+def test_the_examples_of_gpexp_curve_run(tmp_path, capsys):
+    (session,) = blocks(ROOT / "docs" / "planning.md", "console")
+    command, shown = session.split("\n", 1)
+    assert main(shlex.split(command)[2:]) == 0
+    assert doctest.OutputChecker().check_output(shown, capsys.readouterr().out, doctest.ELLIPSIS)
     (block,) = blocks(ROOT / "docs" / "planning.md", "sh")
-    assert [main(shlex.split(line)[1:]) for line in block.splitlines()] == [0, 0, 0, 0]
+    assert [main(shlex.split(line)[1:]) for line in block.splitlines()] == [0, 0]
     assert all((tmp_path / name).exists() for name in ("curve.png", "size.nc", "plan.pdf"))
 
 
