@@ -4,10 +4,18 @@ import itertools
 import signal
 from pathlib import Path
 
-from slurm_trial.hosts import NODES, call
-from slurm_trial.runs import CELLS, TRIALS, by_executor, each, require
-from slurm_trial.slurm import Cluster, Job
+from slurm_trial.hosts import NODES, call, wait_for
+from slurm_trial.runs import CELLS, TRIALS, as_at_an_awkward_site, by_executor, each, require
+from slurm_trial.slurm import Cluster, Job, jobs
 
+_OWN_RULE = """
+import gpexp
+include: gpexp.SNAKEFILE
+rule mine:
+    input: "results/orthant/own.nc"
+    output: "mine.txt"
+    shell: "hostname > {output}"
+"""
 _SINGLY = ("--group-components", "small=1")
 
 
@@ -58,7 +66,7 @@ def queue(cluster: Cluster, folder: Path) -> None:
 
 def time(cluster: Cluster, folder: Path) -> None:
     """A cell takes longer than its group asked for."""
-    run = by_executor(folder, {CELLS[1]: {"seconds": 38}}, "--default-resources=slurm_partition=brief")
+    run = by_executor(folder, {CELLS[1]: {"seconds": 45}}, "--default-resources=slurm_partition=brief")
     run.succeeds()
     require(run.jobs()[0].state == "TIMEOUT", "Slurm killed a job for time")
     _require_growth(run.jobs())
@@ -68,7 +76,7 @@ def memory(cluster: Cluster, folder: Path) -> None:
     """A cell takes more memory than its group asked for."""
     run = by_executor(folder, {CELLS[1]: {"megabytes": 900, "seconds": 5}})
     run.succeeds()
-    require(any(job.state == "FAILED" for job in run.jobs()), "Slurm killed a cell for memory")
+    require(len(run.jobs()) > 1, "Slurm killed a job for memory")
     _require_growth(run.jobs())
     require(
         len(run.calls(CELLS[0])) == len(run.calls(CELLS[2])) == TRIALS, "no other cell was computed twice"
@@ -80,9 +88,10 @@ def limit(cluster: Cluster, folder: Path) -> None:
     run = by_executor(folder, {CELLS[1]: {"megabytes": 2600, "seconds": 8}}, "--retries", "1")
     run.fails("lack of memory")
     require(len(run.jobs()) == 2, "after two attempts")
+    finished = {call.cell for call in run.calls()} - {CELLS[1]}
     run = by_executor(folder, {})
     run.succeeds()
-    require({call.cell for call in run.calls()} == {CELLS[1]}, "the other cells of its group were kept")
+    require(not finished & {call.cell for call in run.calls()}, "the finished cells of its group were kept")
 
 
 def partition(cluster: Cluster, folder: Path) -> None:
@@ -100,24 +109,90 @@ def cancelled(cluster: Cluster, folder: Path) -> None:
     run.succeeds()
 
 
+def preempted(cluster: Cluster, folder: Path) -> None:
+    """A job is preempted twice, in a run that allows no retries."""
+    run = by_executor(folder, {CELLS[1]: {"seconds": 4}}, "--retries=0")
+    for earlier in (0, 1):
+        run.until(lambda n=earlier: len({call.job for call in run.calls(CELLS[1])}) > n, "the cell began")
+        cluster.preempt(run.calls()[-1].node)
+    run.succeeds()
+    require(
+        [job.state for job in run.jobs()] == ["PREEMPTED", "PREEMPTED", "COMPLETED"], "a third job ended it"
+    )
+    require(
+        len({job.memory for job in run.jobs()}) == 1 and "PREEMPTED" in run.screen,
+        "with a word, and no more memory",
+    )
+
+
+def forgotten(cluster: Cluster, folder: Path) -> None:
+    """Slurm keeps no accounts, and the run sleeps until its jobs have left the queue. One was preempted."""
+    run = by_executor(folder, {CELLS[1]: {"seconds": 4}}, *_SINGLY)
+    node = run.until(lambda: run.calls(CELLS[1]), "the cell began")[0].node
+    run.signal(signal.SIGSTOP)
+    cluster.preempt(node)
+    wait_for(lambda: run.jobs() and len(jobs("--states=all")) == 1, "Slurm to forget the jobs")
+    before = run.jobs()
+    run.signal(signal.SIGCONT)
+    run.succeeds()
+    lost = [job.state for job in before].count("PREEMPTED")
+    require(
+        0 < len(run.jobs()) - len(before) <= lost < len(before), "only those without a file were repeated"
+    )
+
+
+def site(cluster: Cluster, folder: Path) -> None:
+    """An awkward site, which forbids --mem and takes two jobs at a time; and a rule of the user's own."""
+    as_at_an_awkward_site()
+    folder.mkdir()
+    (folder / "Snakefile").write_text(_OWN_RULE)
+    run = by_executor(folder, {}, "--default-resources=slurm_partition=whole", *_SINGLY, targets=["mine.txt"])
+    run.succeeds()
+    require([job.state for job in run.jobs()] == ["COMPLETED"] * 6, "no job failed")
+    require((folder / "mine.txt").read_text().strip() in NODES, "the user's rule ran on a node")
+
+
 def interrupt(cluster: Cluster, folder: Path) -> None:
-    """Ctrl-C while jobs are being submitted, and while they run; then the same command."""
-    run = by_executor(folder, each(seconds=600), *_SINGLY)
-    run.until(run.jobs, "a job was submitted")
-    run.signal(signal.SIGINT)
-    run.fails("Interrupted")
-    run = by_executor(folder, each(seconds=600))
-    run.until(run.calls, "a cell began")
-    run.signal(signal.SIGINT)
-    run.fails("Interrupted")
-    by_executor(folder, {}).succeeds()
+    """Ctrl-C while jobs are being submitted, and under arrays; SIGTERM; SIGKILL; then the same command."""
+    singly = ("--set-resources=orthant_cell:runtime=20", "--slurm-array-jobs=all")
+    for number, options, moment in (
+        (signal.SIGINT, _SINGLY, "jobs"),
+        (signal.SIGINT, singly, "calls"),
+        (signal.SIGTERM, (), "calls"),
+        (signal.SIGKILL, _SINGLY, "calls"),
+    ):
+        run = by_executor(folder, each(seconds=600), *options)
+        run.until(getattr(run, moment), "its moment")
+        run.signal(number)
+        run.end() if number == signal.SIGKILL else run.fails("Interrupted")
+    run = by_executor(folder, {}, *singly)
+    run.succeeds()
+    require(sum("_" in job.number for job in run.jobs()) == len(CELLS), "the cells were an array")
 
 
 def refusal(cluster: Cluster, folder: Path) -> None:
-    """A partition, and an account, that do not exist; and a job that its QOS would hold for ever."""
+    """No such partition or account; jobs that would wait for ever: above a QOS, with no node, or held."""
     by_executor(folder, {}, "--default-resources", "slurm_partition=none").fails("invalid partition")
     by_executor(folder, {}, "--default-resources", "slurm_account=none").fails("account none")
     by_executor(folder, {}, "--default-resources", "slurm_partition=minute").fails("QOSMaxWall")
+    by_executor(folder, {}, "--default-resources", "slurm_partition=empty").fails("PartitionConfig")
+    run = by_executor(folder, {}, "--default-resources", "slurm_extra=--hold", "slurm_wait=1")
+    run.fails("was still PENDING (JobHeld")
+    require("waiting for Slurm: a job is PENDING (JobHeld" in run.screen, "after it had said why it waited")
 
 
-SCENARIOS = (spread, lost_node, queue, time, memory, limit, partition, cancelled, interrupt, refusal)
+SCENARIOS = (
+    forgotten,
+    time,
+    lost_node,
+    refusal,
+    interrupt,
+    preempted,
+    site,
+    memory,
+    limit,
+    queue,
+    partition,
+    cancelled,
+    spread,
+)

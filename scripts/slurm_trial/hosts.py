@@ -75,5 +75,5 @@ def on_node(node: str, *command: str) -> list[str]:
     return ["nsenter", f"--net=/run/netns/{node}", "unshare", *spaces, "sh", "-c", boot, "sh", *command]
 
 
-def plug(node: str, *, is_in: bool) -> None:
-    call("ip", "link", "set", node, "up" if is_in else "down")
+def unplug(node: str) -> None:
+    call("ip", "link", "set", node, "down")

@@ -1,5 +1,6 @@
 """Scenarios in which dask workers are Slurm jobs."""
 
+import os
 import re
 import signal
 import time as clock
@@ -8,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from slurm_trial.hosts import NODES, UNSHARED, call
-from slurm_trial.runs import CELLS, TRIALS, by_jobqueue, each, require
+from slurm_trial.runs import CELLS, TRIALS, as_at_an_awkward_site, by_jobqueue, each, require
 from slurm_trial.slurm import Cluster
 
 
@@ -55,6 +56,7 @@ def queue(cluster: Cluster, folder: Path) -> None:
         call("scancel", first.job)
         clock.sleep(75)
         states = [job.state for job in run.jobs()]
+        require("waiting for workers: their jobs are PENDING" in run.screen, "the run says why it waits")
         require(states == ["CANCELLED", *["PENDING"] * 3], "the first job has ended, and three wait")
     finally:
         call("scontrol", "update", "PartitionName=all", "State=UP")
@@ -112,7 +114,7 @@ def too_long(cluster: Cluster, folder: Path) -> None:
 
 
 def interrupt(cluster: Cluster, folder: Path) -> None:
-    """Ctrl-C while jobs are being submitted, and while they run; a kill; then the same command."""
+    """Ctrl-C while jobs are being submitted, and while they run; two kills; then the same command."""
     run = by_jobqueue(folder, each(seconds=600), jobs=20, directives=["--begin=now+1hour"])
     run.until(run.jobs, "a job was submitted")
     run.signal(signal.SIGINT)
@@ -125,12 +127,56 @@ def interrupt(cluster: Cluster, folder: Path) -> None:
     run.until(run.calls, "a cell began")
     run.signal(signal.SIGKILL)
     run.end()
+    run = by_jobqueue(folder, {}, jobs=2, directives=["--hold"])
+    run.until(lambda: run.jobs()[1:], "its jobs were submitted")
+    for group in {os.getpgid(child.pid) for child in psutil.Process(run.process.pid).children()}:
+        os.killpg(group, signal.SIGKILL)  # the dispatcher's too
+    run.end()
     by_jobqueue(folder, {}, jobs=1).succeeds()
 
 
+def preempted(cluster: Cluster, folder: Path) -> None:
+    """The only job is preempted three times, each early in the same task."""
+    run = by_jobqueue(folder, {CELLS[0]: {"seconds": 6}}, jobs=1, doublings=0)
+    for earlier in range(3):
+        run.until(lambda n=earlier: len({call.job for call in run.calls(CELLS[0])}) > n, "the cell began")
+        cluster.preempt(run.calls()[-1].node)
+    run.succeeds()
+    require([job.state for job in run.jobs()[:-1]] == ["PREEMPTED"] * 3, "a fourth job ended it")
+    require("PREEMPTED" in run.screen, "and the run said why")
+
+
+def site(cluster: Cluster, folder: Path) -> None:
+    """An awkward site, which forbids --mem; then a memory request among the directives."""
+    as_at_an_awkward_site()
+    run = by_jobqueue(folder, {}, jobs=1, cores=2, memory="2GiB", queue="whole")
+    run.succeeds()
+    require(
+        [(job.cores, job.time) for job in run.jobs()] == [("2", "30:00")], "the job had the config's size"
+    )
+    run = by_jobqueue(folder / "second", {}, jobs=1, directives=["--mem-per-cpu=900M", "-J mine"])
+    run.succeeds()
+    require([job.memory for job in run.jobs()] == ["900M"], "and then the directive's memory")
+
+
 def refusal(cluster: Cluster, folder: Path) -> None:
-    """A partition that does not exist."""
+    """No such partition; one that has no nodes; and jobs that fail before a worker starts."""
     by_jobqueue(folder, {}, queue="none").fails("invalid partition")
+    by_jobqueue(folder, {}, queue="empty").fails("PartitionConfig")
+    by_jobqueue(folder, {}, jobs=1, prologue=["exit 3"]).fails("the last as FAILED")
 
 
-SCENARIOS = (spread, lost_node, queue, replaced, time, memory, limit, too_long, interrupt, refusal)
+SCENARIOS = (
+    too_long,
+    time,
+    replaced,
+    lost_node,
+    queue,
+    preempted,
+    refusal,
+    interrupt,
+    memory,
+    limit,
+    site,
+    spread,
+)

@@ -6,8 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -27,6 +26,7 @@ _STUDIES = {
     },
 }
 _FILES = ["results/learning_curves/small.nc", "results/orthant/own.nc"]
+_COMMAND = [sys.executable, "-m", "gpexp", "run", *_FILES]
 _QUEUE = {"interface": INTERFACE, "jobs": 3, "cores": 1, "memory": "1GiB", "walltime": "00:30:00"}
 
 T = TypeVar("T")
@@ -53,36 +53,25 @@ def each(**orders: int) -> Orders:
 
 
 class Run:
-    _started: ClassVar[list["Run"]] = []
+    reference: ClassVar[Path]  # the folder of a local run
 
     def __init__(self, folder: Path, orders: Orders, *options: str, **config: Any) -> None:
         """A second run in a folder goes on from the first."""
-        self.folder, self._notes = folder, TOP / f"{folder.name}.notes"
-        self._earlier = slurm.jobs("--states=all")
-        (folder / "config").mkdir(parents=True, exist_ok=True)
-        (folder / "config" / "config.yaml").write_text(json.dumps(_STUDIES | config))
-        shutil.copyfile(Path(__file__).with_name("probe.py"), folder / "probe.py")
+        self.folder, self._notes = folder, TOP / "notes"
+        self._earlier, self._jobs = {job.number for job in slurm.jobs("--states=all")}, dict[str, slurm.Job]()
+        _write_project(folder, config)
         self._notes.write_text("")
         places = {"notes": str(self._notes), "project": str(folder)}
         told = json.dumps({cell: places | orders.get(cell, {}) for cell in CELLS})
         with (folder / "screen.log").open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "gpexp", "run", *_FILES, *options],
+                [*_COMMAND, *options],
                 cwd=folder,
                 env=os.environ | {"TRIAL_ORDERS": told},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
-        self._started.append(self)
-
-    @classmethod
-    def stop_all(cls) -> None:
-        """Those that a failed scenario has left."""
-        for run in cls._started:
-            if run.process.poll() is None:
-                run.signal(signal.SIGKILL)
-                run.process.wait()
 
     @property
     def screen(self) -> str:
@@ -93,33 +82,45 @@ class Run:
         return [call for call in calls if cell in (None, call.cell)]
 
     def jobs(self) -> list[slurm.Job]:
-        """All that were submitted since it started."""
-        earlier = {job.number for job in self._earlier}
-        return [job for job in slurm.jobs("--states=all") if job.number not in earlier]
+        """All that it has submitted, as they were last seen: Slurm forgets them after five minutes."""
+        others = self._earlier | {job.number for job in slurm.jobs("--states=all", "--name=other")}
+        self._jobs |= {job.number: job for job in slurm.jobs("--states=all")}
+        self._jobs = {number: job for number, job in self._jobs.items() if number not in others}
+        return list(self._jobs.values())
 
     def until(self, condition: Callable[[], T], what: str) -> T:
         def check() -> T:
             if self.process.poll() is not None:
                 raise TrialError(f"the run ended before {what}")
+            self.jobs()
             return condition()
 
-        return wait_for(check, what)
+        return wait_for(check, what, 300)
 
     def signal(self, number: signal.Signals) -> None:
         """To all its foreground processes, as a terminal sends it."""
         os.killpg(self.process.pid, number)
 
     def end(self) -> int:
-        wait_for(lambda: self.process.poll() is not None, "the run to end", 1200)
+        def has_ended() -> bool:
+            self.jobs()
+            return self.process.poll() is not None
+
+        def are_gone() -> bool:
+            return not {job.number for job in self.jobs()} & {
+                job.number for job in slurm.jobs("--states=PD,R,S")
+            }
+
+        wait_for(has_ended, "the run to end", 900)
+        wait_for(are_gone, "its jobs to go", 30)
         for job in self.jobs():
             print(f"      job {job.number}: {job}")
-        wait_for(lambda: not slurm.jobs("--states=pending,running"), "its jobs to go", 60)
-        require(True, "no job is left")
+        require(slurm.jobs("--name=gpexp"), "no job of its own is left, and the bystander's is")
         return self.process.returncode
 
     def succeeds(self) -> None:
         require(self.end() == 0, "the run finishes")
-        pairs = zip(_numbers(self.folder), _local_numbers(), strict=True)
+        pairs = zip(_numbers(self.folder), _numbers(self.reference), strict=True)
         require(all(ours.equals(local) for ours, local in pairs), "with the local run's numbers")
 
     def fails(self, words: str) -> None:
@@ -128,8 +129,16 @@ class Run:
         require(status and said and "Traceback" not in self.screen, f"the run ends: {(said or [words])[0]}")
 
 
-def by_executor(folder: Path, orders: Orders, *options: str) -> Run:
-    return Run(folder, orders, "--profile", "slurm", "--slurm-init-seconds-before-status-checks=5", *options)
+def by_executor(folder: Path, orders: Orders, *options: str, targets: Sequence[str] = ()) -> Run:
+    return Run(
+        folder,
+        orders,
+        *targets,
+        "--profile",
+        "slurm",
+        "--slurm-init-seconds-before-status-checks=5",
+        *options,
+    )
 
 
 def by_jobqueue(folder: Path, orders: Orders, **changes: Any) -> Run:
@@ -140,9 +149,27 @@ def _numbers(folder: Path) -> list[xr.Dataset]:
     return [xr.load_dataset(folder / file).drop_vars("cpu_seconds", errors="ignore") for file in _FILES]
 
 
-@cache
-def _local_numbers() -> list[xr.Dataset]:
-    run = Run(TOP / "local", {}, "--cores", "1")
-    if run.process.wait(600):
-        raise TrialError(f"the local run failed: {run.screen}")
-    return _numbers(run.folder)
+def _write_project(folder: Path, config: dict[str, Any]) -> None:
+    (folder / "config").mkdir(parents=True, exist_ok=True)
+    (folder / "config" / "config.yaml").write_text(json.dumps(_STUDIES | config))
+    shutil.copyfile(Path(__file__).with_name("probe.py"), folder / "probe.py")
+
+
+def run_locally(folder: Path) -> None:
+    _write_project(folder, {})
+    subprocess.run([*_COMMAND, "--cores=1", "--quiet"], cwd=folder, check=True)
+
+
+def as_at_an_awkward_site() -> None:
+    """No home, a dask config, a default time limit, and a banner with the bystander's number."""
+    (site := TOP / "site").mkdir()
+    (bystander,) = slurm.jobs("--name=gpexp")
+    banner = f"Welcome! You have {bystander.number} project and\n{bystander.number}\nnews."
+    (site / "sbatch").write_text(f"#!/bin/sh\necho '{banner}'\nexec {shutil.which('sbatch')} \"$@\"\n")
+    (site / "sbatch").chmod(0o755)
+    (site / "dask.yaml").write_text(
+        "distributed: {comm: {require-encryption: true}, scheduler: {idle-timeout: 1s}}\n"
+        "jobqueue: {slurm: {job-cpu: 1, job-mem: 1M}}"
+    )
+    os.environ.update(HOME="/proc/nobody", DASK_ROOT_CONFIG=str(site), PATH=f"{site}:{os.environ['PATH']}")
+    os.environ.update(SBATCH_TIMELIMIT="1")

@@ -11,9 +11,10 @@ from gpexp.pipeline.interrupts import Interrupts
 
 @pytest.fixture
 def interrupts():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield Interrupts()
-    signal.signal(signal.SIGINT, before)
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    yield Interrupts(lambda gently: None)
+    list(map(signal.signal, numbers, before))
 
 
 def test_it_waits_for_the_end_of_a_coroutines_step(interrupts):
@@ -26,7 +27,7 @@ def test_it_waits_for_the_end_of_a_coroutines_step(interrupts):
 
     with pytest.raises(KeyboardInterrupt):
         asyncio.run(work())
-    assert (steps, interrupts.have_come) == (["whole"], True)
+    assert (steps, interrupts.first) == (["whole"], signal.SIGINT)
 
 
 def test_it_is_not_lost_in_the_last_step_of_a_loop(interrupts):

@@ -10,7 +10,7 @@ import pytest
 from gpexp.io import netcdf
 from gpexp.pipeline import prune as pruning
 from gpexp.pipeline.config import history, loading
-from gpexp.pipeline.execution import outputs, stamps, workspace
+from gpexp.pipeline.execution import leases, outputs, stamps
 from gpexp.pipeline.planning.cells import RECIPES
 from gpexp.pipeline.planning.plan import Plan
 
@@ -53,7 +53,7 @@ def prune(*named, forget=()):
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workspace, "lock", lambda: None)  # it would last as long as this process
+    monkeypatch.setattr(leases, "take", lambda: None)  # it would last as long as this process
 
 
 def test_every_config_that_has_run_keeps_its_results_until_it_is_edited():

@@ -1,13 +1,15 @@
-"""What the pipeline uses of Snakemake's internals. After an upgrade, a failure here names what has moved."""
+"""What the pipeline uses of Snakemake's internals. After an upgrade, a failure here names the change."""
 
 import inspect
 import re
 from importlib import import_module
+from operator import attrgetter
 
 import pytest
 from support import ROOT, command
 
 ENGINE = ROOT / "src/gpexp/pipeline/engine.py"
+EXECUTOR = ROOT / "src/gpexp/pipeline/batch/executor.py"  # a plugin, on the public interface for those
 SNAKEFILE = """
 from operator import attrgetter
 from pathlib import Path
@@ -29,11 +31,12 @@ onstart:
 """
 
 
+@pytest.mark.slow
 def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
     source = ENGINE.read_text()
-    names = set(re.findall(r"\b_?workflow\.([\w.]*\w)", source))
-    names |= set(re.findall(r"(?<![\w.])((?:dag|scheduler)\.[\w.]*\w)", source))
-    assert {"scheduler.job_rate_limiter", "dag.needrun_jobs", "scheduler._executor"} <= names
+    names = set(re.findall(r"\b_?workflow\.([\w.]*\w)", source)) | set(re.findall(r'"(_on\w+)"', source))
+    names |= set(re.findall(r"(?<![\w.])((?:dag|persistence)\.[\w.]*\w)", source))
+    assert {"_prepare_dag", "_onerror", "dag.needrun_jobs", "persistence.incomplete"} <= names
     (tmp_path / "Snakefile").write_text(SNAKEFILE.format(names=sorted(names)))
     options = ("--cores", 1, "--scheduler", "greedy", "--set-resources", "one:runtime=5")
     status, output = command(*options, module="snakemake", cwd=tmp_path)
@@ -42,24 +45,27 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
     assert "SEEN ['one'] True True" in output
 
 
-def test_the_search_for_pipes_is_still_the_one_that_is_skipped():
-    assert "self.is_pipe_or_service_input(" in inspect.getsource(import_module("snakemake.jobs").Job.prepare)
-
-
-def test_and_so_is_every_internal_of_the_slurm_plugin():
-    plugin = pytest.importorskip("snakemake_executor_plugin_slurm")
-    source = ENGINE.read_text()
-    classes = "".join(
-        inspect.getsource(cls) for cls in plugin.Executor.__mro__ if "snakemake" in cls.__module__
-    )
-    names = set(re.findall(r"executor\.(\w+)", source))
-    assert {"run_uuid", "_failed_nodes", "cancel"} <= names
-    assert not [name for name in names if not re.search(rf"(def |self\.){name}\b", classes)]
-    assert not [name for name in re.findall(r"\bplugin\.(\w+)", source) if not hasattr(plugin, name)]
-    assert {"requeue", "no_requeue"} <= plugin.ExecutorSettings.__dataclass_fields__.keys()
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [
+        ("workflow.Workflow.execute", "self._prepare_dag("),
+        ("workflow.Workflow.onstart", "self._onstart = func"),
+        ("workflow.Workflow.delete_output", "self.dag.clean("),
+        ("jobs.Job.prepare", "persistence.backup_output(Path(f))"),
+        ("jobs.Job.postprocess", "if self.dag.workflow.persistence.restore_output(Path(f))"),
+        ("dag.DAG.incomplete_files", "await self.workflow.persistence.incomplete(job)"),
+        ("jobs.Job.prepare", "self.is_pipe_or_service_input("),
+        ("jobs.Job.is_pipe_or_service_input", "for dep, files in self.dag.dependencies[self].items()"),
+        ("cli.main", "args_to_api(args, parser)"),
+    ],
+)
+def test_snakemake_still_does_what_is_worked_around(place, words):
+    import_module("snakemake.cli")
+    assert words in inspect.getsource(attrgetter(place)(import_module("snakemake")))
 
 
 def test_no_other_module_uses_them():
     files = [*ROOT.glob("src/**/*.py"), *ROOT.glob("workflow/rules/*.smk"), ROOT / "Snakefile"]
-    use = re.compile(r"""(import|from) snakemake|\b_?workflow\.\w|["']\.snakemake""")
-    assert [file for file in files if use.search(file.read_text())] == [ENGINE]
+    use = re.compile(r"""(import|from) snakemake|\b_?workflow\.\w|["']\.snakemake/""")
+    assert {file for file in files if use.search(file.read_text())} == {ENGINE, EXECUTOR}
+    assert set(re.findall(r"workflow\.(\w+)", EXECUTOR.read_text())) == {"executor_settings"}

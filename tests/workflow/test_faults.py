@@ -1,10 +1,15 @@
 """Faults of a run on one machine. Afterwards the same command must finish, with the library's numbers."""
 
 import contextlib
+import json
 import os
+import re
 import resource
 import signal
+import subprocess
+import sys
 from functools import cache
+from pathlib import Path
 
 import psutil
 import pytest
@@ -50,7 +55,7 @@ def running(tmp_path):
     terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with started("gpexp", "run", *ARGUMENTS, cwd=tmp_path, log=tmp_path / "log", **terminal) as process:
         wait_for(lambda: cells(tmp_path))
-        dispatcher = next(p for p in process.children() if "dispatcher" in " ".join(p.cmdline()))
+        dispatcher = next(p for p in process.children() if p.cmdline() == process.cmdline())
         (process.worker,) = (worker for keeper in dispatcher.children() for worker in keeper.children())
         idle = process.worker.cpu_times().user
         wait_for(lambda: process.worker.cpu_times().user > idle + 0.2)
@@ -86,10 +91,12 @@ def test_a_second_run_in_the_directory_is_refused_and_changes_nothing(tmp_path, 
     check_numbers(tmp_path)
 
 
-def test_ctrl_c(tmp_path, running):
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_a_signal_while_a_cell_hangs(tmp_path, running, send, number):
+    running.worker.suspend()
     finished = cells(tmp_path)
-    os.killpg(running.pid, signal.SIGINT)
-    assert running.wait(60) == 130
+    send(running.pid, number)
+    assert running.wait(40) == 128 + number
     wait_for(lambda: have_ended(running.family))
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert (
@@ -130,3 +137,28 @@ def test_a_failed_write_a_truncated_cell_and_a_damaged_one(tmp_path):
     assert all(f"{cell.name} was damaged" in output for cell in (first, second))
     assert jobs(output, "learning_curves_cell") == 2
     check_numbers(tmp_path)
+
+
+def test_a_login_node_with_no_home_a_sites_dask_config_and_a_reader_that_has_gone(tmp_path):
+    (site := tmp_path / "site").mkdir()
+    comm = {"require-encryption": True, "tls": {"ca-file": "/none.pem"}, "compression": "none-such"}
+    preload = {"preload": ["sites_own_module"]}
+    (site / "dask.yaml").write_text(
+        json.dumps({"distributed": {"comm": comm, "worker": preload, "scheduler": preload}})
+    )
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "MPL"))}
+    env |= {"HOME": str(site / "dask.yaml"), "DASK_ROOT_CONFIG": str(site)}
+    write_config(tmp_path, "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 5, draws: 2}}")
+    (tmp_path / "statistics.py").write_text("raise SystemExit('not the one of Python')")
+    gone, pipe = os.pipe()
+    os.close(gone)
+    done = subprocess.run(
+        [Path(sys.executable).with_name("gpexp"), "run"],
+        cwd=tmp_path,
+        env=env,
+        stdout=pipe,
+        stderr=subprocess.PIPE,
+    )
+    os.close(pipe)
+    assert (done.returncode, re.sub(rb".*%: .*\n", b"", done.stderr)) == (0, b"")
+    assert (tmp_path / "results/figures/learning_curves_one.png").exists()

@@ -29,7 +29,7 @@ int gethostname(char *name, size_t size) { strncpy(name, getenv("HOST"), size); 
 """
 STUDY = "results/learning_curves/one.nc"
 CONFIG = "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 20, draws: %d}}"
-HOLD = "from gpexp.pipeline.execution import workspace; workspace.lock(); print('held', flush=True); input()"
+HOLD = "from gpexp.pipeline.execution import leases; leases.take(); print('held', flush=True); input()"
 
 
 @pytest.fixture(scope="module")
@@ -83,18 +83,13 @@ def test_an_owner_that_wakes_to_find_the_directory_taken_stops(tmp_path, on, own
         assert f"process {second.pid} on login-2 took over" in (tmp_path / "log").read_text()
 
 
-def test_a_cell_is_kept_without_hard_links_and_read_without_locks(tmp_path, on):
+def test_a_cell_is_written_without_hard_links_and_read_without_locks(tmp_path, on):
     code = """
-import os, pathlib
+import pathlib
 from gpexp.io import netcdf
-from gpexp.pipeline.execution import workspace
 cell = pathlib.Path("results/cells/kind/a.nc")
 with netcdf.create(cell, {}, {"n": "size"}) as file:
     file.coordinate("n", [4, 5])
-workspace.keep(cell)
-assert cell.stat().st_nlink == 1
-cell.unlink()
-workspace.restore_kept()
 """
     done = python(code, tmp_path, on("node", 524))
     assert done.returncode == 0, done.stderr

@@ -5,6 +5,7 @@ quick.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -26,10 +27,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if others and options.command not in ("run", "report"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
-        if options.command not in _COMMANDS:
-            return pipeline.run(options)
-        with saying_warnings(), showing(sys.stderr.isatty()):
-            return _COMMANDS[options.command].run(options)
+        if options.command in _COMMANDS:
+            with saying_warnings(), showing(sys.stderr.isatty()):
+                status = _COMMANDS[options.command].run(options)
+        else:
+            status = pipeline.run(options, may_restart=arguments is None)
+        print(end="", flush=True)
+        return status
+    except BrokenPipeError:  # the reader has all that it wants
+        for descriptor in (1, 2):  # or Python tries again as it ends, and complains
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        return 141  # as after SIGPIPE
     except (OSError, ValueError) as error:
         print(f"gpexp: {error}", file=sys.stderr)
         return 2

@@ -1,15 +1,20 @@
 """The commands that drive the pipeline: init, run, report and prune."""
 
 import argparse
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace, *, may_restart: bool) -> int:
     if sys.platform == "win32":
         raise OSError("the pipeline needs Linux or macOS; on Windows, run it under WSL")
+    if options.command in ("run", "report"):
+        gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
+        if may_restart:
+            import_module("gpexp.pipeline.execution.environment").restart_if_unset()
     module = "prune" if options.command == "prune" else "launch"
     return getattr(import_module(f"gpexp.pipeline.{module}"), options.command)(options)
 

@@ -36,15 +36,16 @@ class Console:
             _redirect(descriptor, file.fileno())
 
     @property
-    def screen_for_progress(self) -> int | None:
-        return None if self._verbose else self.err.fileno()
+    def log(self) -> str | None:
+        return str(LOG.absolute()) if self._has_log else None
 
     def say(self, *lines: str) -> None:
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # a closed pipe or terminal is no reason to stop
             print(*lines, sep="\n", file=self.out, flush=True)
 
     def complain(self, *lines: str) -> None:
-        print(*lines, sep="\n", file=self.err, flush=True)
+        with suppress(OSError):
+            print(*lines, sep="\n", file=self.err, flush=True)
 
     def list_files(self) -> None:
         """What was read from each of the user's files, once. If not all fit, those with notes go first."""
@@ -142,11 +143,15 @@ class Console:
         ).splitlines()
         text = errors[0] if errors else "".join(printed[-1:]).rpartition("error: ")[2]
         text = re.sub(r"\A\w+(Exception|Error):\n", "", text)
+        if text.startswith("Traceback"):
+            text = text.splitlines()[-1]
         text = next((line for line in printed if line.startswith(CAUSE)), CAUSE + text)
         # Of an error in one of the workflow's functions, only the error itself is of use.
         if inner := re.search(r"^Error:\n\s+\w+: (.*)", text, re.MULTILINE):
             return [CAUSE + inner[1]]
-        return _first([line for line in text.splitlines() if line.strip()], 2 * _MOST_LINES, "  ")
+        rules = re.findall(r"^Error in rule (\w+)", "\n".join(errors), re.MULTILINE)
+        lines = _first([line for line in text.splitlines() if line.strip()], 2 * _MOST_LINES, "  ")
+        return lines + [f"  in the rule {rule}" for rule in rules[:1]]
 
     def _warn(self) -> None:
         logs: dict[str, str] = {}

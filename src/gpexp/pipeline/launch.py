@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from gpexp.io.atomic import replacing
@@ -14,12 +15,12 @@ from gpexp.pipeline import engine
 from gpexp.pipeline.bundle import DEFAULT_CONFIG, EXAMPLE, PROFILES, SNAKEFILE
 from gpexp.pipeline.config import history, loading, own_rules
 from gpexp.pipeline.console import Console
-from gpexp.pipeline.execution import outputs
-from gpexp.pipeline.execution.orders import ONE_THREAD
-from gpexp.pipeline.interrupts import Interrupts
+from gpexp.pipeline.execution import environment, outputs
+from gpexp.pipeline.execution.orders import Dispatcher
+from gpexp.pipeline.interrupts import Interrupts, end_jobs
 from gpexp.pipeline.planning.plan import REPORT
 from gpexp.pipeline.prune import left_over
-from gpexp.pipeline.run import Run
+from gpexp.pipeline.run import Launch, Run
 from gpexp.studies.common import readings
 from gpexp.words import counted
 
@@ -44,25 +45,29 @@ def init(options: Namespace) -> int:
 
 def run(options: Namespace, deliver: Callable[[], Path] | None = None) -> int:
     """Check the config, then run Snakemake in this process. `deliver` puts a report in its place."""
-    os.environ.update(ONE_THREAD)
-    gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
     configfile = options.configfile and options.configfile.resolve()
     directory = options.directory.resolve()
     snakefile = options.snakefile.resolve() if options.snakefile else own_rules.found(directory)
     arguments = _arguments(options, configfile, directory, snakefile, deliver is not None)
     directory.mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(directory), readings.collected() as read:  # users' paths are relative to it
-        files = [configfile] if configfile else loading.default_files(snakefile)
-        Run.checked = files, loading.load(files, snakefile=snakefile)
-    interrupts = Interrupts()
+    environment.find_cache(directory / ".snakemake" / "cache")
     errors: list[str] = []
-    with contextlib.closing(Console(read, verbose=options.verbose)) as console:
-        Run.console = console
-        status = engine.main(arguments, errors)
+    status: int | str = 1
+    with contextlib.ExitStack() as stack:
+        dispatcher = Dispatcher(is_clean=environment.is_set())
+        stack.callback(dispatcher.wait)
+        with contextlib.chdir(directory), readings.collected() as read:  # users' paths are relative to it
+            files = [configfile] if configfile else loading.default_files(snakefile)
+            settings = loading.load(files, snakefile=snakefile)
+        console = stack.enter_context(contextlib.closing(Console(read, verbose=options.verbose)))
+        interrupts = Interrupts(partial(_stop, dispatcher))
+        Run.launch = Launch(files, settings, console, dispatcher, interrupts)
+        with contextlib.suppress(KeyboardInterrupt):
+            status = engine.main(arguments, errors)
         with contextlib.chdir(directory):
             if Run.current:
                 Run.current.stop()  # an error of Snakemake's own passes the workflow's hooks by
-            if interrupts.have_come:
+            if interrupts.first:
                 console.complain(
                     "Interrupted. What was finished is kept; the same command goes on from there."
                 )
@@ -73,7 +78,12 @@ def run(options: Namespace, deliver: Callable[[], Path] | None = None) -> int:
             else:
                 _conclude(console, Run.current, deliver and deliver())
     gc.freeze()  # or the interpreter's last collection walks through all of Snakemake
-    return 130 if interrupts.have_come else status if isinstance(status, int) else 1
+    return 128 + interrupts.first if interrupts.first else status if isinstance(status, int) else 1
+
+
+def _stop(dispatcher: Dispatcher, gently: bool) -> None:
+    dispatcher.dismiss()
+    end_jobs(gently)
 
 
 def _arguments(

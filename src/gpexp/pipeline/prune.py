@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpexp.io.hdf5 import is_whole
 from gpexp.pipeline.config import history, loading
-from gpexp.pipeline.execution import damage, outputs, stamps, workspace
+from gpexp.pipeline.execution import damage, leases, outputs, stamps
 from gpexp.pipeline.planning.cells import CELLS, RECIPES, Study
 from gpexp.pipeline.planning.plan import REPORT, Plan
 from gpexp.studies.common.keys import texts_in
@@ -25,8 +25,7 @@ def prune(options: Namespace) -> int:
     with contextlib.chdir(options.directory):
         if not Path("results").is_dir():
             raise ValueError(f"there is no results directory in {Path.cwd()}")
-        workspace.lock()
-        workspace.restore_kept()
+        leases.take()
         runs, dropped = _split(history.all_runs(), forgotten)
         if not (runs or dropped or named or loading.USER_CONFIG.exists()):
             raise ValueError("no config is known to have run here; name the ones in use with --configfile")

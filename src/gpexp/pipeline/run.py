@@ -2,33 +2,45 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from gpexp.pipeline.batch.attempts import Attempts
 from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.console import Console
-from gpexp.pipeline.engine import PREFIX, Engine, Job, forget_dead_runs
-from gpexp.pipeline.execution import damage, orders, outputs, stamps, workspace
+from gpexp.pipeline.engine import PREFIX, Engine, Job, has_slurm_plugin, unlock
+from gpexp.pipeline.execution import damage, leases, outputs, stamps, workspace
 from gpexp.pipeline.execution.actions import OF_RULE, is_cell
-from gpexp.pipeline.execution.attempts import Attempts
+from gpexp.pipeline.execution.environment import ONE_THREAD
 from gpexp.pipeline.execution.job import DISPATCHER
+from gpexp.pipeline.execution.meter import tell
+from gpexp.pipeline.execution.orders import Dispatcher, Orders
+from gpexp.pipeline.interrupts import Interrupts
 from gpexp.pipeline.planning.cells import CELLS, Cell, family, pattern
 from gpexp.pipeline.planning.plan import Plan
 
 # A local job only waits for the dispatcher, whatever the size of its cell.
 _LOCAL = {"threads": 1, "mem_mb": 0, "runtime": 0, "group": None}
+_SNAKEMAKE_MB = 225  # any executor but Slurm's starts it again in each job
 _MOST_NAMED = 5
 
 
+class Launch(NamedTuple):
+    """What `gpexp run`, which has Snakemake in its own process, has made ready for it."""
+
+    files: list[Path]
+    settings: loading.Config
+    console: Console
+    dispatcher: Dispatcher
+    interrupts: Interrupts
+
+
 class Run:
-    # `gpexp run` has Snakemake in its own process. It sets the first two, and finds the run in the third.
-    console: ClassVar[Console | None] = None
-    checked: ClassVar[tuple[list[Path], loading.Config] | None] = None
+    launch: ClassVar[Launch | None] = None
     current: ClassVar["Run | None"] = None
 
     def __init__(self, settings: loading.Config, engine: Engine) -> None:
@@ -38,8 +50,8 @@ class Run:
         self.has_started = False
         self._origins: dict[str, str] = {}
         self._attempts = Attempts()
-        self._lock: int | None = None
-        self._dispatcher: subprocess.Popen[bytes] | None = None
+        self._old_dates: dict[str, int | None] = {}  # of the cells that are due
+        self._dispatcher: Dispatcher | None = None
 
     @classmethod
     def of(cls, workflow: Any) -> "Run":
@@ -47,8 +59,8 @@ class Run:
         engine = Engine(workflow)
         files = engine.config_files or loading.default_files(engine.own_snakefile)
         try:
-            if cls.checked and cls.checked[0] == files and not engine.config_overrides:
-                run = cls(cls.checked[1], engine)
+            if cls.launch and cls.launch.files == files and not engine.config_overrides:
+                run = cls(cls.launch.settings, engine)
             else:
                 run = cls(loading.load(files, engine.config_overrides, engine.own_snakefile), engine)
             if engine.is_main_process and not engine.is_dry_run:
@@ -63,8 +75,11 @@ class Run:
         # Snakemake of a batch job. The scripts of their own rules must find their neighbours, though.
         if not engine.own_snakefile:
             os.environ["PYTHONSAFEPATH"] = "1"
-        engine.guard_outputs(run.plan.makes, lambda: run.refuse_to_replace(engine.jobs()))
-        engine.surround(run.start, run.stop, with_studies=cls.console is not None)
+        engine.attach(run, with_studies=cls.launch is not None)
+        if has_slurm_plugin():
+            from gpexp.pipeline.batch import executor
+
+            executor.register(executor.Overseer(run._attempts, run._is_made, run._tell))
         cls.current = run
         return run
 
@@ -73,13 +88,25 @@ class Run:
         return PREFIX * bool(self.engine.own_snakefile) + name
 
     def _tell(self, text: str) -> None:
-        print(f"gpexp: {text}", file=self.console.err if self.console else sys.stderr, flush=True)
+        tell(self.launch.console.err if self.launch else sys.stderr, text)
+
+    def makes(self, path: Path) -> bool:
+        return self.plan.makes(path)
+
+    def spares(self, path: Path) -> bool:
+        """After its job has failed. Only a forced cell that still has its old numbers must go."""
+        return not path.is_relative_to(CELLS) or self._is_made(str(path))
+
+    def _is_made(self, cell: str) -> bool:
+        return _date(cell) not in (None, self._old_dates.get(cell))
+
+    def before_deleting(self) -> None:
+        self.refuse_to_replace(self.engine.jobs())
 
     def _prepare(self) -> None:
-        self._lock = workspace.lock(self._tell)
-        forget_dead_runs(self.plan.makes)
+        leases.take(self._tell)
+        unlock()
         workspace.clear_leftovers()
-        workspace.restore_kept()
         self.plan.write_recipes()
         discarded = damage.discard(self.plan)
         for path in discarded[:_MOST_NAMED]:
@@ -97,6 +124,8 @@ class Run:
                 return None  # a group would ask for that time once for each of its cells
             path = CELLS / f"{pattern(section).format(**wildcards)}.nc"
             first = getattr(import_module("gpexp.pipeline.planning.resources").demands(path), name)
+            if name == "mem_mb" and self.engine.is_main_process and not self.engine.submits_to_slurm:
+                first += _SNAKEMAKE_MB
             # Within a batch job, Snakemake only checks that the cell needs no more than the job has.
             return self._attempts.grown(str(path), name, first, attempt if self.engine.is_main_process else 1)
 
@@ -145,19 +174,12 @@ class Run:
         return self.plan.claims_origin(self.engine.targets)
 
     def start(self) -> None:
-        engine, console = self.engine, self.console
+        engine, launch = self.engine, self.launch
         if not engine.runs_cells_here and not self.settings.dask.is_local:
             raise SystemExit(
                 "gpexp: cells go either to Snakemake's executor or to a dask cluster; choose one"
             )
-        if engine.runs_cells_here:
-            engine.lift_rate_limit()
-        else:
-            engine.keep_one_timer()
-        engine.narrow_choice()
         engine.skip_search_for_pipes()
-        if engine.submits_to_slurm:
-            engine.oversee_slurm(self._attempts)
         jobs = engine.jobs()
         has_cells = any(job.is_due and is_cell(job.rule) for job in jobs)
         if has_cells and engine.submits_to_slurm and not shutil.which("sbatch"):
@@ -170,37 +192,48 @@ class Run:
         self.started, self.has_started = due, True
         _drop_relatives(job for job in due if job.is_forced and is_cell(job.rule))
         workspace.redate_future(output for job in jobs for output in job.outputs)
+        self._old_dates = {job.outputs[0]: _date(job.outputs[0]) for job in due if is_cell(job.rule)}
         for job in self.started:
             if not is_cell(job.rule):
                 outputs.adopt(*outputs.unrecorded(job.outputs, job.log))
                 stamps.forget(job.outputs[0])
             Path(job.log).unlink(missing_ok=True)
-        screen = None
-        if console:
-            console.begin(jobs, engine.own_jobs(), self.settings.studies, quietly=engine.is_quiet)
-            screen = None if engine.is_quiet else console.screen_for_progress
+        if launch:
+            launch.interrupts.listen()  # Snakemake has taken SIGTERM, and would wait for every running job
+            launch.console.begin(jobs, engine.own_jobs(), self.settings.studies, quietly=engine.is_quiet)
+        log = launch.console.log if launch else None
         rules = {job.outputs[0]: job.rule for job in due}
         writers = {path: OF_RULE[job.rule] for job in due if not is_cell(job.rule) for path in job.outputs}
-        self._dispatcher = orders.start_dispatcher(
-            orders.Orders(self.settings.dask, engine.cores, engine.runs_cells_here, rules, writers, screen),
-            self._lock,
+        os.environ.update(ONE_THREAD)
+        self._dispatcher = launch.dispatcher if launch else Dispatcher(is_clean=False)
+        self._dispatcher.start(
+            Orders(
+                self.settings.dask,
+                engine.cores,
+                engine.runs_cells_here,
+                rules,
+                writers,
+                log,
+                bool(log) and not engine.is_quiet,
+            )
         )
 
     def stop(self) -> None:
-        """The dispatcher ends when its input closes, and so also if this process is killed."""
         if not (dispatcher := self._dispatcher):
             return
         self._dispatcher = None
-        self.engine.cancel_batch_jobs()
-        assert dispatcher.stdin
-        with suppress(BrokenPipeError):
-            dispatcher.stdin.close()
+        dispatcher.dismiss()
         with suppress(OSError):  # without its stamp, an output is only made again
             for job in self.engine.jobs():
                 if job.is_due and job.is_finished and job.outputs[0] in self._origins:
                     stamps.record(job.outputs[0], self._origins[job.outputs[0]])
         dispatcher.wait()
-        workspace.restore_kept()
+
+
+def _date(path: str) -> int | None:
+    with suppress(FileNotFoundError):
+        return os.stat(path).st_mtime_ns
+    return None
 
 
 def _drop_relatives(jobs: Iterable[Job]) -> None:

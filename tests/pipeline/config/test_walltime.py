@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from gpexp.pipeline.batch.growth import Request
 from gpexp.pipeline.config import walltime
 from gpexp.pipeline.config.dask_settings import DaskSettings
-from gpexp.pipeline.execution.growth import Request
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ async def answers(address, keys, wait=1):
 
 async def main(workers, scratch):
     without = Security(require_encryption=False)
-    async with connect(DaskSettings("local", 60), workers, scratch, asyncio.Event()) as submitter:
+    async with connect(DaskSettings("local", 60), workers, scratch, asyncio.Event(), print) as submitter:
         ours, others = submitter.client.security, Security.temporary()
         others.tls_ca_file = ours.tls_ca_file  # it trusts the run, so that the refusal is the run's
         info = await submitter.client.scheduler.identity()

@@ -5,7 +5,6 @@ import xarray as xr
 from support import command
 
 import gpexp
-from gpexp.pipeline.execution import workspace
 
 
 def curve(settings):
@@ -13,15 +12,9 @@ def curve(settings):
 
 
 @pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_a_job_without_a_dispatcher_computes_its_cell_and_a_failed_group_cannot_lose_it(cells_of, threads):
+def test_a_job_without_a_dispatcher_computes_its_cell(cells_of, threads):
     (cell,) = cells_of(curve("n: 20, draws: 5"))
     assert command("log", "cell", cell, threads, module="gpexp.pipeline.execution.job") == (0, "")
-    first = cell.read_bytes()
-    cell.unlink()  # as Snakemake does
-    assert command("log", "cell", cell, threads, module="gpexp.pipeline.execution.job") == (0, "")
-    assert cell.read_bytes() == first  # with its cpu_seconds: a second attempt computes nothing
-    cell.unlink()
-    workspace.restore_kept()
     xr.testing.assert_equal(
         xr.load_dataset(cell), gpexp.learning_curve(gpexp.RBF(), 20, noise_variance=1, draws=5)
     )

@@ -37,7 +37,7 @@ def test_demands_follow_the_size_of_a_cell(cells_of):
 
 def test_every_kind_of_cell_has_demands(cells_of):
     for cell in cells_of((Path(loading.DEFAULT_CONFIG).parent / "quick.yaml").read_text()):
-        assert 700 < demands(cell).mem_mb < 2400  # with Snakemake's two processes
+        assert 400 <= demands(cell).mem_mb < 1950
 
 
 @pytest.mark.parametrize("name", ["orthant", "ground_truth", "evidence", "classification"])
@@ -71,7 +71,7 @@ def test_the_results_of_all_draws_are_counted_once_and_not_for_each_thread(cells
     (few,), (many,) = (cells_of(curve(f"n: 1000, draws: {draws}", "matern1.0")) for draws in (1, 10_000))
     threads, held = demands(many).threads, 6 * 8e-6 * 1000 * 10_000
     assert threads > 4
-    assert held < demands(many).mem_mb - 450 - threads * (demands(few).mem_mb - 450) < 6 * held
+    assert held < demands(many).mem_mb - threads * demands(few).mem_mb < 6 * held
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpexp.pipeline.config import directives
+from gpexp.pipeline.execution.environment import FOR_WORKERS
 from gpexp.studies.common.keys import Schema, list_of, mapping, one_of, text, whole
 
 LOOPBACK = "127.0.0.1"
@@ -15,10 +17,12 @@ WORKER_SETTINGS: dict[str, Any] = {
     "distributed.worker.http.routes": [],
     # A task's memory cannot be spilled, so a worker that paused would never go on.
     "distributed.worker.memory.pause": False,
-    # Dask's default makes glibc return every large array to the system, and the page faults that
-    # follow cost a third of the run.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    # A site may set these for clusters that people leave running, or that stand behind its gateway.
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.scheduler.no-workers-timeout": None,
+    "distributed.scheduler.contact-address": None,
+    "distributed.worker.lifetime.duration": None,
+    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in FOR_WORKERS.items()},
 }
 
 _SECONDS: Schema = {"description": "a number of seconds, at least 1", "type": "number", "minimum": 1}
@@ -84,4 +88,6 @@ class DaskSettings(NamedTuple):
         for key, path in (self.tls or {}).items():
             if not Path(path).is_file():
                 raise ValueError(f"dask.tls.{key}: there is no file {path}")
+        if self.jobqueue:
+            directives.check(self.jobqueue)
         return self

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,19 @@ from typing import Any
 import dask
 from distributed import Client, Scheduler, Security
 
+from gpexp.pipeline.batch.jobqueue import queued_cluster
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
-from gpexp.pipeline.execution.jobqueue import queued_cluster
 from gpexp.pipeline.execution.local_workers import SETTINGS, LocalWorkers
 from gpexp.pipeline.execution.submit import Submitter
 
 
 @asynccontextmanager
 async def connect(
-    settings: DaskSettings, workers: LocalWorkers | None, scratch: Path, ended: asyncio.Event
+    settings: DaskSettings,
+    workers: LocalWorkers | None,
+    scratch: Path,
+    ended: asyncio.Event,
+    tell: Callable[[str], None],
 ) -> AsyncIterator[Submitter]:
     logging.disable(logging.CRITICAL)  # failures are reported through the cells, without tracebacks
     async with AsyncExitStack() as resources:
@@ -27,7 +31,7 @@ async def connect(
         options: dict[str, Any]
         fleet = None
         if settings.jobqueue:
-            fleet = await resources.enter_async_context(queued_cluster(settings, scratch, ended))
+            fleet = await resources.enter_async_context(queued_cluster(settings, scratch, ended, tell))
             options = {"address": fleet.scheduler.address, "security": fleet.scheduler.security}
         elif workers:
             resources.enter_context(dask.config.set(SETTINGS))

@@ -12,7 +12,6 @@ import dask
 
 from gpexp.io import netcdf
 from gpexp.pipeline.custom.parcel import accept, pack
-from gpexp.pipeline.execution import workspace
 from gpexp.pipeline.execution.layout import first, joined
 from gpexp.pipeline.execution.worker import Share, run_task, versions_here
 from gpexp.pipeline.planning.cells import Cell
@@ -38,8 +37,6 @@ def tasks_of(cell: Cell, threads: int) -> tuple[Callable[[range | None], Share],
 
 def compute_here(path: str, threads: str, *, report: Report) -> None:
     """On dask's single-machine scheduler, which opens no port."""
-    if workspace.take_back(Path(path)):
-        return
     cell = Cell.at(Path(path))
     task, parts = tasks_of(cell, int(threads))
     calls = [dask.delayed(partial(task, part), pure=False)() for part in parts]
@@ -73,7 +70,6 @@ def save(cell: Cell, shares: Sequence[Share], report: Report) -> None:
     with netcdf.create(Path(cell.path), attributes, {}) as file:
         for name, variable in variables.items():
             file.put(name, *variable)
-    workspace.keep(Path(cell.path))
 
 
 def _mixed(origins: Iterable[Mapping[str, Any]]) -> list[str]:

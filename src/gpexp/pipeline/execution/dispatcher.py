@@ -10,7 +10,6 @@ import gc
 import json
 import multiprocessing
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -20,12 +19,12 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from gpexp.pipeline.execution import actions
-from gpexp.pipeline.execution.job import DISPATCHER, explain
-from gpexp.pipeline.execution.meter import Meter
-from gpexp.pipeline.execution.orders import Orders
+from gpexp.pipeline.execution.job import explain
+from gpexp.pipeline.execution.meter import Meter, tell
+from gpexp.pipeline.execution.orders import Orders, ending
 from gpexp.pipeline.planning.cells import Cell
 
 if TYPE_CHECKING:
@@ -37,9 +36,9 @@ _CLOSING_SECONDS = 45
 
 
 class _Dispatcher:
-    def __init__(self, orders: Orders, scratch: Path) -> None:
+    def __init__(self, orders: Orders, scratch: Path, screen: TextIO) -> None:
         """Every fork happens here, while there is only one thread. A run that only draws needs no dask."""
-        self.orders, self.scratch, self.meter = orders, scratch, Meter(orders.due)
+        self.orders, self.scratch, self.screen, self.meter = orders, scratch, screen, Meter(orders.due)
         cells = [path for path, rule in orders.due.items() if orders.has_cells and actions.is_cell(rule)]
         others = [rule for rule in orders.due.values() if not actions.is_cell(rule)]
         _import_for(cells, others, has_workers=orders.dask.is_local)
@@ -60,7 +59,7 @@ class _Dispatcher:
         from gpexp.pipeline.execution.cluster import connect
 
         return await self.resources.enter_async_context(
-            connect(self.orders.dask, self.workers, self.scratch, self.ended)
+            connect(self.orders.dask, self.workers, self.scratch, self.ended, partial(tell, self.screen))
         )
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -95,20 +94,20 @@ class _Dispatcher:
                 self.tasks.discard(task)
         writer.close()
 
-    async def _show_progress(self, descriptor: int) -> None:
-        with suppress(OSError), open(descriptor, "w") as screen:
-            await self.meter.show(screen, by_files=not self.orders.has_cells)
+    async def _show_progress(self) -> None:
+        with suppress(OSError):
+            await self.meter.show(self.screen, by_files=not self.orders.has_cells)
 
     async def run(self, listener: socket.socket) -> None:
         loop, ended = asyncio.get_running_loop(), self.ended
-        loop.add_reader(sys.stdin, ended.set)  # nothing more is written to it, so it has closed
+        loop.add_reader(0, ended.set)  # nothing more is written to it, so it has closed
         loop.add_signal_handler(signal.SIGTERM, ended.set)
         async with self.resources:
             server = await asyncio.start_unix_server(self._serve, sock=listener, backlog=socket.SOMAXCONN)
-            if self.orders.screen is not None:
-                self.tasks.add(asyncio.create_task(self._show_progress(self.orders.screen)))
+            if self.orders.shows_progress:
+                self.tasks.add(asyncio.create_task(self._show_progress()))
             await ended.wait()
-            loop.remove_reader(sys.stdin)
+            loop.remove_reader(0)
             # Should closing hang, this ends the process group, which holds only what this process started.
             deadline = threading.Timer(_CLOSING_SECONDS, os.killpg, (os.getpid(), signal.SIGKILL))
             deadline.daemon = True
@@ -125,6 +124,8 @@ class _Dispatcher:
 def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> None:
     """Garbage collection would take a third of the time, and later make each fork copy all the modules."""
     gc.disable()
+    if has_workers:  # a site's settings are for its own clusters
+        import_module("dask.config").refresh(paths=[], env={})
     modules = [actions.MODULES[actions.OF_RULE[rule]] for rule in rules]
     if cells:
         modules += ["gpexp.pipeline.execution.cluster", "gpexp.pipeline.execution.submit"]
@@ -139,14 +140,15 @@ def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> Non
     gc.enable()
 
 
+def serve(scratch: Path, listener: int) -> None:
+    orders = Orders.read(scratch)
+    screen = open(os.dup(2), "w", errors="backslashreplace")  # noqa: SIM115
+    if orders.log:
+        os.dup2(os.open(orders.log, os.O_WRONLY | os.O_APPEND), 2)
+    os.dup2(2, 1)
+    asyncio.run(_Dispatcher(orders, scratch, screen).run(socket.socket(fileno=listener)))
+
+
 if __name__ == "__main__":
-    _scratch = Path(os.environ[DISPATCHER])
-    try:
-        _dispatcher = _Dispatcher(Orders.read(sys.stdin.buffer.readline()), _scratch)
-        asyncio.run(_dispatcher.run(socket.socket(fileno=int(sys.argv[1]))))
-    finally:
-        for _child in multiprocessing.active_children():
-            _child.kill()
-            _child.join()
-        shutil.rmtree(_scratch, ignore_errors=True)
-    os._exit(0)  # taking the modules apart would only keep the run waiting
+    with ending(Path(sys.argv[1])):
+        serve(Path(sys.argv[1]), int(sys.argv[2]))

@@ -7,6 +7,7 @@ sees the other. It renews the file's date while it lives, and all dates are by t
 import atexit
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -24,15 +25,17 @@ class Owner(NamedTuple):
     pid: int
     born: int  # a process number alone may have been used again
     host: str
+    space: int  # containers may share a host's name, but not its process numbers
 
     @classmethod
     def of(cls, lease: Path) -> "Owner":
         pid, born, host = lease.name.split("-", 2)
-        return cls(int(pid), int(born), host)
+        host, _, space = host.partition("@")
+        return cls(int(pid), int(born), host, int(space or 0))
 
     def is_alive(self) -> bool | None:
         """None if this machine cannot tell."""
-        if self.host != socket.gethostname():
+        if (self.host, self.space) != (socket.gethostname(), _space()):
             return None
         try:
             process = psutil.Process(self.pid)
@@ -45,14 +48,20 @@ class Owner(NamedTuple):
             return None
 
 
-def in_use(pid: int | str, host: str) -> OSError:
+def _space() -> int:
+    with suppress(OSError):
+        return os.stat("/proc/self/ns/pid").st_ino
+    return 0
+
+
+def _in_use(pid: int, host: str) -> OSError:
     return OSError(f"another run is using this directory (process {pid} on {host})")
 
 
-def take(tell: Callable[[str], None]) -> None:
-    """Until this process ends."""
-    owner = Owner(os.getpid(), int(psutil.Process().create_time()), socket.gethostname())
-    mine = FOLDER.absolute() / "-".join(map(str, owner))
+def take(tell: Callable[[str], None] = lambda text: print(f"gpexp: {text}", file=sys.stderr)) -> None:
+    """Until this process ends; or raise, if another has it."""
+    owner = Owner(os.getpid(), int(psutil.Process().create_time()), socket.gethostname(), _space())
+    mine = FOLDER.absolute() / "{}-{}-{}@{}".format(*owner)
     mine.parent.mkdir(parents=True, exist_ok=True)
     mine.touch()
     try:
@@ -88,7 +97,7 @@ def _outlast(other: Path, mine: Path, tell: Callable[[str], None]) -> None:
     owner = Owner.of(other)
     if (is_alive := owner.is_alive()) is not None:
         if is_alive:
-            raise in_use(owner.pid, owner.host)
+            raise _in_use(owner.pid, owner.host)
         return
     with suppress(FileNotFoundError):
         date = _date(other)
@@ -99,7 +108,7 @@ def _outlast(other: Path, mine: Path, tell: Callable[[str], None]) -> None:
             time.sleep(0.25)
             mine.touch()
             if _date(other) != date:
-                raise in_use(owner.pid, owner.host)
+                raise _in_use(owner.pid, owner.host)
 
 
 def _renew(mine: Path, ended: threading.Event, tell: Callable[[str], None]) -> None:

@@ -77,6 +77,12 @@ class Meter:
                 display.show(label, self.share(guesses))
 
 
+def tell(screen: TextIO, text: str) -> None:
+    """On a terminal, in the place of the bar, which is then drawn below."""
+    with suppress(OSError):
+        print("\r\033[K" * screen.isatty() + f"gpexp: {text}", file=screen, flush=True)
+
+
 def _guess(output: str, rule: str) -> Guess:
     if not is_cell(rule):
         return Guess(_DRAWING_SECONDS, (rule,))

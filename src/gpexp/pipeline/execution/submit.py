@@ -8,9 +8,9 @@ from distributed import Client, Future, KilledWorker, as_completed
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
 
+from gpexp.pipeline.batch.fleet import Fleet
 from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution.compute import Report, save, tasks_of
-from gpexp.pipeline.execution.fleet import Fleet
 from gpexp.pipeline.execution.worker import Share, running_workers
 from gpexp.pipeline.planning.cells import Cell
 
@@ -89,7 +89,8 @@ class Submitter:
             if causes := hopeless and [hopeless[future.key] for future in futures if future.key in hopeless]:
                 raise OSError(causes[0])
             await asyncio.sleep(min(2, self.timeout / 4))
-        raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s")
+        why = f"; {self._fleet.waiting}" if self._fleet else ""
+        raise OSError(f"the dask scheduler has had no workers for {self._patience:g} s{why}")
 
 
 async def _show_progress(

@@ -11,11 +11,10 @@ from gpexp.pipeline.planning.cells import Cell
 from gpexp.studies.cost import MB, SECOND, Cost
 
 _MORE_TIME, _MORE_ARRAYS = 1.6, 1.5  # than is expected
-_JOB_SECONDS, _CELL_SECONDS = 4, 6  # to start Snakemake; and for each cell, Snakemake again and a process
+_CELL_SECONDS = 4  # to start its process
 _TO_SAVE = 1000  # operations for a double
 _LEAST_MINUTES = 2  # Python may be slow to start from a network file system
 _PROCESS_MB = 400  # Python with numpy, scipy and netCDF, and room for more
-_SNAKEMAKE_MB = 2 * 225  # a batch job starts Snakemake, which starts it again for each step
 _SECONDS_A_THREAD, _MOST_THREADS = 300, 16
 _SMALL_SECONDS, _SMALL_MB = 30, 2000
 
@@ -39,7 +38,7 @@ def demands(path: Path) -> Demands:
     arrays = threads * cost.doubles + (1 + (threads > 1)) * repeats * cost.results
     memory = (threads + (threads > 1)) * _PROCESS_MB + math.ceil(_MORE_ARRAYS * arrays / MB)
     is_small = seconds(path) + cost.setup / SECOND < _SMALL_SECONDS and memory < _SMALL_MB
-    return Demands(threads, memory + _SNAKEMAKE_MB, runtime([path]), "small" if is_small else None)
+    return Demands(threads, memory, runtime([path]), "small" if is_small else None)
 
 
 def runtime(paths: Iterable[Path]) -> int:
@@ -49,7 +48,7 @@ def runtime(paths: Iterable[Path]) -> int:
         repeats, cost = _size(path)
         work += _CELL_SECONDS + (cost.setup + math.ceil(repeats / _threads(path)) * cost.operations) / SECOND
         compiling = max(compiling, cost.compiling / SECOND)
-    return max(math.ceil((_MORE_TIME * (_JOB_SECONDS + work) + compiling) / 60), _LEAST_MINUTES)
+    return max(math.ceil((_MORE_TIME * work + compiling) / 60), _LEAST_MINUTES)
 
 
 def _threads(path: Path) -> int:

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpexp.pipeline.execution.attempts import Attempts
-from gpexp.pipeline.execution.growth import Growth, Request
+from gpexp.pipeline.batch.attempts import Attempts
+from gpexp.pipeline.batch.growth import Growth, Request
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -46,7 +46,7 @@ def test_short_jobs_and_a_lost_node_ask_for_nothing_more_and_many_deaths_double_
         (["FAILED"], "gpexp: a process died on this cell; it may be out of memory", (1, 2)),
         (["FAILED"], "gpexp: MemoryError: Unable to allocate 8 GiB", (1, 2)),
         (["FAILED"], "gpexp: mine.py:3: ZeroDivisionError", (1, 1)),
-        (["NODE_FAIL", None], "", (1, 1)),
+        (["NODE_FAIL", "unknown to Slurm"], "", (1, 1)),
     ],
 )
 def test_a_cell_gets_more_of_what_it_lacked(tmp_path, states, cause, factors):

@@ -21,11 +21,11 @@ class Attempts:
     def grown(self, cell: str, resource: str, amount: int, attempt: int) -> int:
         return amount * 2 ** (attempt - 1 - self._spared[cell, resource]) if resource in _GROWING else amount
 
-    def note(self, state: str | None, cells: Sequence[str], logs: Sequence[str]) -> tuple[str | None, bool]:
+    def note(self, state: str, cells: Sequence[str], logs: Sequence[str]) -> tuple[str | None, bool]:
         """A job ended in that state of Slurm's. What it lacked, and whether another attempt is of any use."""
         causes = {cause for log in logs for cause in causes_in(log)} if state == "FAILED" else set()
         errors = {cause for cause in causes if not re.search("out of memory|MemoryError", cause)}
-        lacked = None if causes and errors == causes else _LACKED.get(state or "")
+        lacked = None if causes and errors == causes else _LACKED.get(state)
         self._spared.update((cell, resource) for cell in cells for resource in _GROWING if resource != lacked)
         is_repeated = bool(errors) and not lacked and self._errors.get(frozenset(cells)) == errors
         self._errors[frozenset(cells)] = errors

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from pathlib import Path
@@ -12,13 +12,15 @@ from typing import Any
 import dask
 from distributed import Scheduler, Security
 
+from gpexp.pipeline.batch import script
+from gpexp.pipeline.batch.fleet import Fleet
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
-from gpexp.pipeline.execution import batch
-from gpexp.pipeline.execution.fleet import Fleet
 
 
 @asynccontextmanager
-async def queued_cluster(settings: DaskSettings, scratch: Path, ended: asyncio.Event) -> AsyncIterator[Fleet]:
+async def queued_cluster(
+    settings: DaskSettings, scratch: Path, ended: asyncio.Event, tell: Callable[[str], None]
+) -> AsyncIterator[Fleet]:
     """The keys last for one run. Once it has `ended`, no more jobs are submitted."""
     assert settings.jobqueue
     try:
@@ -33,9 +35,11 @@ async def queued_cluster(settings: DaskSettings, scratch: Path, ended: asyncio.E
     text = dask.config.serialize(inherited)
     async with AsyncExitStack() as resources:
         file = None
-        if settings.jobqueue["system"] in batch.SHOW_VARIABLES:
-            folder = resources.enter_context(tempfile.TemporaryDirectory(prefix=".gpexp-", dir=Path.home()))
-            (file := Path(folder, "key")).write_text(text)
+        if settings.jobqueue["system"] in script.SHOW_VARIABLES:
+            try:
+                file = _private_file(text, Path.home(), resources)
+            except OSError:
+                file = _private_file(text, Path.cwd(), resources)
         try:
             scheduler = Scheduler(
                 protocol="tls://",
@@ -49,7 +53,7 @@ async def queued_cluster(settings: DaskSettings, scratch: Path, ended: asyncio.E
             await resources.enter_async_context(scheduler)
         except (RuntimeError, ValueError) as error:
             raise OSError(f"could not start workers with {settings.jobqueue['system']}: {error}") from None
-        fleet = Fleet(settings, scheduler, scratch.name, file or text)
+        fleet = Fleet(settings, scheduler, file or text, tell)
         scheduler.add_plugin(fleet)
         resources.push_async_callback(fleet.cancel)
         await fleet.fill(ended)
@@ -59,3 +63,9 @@ async def queued_cluster(settings: DaskSettings, scratch: Path, ended: asyncio.E
         finally:
             ended.set()
             await tending
+
+
+def _private_file(text: str, place: Path, resources: AsyncExitStack) -> Path:
+    folder = resources.enter_context(tempfile.TemporaryDirectory(prefix=".gpexp-", dir=place))
+    (file := Path(folder, "key")).write_text(text)
+    return file
