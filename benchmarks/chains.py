@@ -19,8 +19,7 @@ from scipy.special import log_ndtr
 from timing import matrix_product_seconds, seconds
 
 import gpexp
-from gpexp.orthant.chains.finding import chain_of_correlation, chain_of_precision
-from gpexp.orthant.chains.probability import inside, outside
+from gpexp.covariance.chain import chain_of_correlation
 
 INF = math.inf
 
@@ -89,7 +88,7 @@ def dense(
 
 def long(case: Case, order: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Callable[[], gpexp.Estimate]:
     precision = (case.steps.T @ case.steps).tocsr()[order][:, order]
-    return lambda: (outside if case.complement else inside)(chain_of_precision(precision), lower, upper)
+    return lambda: gpexp.box_probability(gpexp.Precision(precision), lower, upper, complement=case.complement)
 
 
 def table(size: int, form: Callable[..., Callable[[], gpexp.Estimate]]) -> None:

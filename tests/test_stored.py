@@ -29,8 +29,11 @@ def test_a_pickle_answers_as_it_did_even_when_pickled_again(name):
         assert model.classes_.tolist() == then["classes"]
         np.testing.assert_allclose(model.log_marginal_likelihood_value_, then["log_evidence"])
         for method in then.keys() & {"predict", "predict_proba", "predict_uncertainty"}:
-            now = getattr(model, method)(new, **then["keywords"])
-            np.testing.assert_allclose(now, then[method], rtol=1e-6, atol=1e-9)
+            now, expected = getattr(model, method)(new, **then["keywords"]), then[method]
+            if method == "predict_uncertainty":  # intervals are drawn anew, with errors up to 0.016
+                np.testing.assert_allclose(now[2:], expected[2:], atol=0.06)
+                now, expected = now[:2], expected[:2]
+            np.testing.assert_allclose(now, expected, rtol=1e-6, atol=1e-9)
 
 
 def test_a_pickle_that_was_never_fitted_can_be():

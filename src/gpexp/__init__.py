@@ -13,6 +13,8 @@ from gpexp.pickling import _blank as _blank
 
 if TYPE_CHECKING:
     from gpexp.checks import AccuracyWarning
+    from gpexp.covariance.factors import Factors
+    from gpexp.covariance.precision import Precision
     from gpexp.distributions import Autoregressive, LatinHypercube, Normal, Uniform
     from gpexp.estimators.classifier import GPClassifier
     from gpexp.estimators.drop_in import GaussianProcessClassifier
@@ -25,9 +27,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.batch.api import Estimates, box_probabilities
     from gpexp.orthant.critical import CriticalValue, critical_value
     from gpexp.orthant.estimate import Estimate
-    from gpexp.orthant.factors.api import Factors
-    from gpexp.orthant.fields.precision import Precision
-    from gpexp.orthant.gradients.gradient import Gradient
+    from gpexp.orthant.gradient import Gradient
     from gpexp.orthant.likelihood import Likelihood, log_likelihood
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.pipeline.bundle import SNAKEFILE as SNAKEFILE
@@ -111,12 +111,12 @@ _HOMES = {
     "orthant.api": ["box_probability", "orthant_probability", "sequential_probability"],
     "orthant.batch.api": ["Estimates", "box_probabilities"],
     "orthant.critical": ["CriticalValue", "critical_value"],
-    "orthant.factors.api": ["Factors"],
-    "orthant.gradients.gradient": ["Gradient"],
+    "covariance.factors": ["Factors"],
+    "orthant.gradient": ["Gradient"],
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.likelihood": ["Likelihood", "log_likelihood"],
     "orthant.estimate": ["Estimate"],
-    "orthant.fields.precision": ["Precision"],
+    "covariance.precision": ["Precision"],
     "pipeline.bundle": ["SNAKEFILE"],
     "plots.api": ["plot"],
     "power_laws": ["exponent"],

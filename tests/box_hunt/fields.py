@@ -5,6 +5,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import reduce
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -59,11 +60,9 @@ def shuffled(Q, rng):
     return sparse.csr_array(Q)[order][:, order], order
 
 
-def own_route(Q):
-    """However few variables have limits."""
-    field = gpexp.Precision(Q)
-    field._form().few = 0
-    return field
+def own_routes():
+    """A context in which a field keeps its sampler, however few variables have limits."""
+    return mock.patch("gpexp.orthant.plan._FEW_IN_A_FIELD", (0, 0))
 
 
 def _weighted(links, rng):
@@ -126,6 +125,7 @@ def problem(seed, index, most):
     return family, Q / units / units[:, None], cov * units * units[:, None], arguments
 
 
+@own_routes()
 def attempt(seed, index, most):
     """Its estimate's error includes the judge's. None if the judge is in doubt."""
     family, Q, cov, arguments = problem(seed, index, most)
@@ -136,7 +136,7 @@ def attempt(seed, index, most):
         if options["complement"]:
             truth = gpexp.box_probability(cov, **arguments, complement=True, samples=2**17, seed=rng)
         start = time.process_time()
-        found = gpexp.box_probability(own_route(Q), **arguments, **options, seed=rng)
+        found = gpexp.box_probability(gpexp.Precision(Q), **arguments, **options, seed=rng)
     if truth.message:
         return None
     found = replace(found, standard_error=math.hypot(found.standard_error, truth.standard_error))
@@ -145,10 +145,11 @@ def attempt(seed, index, most):
     )
 
 
+@own_routes()
 def moment_scores(seed, index, most):
     """For each variable: the z of its mean, that of the draws' mean, and both ratios of variances."""
     _, Q, cov, arguments = problem(seed, index, most)
-    field, count = own_route(Q), 2000
+    field, count = gpexp.Precision(Q), 2000
     truth = gpexp.truncated_moments(cov, **arguments, samples=2**16, seed=0)
     found = gpexp.truncated_moments(field, **arguments, samples=2**13, seed=1)
     draws, variance = gpexp.truncated_normal(field, **arguments, size=count, seed=2), truth.cov.diagonal()

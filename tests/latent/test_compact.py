@@ -13,6 +13,7 @@ import gpexp
 from gpexp import GPClassifier
 from gpexp.latent import compact, particles, sampled
 from gpexp.latent.model import Model
+from gpexp.orthant.weighted import weighted_draws
 
 X, Y = make_moons(900, noise=0.3, random_state=0)
 
@@ -23,10 +24,7 @@ X, Y = make_moons(900, noise=0.3, random_state=0)
 def test_the_same_draws_give_the_same_answers(rows, variance):
     kernel, rng = gpexp.RBF(variance=variance), np.random.default_rng(0)
     model = Model(kernel(X[:rows]), 2.0 * Y[:rows] - 1, True)
-    proposal = sampled._twisted(model, 8192, rng).proposal
-    groups = [
-        (sampled._centred_z(model, proposal, g), sampled._log_weights(g)) for g in proposal.groups(8192, rng)
-    ]
+    groups = sampled.centred_z(model, weighted_draws(model.box(), "smc", 8192, rng))
     whole = sampled.SampledPosterior.of(model, groups)
     small = compact.from_any_draws(model.intercept, model.K, groups)
     points = kernel(X[-100:], X[:rows]), np.full(100, variance)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import gpexp
 from gpexp.orthant import problems
-from gpexp.orthant.estimators import series, series_training
+from gpexp.orthant.baselines import series, series_training
 
 COV = 0.6 ** abs(np.subtract.outer(range(5), range(5))) * np.outer([1, -1, 2, 1, 1], [1, -1, 2, 1, 1])
 LOWER, UPPER = np.array([0.3, -np.inf, -1, 0, -2]), np.array([np.inf, 0.5, 1, 0.4, np.inf])

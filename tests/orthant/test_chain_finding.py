@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg, sparse
 
 import gpexp
-from gpexp.orthant.chains.finding import chain_of_correlation, chain_of_precision
+from gpexp.covariance.chain import chain_of_correlation, chain_of_precision
 from gpexp.orthant.methods import module_of
 from gpexp.pipeline.planning.fingerprint import _reached
 
@@ -127,7 +127,7 @@ def test_a_tree_is_no_chain():
 
 def test_the_recursion_is_in_the_fingerprint_of_auto_and_of_no_named_sampler():
     def depends(method):
-        return "gpexp.orthant.chains.recursion" in _reached(
+        return "gpexp.orthant.compiled.recursion" in _reached(
             ("gpexp.studies.orthant.tasks", module_of(method)), False
         )
 

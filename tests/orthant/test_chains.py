@@ -8,12 +8,23 @@ import pytest
 from scipy import linalg, optimize, sparse, special
 
 import gpexp
-from gpexp.orthant.chains.chain import Chain
-from gpexp.orthant.chains.finding import chain_of_precision
-from gpexp.orthant.chains.mode import likeliest_path
-from gpexp.orthant.chains.probability import inside, outside
+from gpexp.covariance.chain import Chain, chain_of_precision
+from gpexp.orthant.box import Limits
+from gpexp.orthant.compiled.mode import likeliest_path
+from gpexp.orthant.exact.chain import Recursion
+from gpexp.orthant.plan import exactly
 
 INF = math.inf
+
+
+def inside(chain, lower, upper, outside=False):
+    """A chain given by its links reaches further than one found in a matrix's digits."""
+    limits = Limits(lower / chain.scale, upper / chain.scale, (upper - lower) / chain.scale)
+    return exactly(Recursion(chain, limits), limits, outside)
+
+
+def outside(chain, lower, upper):
+    return inside(chain, lower, upper, outside=True)
 
 
 def between(rng, low, high, size=None):
@@ -217,7 +228,8 @@ def test_the_gradient_and_the_moments_of_a_chain_agree_with_its_differences():
 
 def test_empty_and_boundless_boxes_and_limits_out_of_reach():
     chain, zeros = chain_of_precision(walk_precision(np.ones(5))), np.zeros(5)
-    assert [side(chain, zeros, zeros).probability for side in (inside, outside)] == [0, 1]
+    walk = gpexp.Precision(walk_precision(np.ones(5)))
+    assert [gpexp.box_probability(walk, 0, 0, complement=side).probability for side in (0, 1)] == [0, 1]
     assert [side(chain, zeros - INF, zeros + INF).probability for side in (inside, outside)] == [1, 0]
     assert inside(chain, zeros + 1e200, zeros + INF) is None
 

@@ -9,7 +9,7 @@ from box_hunt import rounded
 from scipy import linalg, sparse, stats
 
 import gpexp
-from gpexp.orthant.constants import constants
+from gpexp.covariance.constants import constants
 
 INF = math.inf
 SHARES = np.full(7, 1 / 7)

@@ -15,13 +15,13 @@ from scipy.special import log_ndtr, ndtr
 
 import gpexp
 from gpexp import Factors
-from gpexp.orthant.effort import Effort
-from gpexp.orthant.factors.exact_draws import envelope
-from gpexp.orthant.factors.fit import fit
-from gpexp.orthant.factors.model import NO_NOISE, Model
-from gpexp.orthant.forms.limits import Limits
-from gpexp.orthant.forms.structured import Structured
-from gpexp.orthant.question import check_question
+from gpexp.orthant import expectations
+from gpexp.orthant.box import Limits
+from gpexp.orthant.budget import Budget
+from gpexp.orthant.samplers.envelope import envelope
+from gpexp.orthant.samplers.exits import Exits
+from gpexp.orthant.samplers.factor_model import Model
+from gpexp.orthant.samplers.factors import fit
 
 INF = np.inf
 
@@ -104,10 +104,11 @@ def test_both_kinds_of_forced_exit_against_quadrature(size, limit):
     loadings, upper = np.linspace(0.5, 0.95, size)[:, None], np.full(size, limit)
     with np.errstate(all="ignore"):
         truth = truths.factors(loadings, -upper, upper)[1]
-    question = check_question(Factors(loadings, 1 - loadings[:, 0] ** 2), -upper, upper, None)
-    for kind in (type(question.covariance), Structured):
-        arguments = question.limits(), Effort(8192), np.random.default_rng(0)
-        assert_near(kind.probability(question.covariance, *arguments, complement=True), truth, 0.06)
+    cov, limits = Factors(loadings, 1 - loadings[:, 0] ** 2), Limits(-upper, upper, 2 * upper)
+    assert_near(gpexp.box_probability(cov, -upper, upper, complement=True, samples=8192, seed=0), truth, 0.06)
+    assert_near(
+        expectations.estimate(Exits(cov, limits), Budget(8192), np.random.default_rng(0)), truth, 0.06
+    )
 
 
 def test_variables_without_noise_may_leave_no_room():
@@ -218,14 +219,14 @@ def test_the_factor_behind_a_large_orthant_is_the_greatest_of_as_many_normals(ex
 @pytest.mark.parametrize("seed", range(12))
 def test_the_envelope_of_exact_draws_lies_above_the_density(seed):
     rng = np.random.default_rng(seed)
-    case = factor_models.kinds(rng, 300, rank := rng.integers(1, 6), least_noise=1e-7)
+    case = factor_models.kinds(rng, 300, rng.integers(1, 6), least_noise=1e-7)
     loadings, noise, lower, upper = case.repeated()
-    model = Model(loadings, np.maximum(noise, NO_NOISE), Limits(lower, upper, upper - lower))
+    model = Model(cov := Factors(loadings, noise**2), Limits(lower, upper, upper - lower))
     cover = envelope(model, fit(model))
-    z = rng.normal(size=(2000, rank)) * np.exp(rng.uniform(-3, 2, (2000, 1)))
+    z = rng.normal(size=(2000, model.rank)) * np.exp(rng.uniform(-3, 2, (2000, 1)))
     points, r, radius = cover.mode + z @ cover.root.T, np.linalg.norm(z, axis=1), cover.radius
     with np.errstate(all="ignore"):
-        density = case.log_inside(points) - (points**2).sum(axis=1) / 2
+        density = case.log_inside(points @ cov.turn) - (points**2).sum(axis=1) / 2
     bound = cover.peak - np.where(r < radius, r**2 / 2, radius * r - radius**2 / 2)
     assert (density <= bound + 1e-6).all()
 

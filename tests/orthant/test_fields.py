@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from box_hunt import fields, truths
-from box_hunt.fields import grid, laplacian, lattice, own_route, shuffled
+from box_hunt.fields import grid, laplacian, lattice, own_routes, shuffled
 from box_hunt.judging import tally
 from scipy import sparse, stats
 
 import gpexp
-from gpexp.orthant.fields.ordering import front_widths, last_links, narrow_order
-from gpexp.orthant.fields.particles import Twisted
-from gpexp.orthant.fields.probability import tuned
-from gpexp.orthant.fields.truncated import _Moves
-from gpexp.orthant.forms.limits import Limits
+from gpexp.covariance.ordering import front_widths, last_links, narrow_order
+from gpexp.orthant.box import Limits
+from gpexp.orthant.samplers.frontal import Frontal, Twisted
 
 INF = math.inf
 slow = pytest.mark.slow
@@ -232,30 +230,32 @@ def test_an_intercept_shared_by_thousands(lower, upper):
 def test_a_reflection_takes_each_kind_of_limit_to_the_opposite_quantile():
     lower, upper = np.array([[0.5, -INF, -1, 1, -INF], [INF, 0.3, 0.4, 2, INF]])
     law, limits = stats.truncnorm(lower[:, None], upper[:, None]), Limits(lower, upper, upper - lower)
-    proposal = Twisted(gpexp.Precision(np.eye(5))._form().factor, limits, np.zeros(5), np.zeros(5))
+    proposal = Twisted(gpexp.Precision(np.eye(5)).frontal, limits, np.zeros(5), np.zeros(5))
     shares = np.linspace(0.01, 0.99, 9)
     paths = np.ascontiguousarray(law.ppf(shares))
-    _Moves(proposal).move(paths, 0, np.random.default_rng(0))
+    proposal.move(paths, 0, np.random.default_rng(0))
     assert paths == pytest.approx(law.ppf(1 - shares), abs=1e-7)
 
 
 @slow
 def test_single_precision_stays_within_its_allowance():
     root = grid(80, extra=1)
-    factor, ones = gpexp.Precision(root @ root)._form().factor, np.ones(6400)
-    proposal = tuned(factor, Limits(-2 * ones, INF * ones, INF * ones), 1, np.random.default_rng(0)).proposal
+    field, ones = gpexp.Precision(root @ root), np.ones(6400)
+    proposal = Frontal.tuned(
+        field, Limits(-2 * ones, INF * ones, INF * ones), 1, np.random.default_rng(0)
+    ).proposal
     logs = []
     for allowed in (INF, 0):
-        proposal.allow(allowed)
-        logs.append(proposal.run(1, np.random.default_rng(0), filters=64).log_probability)
+        logs.append(proposal.run(1, np.random.default_rng(0), allowed, filters=64).log_probability)
     assert 0 < abs(np.mean(logs[0] - logs[1])) < proposal.single_error < 1e-3
 
 
 @slow
+@own_routes()
 def test_the_other_questions_agree_with_the_dense_engine():
     rng = np.random.default_rng(0)
     Q = shuffled(grid(7, extra=0.3), rng)[0]
-    field, cov, contrasts = own_route(Q), np.linalg.inv(Q.toarray()), rng.normal(size=(6, 49))
+    field, cov, contrasts = gpexp.Precision(Q), np.linalg.inv(Q.toarray()), rng.normal(size=(6, 49))
     for limits, options in [
         ((-1, 1.5), {"df": 4, "rtol": 5e-3}),
         ((-3, 3), {"complement": True, "rtol": 5e-3}),

@@ -1,4 +1,4 @@
-"""What every structured covariance gets from its root alone, against the same matrix given dense."""
+"""What every covariance gets from its root alone, against the same matrix given dense."""
 
 import numpy as np
 import pytest
@@ -6,33 +6,19 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import gpexp
-from gpexp.orthant.forms.structured import Described, Structured
+from gpexp.covariance.base import Covariance
 
 INF = np.inf
 
 
-class Rooted(Structured, Described):
-    """The least that a form can be: it has no routes of its own."""
-
-    title = "Rooted"
+class Rooted(Covariance):
+    """The least that a form can be: a root, and the deviations."""
 
     def __init__(self, rows):
         self.matrix, self.scale = rows, np.sqrt(np.asarray((rows * rows).sum(axis=1)))
 
-    shape = property(lambda self: (len(self.scale),) * 2)
-
-    def _form(self):
-        return self
-
     def root(self):
         return aslinearoperator(self.matrix)
-
-    def inside(self, limits, effort, rng):
-        return None
-
-    def pinned(self, places, values):
-        inverse, rest = np.linalg.pinv(self.matrix[places]), np.delete(self.matrix, places, axis=0)
-        return rest @ inverse @ values, Rooted(rest - rest @ inverse @ self.matrix[places])
 
 
 @pytest.fixture
@@ -79,7 +65,7 @@ def test_moments_and_draws_follow_pins_and_contrasts(pair, constraints):
     np.testing.assert_allclose(draws.var(axis=0), dense.variance, rtol=0.15, atol=1e-9)
 
 
-@pytest.mark.parametrize(("name", "value"), [("method", "genz"), ("gradient", True)])
+@pytest.mark.parametrize(("name", "value"), [("method", "genz")])
 def test_what_needs_the_matrix_of_a_large_form_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=f"{name}.* needs cov as a matrix, and this Rooted has 20,000"):
         gpexp.orthant_probability(Rooted(sparse.eye_array(20_000)), **{name: value})

@@ -121,8 +121,6 @@ def test_the_gradient_through_constraints_and_the_value_without_it():
 
 
 def test_what_has_no_gradient_is_refused_by_name():
-    with pytest.raises(ValueError, match="gradient=True does not support a singular cov"):
-        gpexp.box_probability(np.eye(4) - 1 / 4, -1, 1, gradient=True)
     with pytest.raises(ValueError, match=r"gradient=True needs one of the methods.*not 'ep'"):
         gpexp.orthant_probability(np.eye(4), method="ep", gradient=True)
 

@@ -9,10 +9,13 @@ from box_hunt.judging import tally
 from box_hunt.smooth_fields import arcs, by_piston, hidden_chain, on_a_grid
 
 import gpexp
-from gpexp.orthant.estimators.smc import Pilot, best_twist, fit_for_sampling
+from gpexp.orthant import expectations
+from gpexp.orthant.budget import Budget
 from gpexp.orthant.question import check_question
-from gpexp.orthant.sampling.common_factors import several_factors
-from gpexp.orthant.sampling.groups import pool, pool_size, summary
+from gpexp.orthant.samplers.common_factors import several_factors
+from gpexp.orthant.samplers.dense import fit_for_sampling
+from gpexp.orthant.samplers.groups import pool, pool_size, summary
+from gpexp.orthant.samplers.tuning import Tuning, best_twist
 
 slow = pytest.mark.slow
 
@@ -28,8 +31,8 @@ def test_the_chosen_twist_is_accurate_on_a_long_and_on_a_short_range(rho, nugget
     (cov, truth), rng = hidden_chain(600, rho, nugget, upper), np.random.default_rng(0)
     order = rng.permutation(len(cov))
     box = below(cov[np.ix_(order, order)], upper)
-    proposal = best_twist(box, fit_for_sampling(box), Pilot(2**16, rng)).proposal
-    found = [proposal.estimate(4096, rng) for _ in range(24)]
+    sampler = best_twist(box, fit_for_sampling(box), Tuning(box, Budget(2**16), rng))
+    found = [expectations.estimate(sampler, Budget(4096), rng) for _ in range(24)]
     errors, bars = np.array([(each.log_probability - truth, each.standard_error) for each in found]).T
     assert not any(each.message for each in found)
     assert math.sqrt(np.mean(errors**2)) < most
@@ -85,7 +88,7 @@ def test_many_skewed_factors_of_thousands_of_variables():
 
 @slow
 def test_draws_of_a_stiff_field_are_not_biased_by_small_filters(monkeypatch):
-    monkeypatch.setattr("gpexp.orthant.fields.truncated._DRAWS_WORK", 1)  # as on a large field
+    monkeypatch.setattr("gpexp.orthant.samplers.frontal._DRAWS_WORK", 1)  # as on a large field
     root = fields.grid(26, extra=0.1)
     field = gpexp.Precision(root @ root @ root)
     sd, truth = (

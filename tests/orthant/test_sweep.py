@@ -9,12 +9,13 @@ from scipy.spatial.distance import cdist
 
 import gpexp
 from gpexp.orthant import problems
-from gpexp.orthant.estimators.auto import best_proposal
-from gpexp.orthant.estimators.smc import Pilot
+from gpexp.orthant.budget import Budget
+from gpexp.orthant.plan import best_proposal
 from gpexp.orthant.question import check_question
-from gpexp.orthant.sampling import lattice
-from gpexp.orthant.sampling.common_factors import several_factors
-from gpexp.orthant.sampling.sweeps import Points, batches
+from gpexp.orthant.samplers import lattice
+from gpexp.orthant.samplers.common_factors import several_factors
+from gpexp.orthant.samplers.sweeps import Points, batches
+from gpexp.orthant.samplers.tuning import Tuning
 
 
 def random_box(rng):
@@ -35,8 +36,8 @@ def random_box(rng):
 
 
 def sweep_of(proposal, points, particles, batch, kind):
-    groups = batches(proposal.factor.astype(kind), proposal.steps, 0.0, points, particles, batch)
-    logs, counts = np.array([(group.log_probability, len(group.log_weights)) for group in groups]).T
+    groups = batches(proposal.root.astype(kind), proposal.steps, 0.0, points, particles, batch)
+    logs, counts = np.array([(group.log_estimate, len(group.log_weights)) for group in groups]).T
     return special.logsumexp(logs, b=counts / particles)
 
 
@@ -44,8 +45,8 @@ def sweep_of(proposal, points, particles, batch, kind):
 def test_single_precision_stays_within_its_allowance(count):
     rng, shares = np.random.default_rng(count), []
     for _ in range(count):
-        proposal = best_proposal(random_box(rng), Pilot(2**14, rng)).proposal
-        if proposal.is_single:
+        proposal = best_proposal(box := random_box(rng), Tuning(box, Budget(2**14), rng)).proposal
+        if proposal.single_error < np.inf:
             points = Points.drawn(len(proposal.order), rng)
             single, double = (sweep_of(proposal, points, 4096, 512, kind) for kind in "fd")
             shares.append(abs(single - double) / proposal.single_error)
@@ -56,7 +57,7 @@ def test_single_precision_stays_within_its_allowance(count):
 @pytest.mark.parametrize("particles", [1, 511, 513, 3000])
 def test_batches_are_the_same_points_as_one_sweep(particles):
     rng = np.random.default_rng(particles)
-    proposal = best_proposal(random_box(rng), Pilot(2**14, rng)).proposal
+    proposal = best_proposal(box := random_box(rng), Tuning(box, Budget(2**14), rng)).proposal
     points = Points.drawn(len(proposal.order), rng)
     whole, cut = (sweep_of(proposal, points, particles, batch, "d") for batch in (particles, 512))
     assert cut == pytest.approx(whole, abs=1e-9)

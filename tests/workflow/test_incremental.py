@@ -95,7 +95,7 @@ def test_an_edit_reruns_what_depends_on_it(copy, tmp_path):
     checks = tree / "src" / "gpexp" / "checks.py"
     checks.write_text(checks.read_text().replace("must be positive and finite, not {value}", "is wrong"))
     assert after_appending("checks.py", "") == [0, 0, 0, 0]
-    assert after_appending("orthant/estimators/monte_carlo.py", "UNUSED = 1") == [0, 0, 0, 0]
+    assert after_appending("orthant/baselines/monte_carlo.py", "UNUSED = 1") == [0, 0, 0, 0]
     assert after_appending("plots/style.py", "UNUSED = 1") == [0, 0, 0, 2]
-    assert after_appending("orthant/estimators/integ.py", "UNUSED = 1") == [0, 1, 1, 2]
+    assert after_appending("orthant/baselines/integ.py", "UNUSED = 1") == [0, 1, 1, 2]
     assert after_appending("regression/errors/posterior.py", "UNUSED = 1") == [4, 1, 2, 2]

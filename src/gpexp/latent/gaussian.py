@@ -3,32 +3,35 @@
 Both follow Rasmussen & Williams (2006, ch. 3 and 5).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
-from scipy.special import log_ndtr, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr
 
 from gpexp.checks import Array
-from gpexp.latent import propagation
+from gpexp.covariance.dense import MatrixCavities
 from gpexp.latent.model import Fit, Model, NormalPosterior, NotACovariance
-from gpexp.orthant.sampling.sites import fit_sites
+from gpexp.orthant.box import Limits
+from gpexp.orthant.ep import Propagation
 
 _PATIENCE = 40  # iterations; a fit that needs more has gone astray
+_MEAN_STEPS = 12  # between factorisations, each of which costs as much as many solves
 
 
 @dataclass(frozen=True)
 class GaussianPosterior(NormalPosterior):
-    """With the mean intercept + k·weights and the variance k(x, x) − ‖factor⁻¹(root∘k)‖²."""
+    """With the mean intercept + k·weights and the variance k(x, x) − ‖root⁻¹(strength∘k)‖²."""
 
     intercept: float
     weights: Array
+    strength: Array
     root: Array
-    factor: Array
 
     def latent(self, cross: Array, prior: Array) -> tuple[Array, Array]:
-        whitened = solve_triangular(self.factor, (cross * self.root).T, lower=True, check_finite=False)
+        whitened = solve_triangular(self.root, (cross * self.strength).T, lower=True, check_finite=False)
         return self.intercept + cross @ self.weights, np.maximum(prior - np.sum(whitened**2, axis=0), 0)
 
     def probability(self, cross: Array, prior: Array) -> Array:
@@ -37,8 +40,8 @@ class GaussianPosterior(NormalPosterior):
 
     def inverse(self) -> Array:
         """(K + the sites' variances)⁻¹."""
-        lower = lapack.dpotri(self.factor, lower=True)[0]
-        return (lower + np.tril(lower, -1).T) * self.root * self.root[:, None]
+        lower = lapack.dpotri(self.root, lower=True)[0]
+        return (lower + np.tril(lower, -1).T) * self.strength * self.strength[:, None]
 
 
 class _Iterative:
@@ -60,41 +63,37 @@ class ExpectationPropagation(_Iterative):
     def __init__(self, tolerance: float = 1e-5, most_iterations: int = 100, start: Any = None) -> None:
         super().__init__(most_iterations, start)
         self.tolerance = tolerance
-        self.last: propagation.State | None = None
+        self.last: MatrixCavities | None = None
 
     def fit(self, model: Model) -> Fit:
-        self.last, sweeps = None, min(self.most_iterations, _PATIENCE)
-        precision, shift = self.start or model.sites or propagation.first_sites(model)
-        found, converged = propagation.propagate(model, precision, shift, self.tolerance, sweeps)
-        if found is None or not (converged or self.is_cut_short):
-            found, converged = self._by_annealing(model)
-        if converged or self.is_cut_short:
-            self.start = found.wanted_precision, found.wanted_shift(found.wanted_precision)
-        self.last, parts = found, found.factored
-        posterior = GaussianPosterior(model.intercept, found.weights, np.sqrt(parts.precision), parts.factor)
-        return Fit(
-            posterior, found.log_evidence, doubt="" if converged else self._doubt("EP did not converge")
+        """A label puts a limit on f plus unit noise, so this is EP for a box."""
+        self.last, is_positive, far = None, model.signs > 0, np.full(len(model.signs), np.inf)
+        edge = -model.intercept
+        limits = Limits(np.where(is_positive, edge, -far), np.where(is_positive, far, edge), far)
+        sure = Propagation(partial(MatrixCavities, model.K), model.K.diagonal(), limits, noise=1.0)
+        start = self.start or model.sites or sure.first_sites()
+        quick = replace(
+            sure, most_sweeps=min(self.most_iterations, _PATIENCE), warm_step=1.0, mean_steps=_MEAN_STEPS
         )
-
-    def _by_annealing(self, model: Model) -> tuple[propagation.State, bool]:
-        """Probit EP is box EP on I + yyᵀ∘K, which has a slower and surer way to its fixed point."""
-        sites = fit_sites(model.box(), max(self.tolerance, 1e-6))
-        of_z = sites.precision / model.scale**2
-        kept = 1 + of_z  # a site on f has the noise's variance as well
-        shift = model.signs * sites.shift / model.scale / kept
-        parts = propagation.factored(model.K, np.maximum(of_z / kept, propagation.LEAST_PRECISION))
-        if parts is None:
-            parts = propagation.factored(model.K, propagation.first_sites(model)[0])
-            if parts is None:
-                raise NotACovariance
-            return propagation.state(model, parts, propagation.first_sites(model)[1]), False
-        return propagation.state(model, parts, shift), sites.converged
+        sites = quick.run(self.tolerance, start)
+        if not (sites.converged or self.is_cut_short):
+            sites = sure.fit(max(self.tolerance, 1e-6))
+        try:
+            cavities = sites.cavities or MatrixCavities(model.K, sites.precision)
+        except FloatingPointError:
+            raise NotACovariance from None
+        assert isinstance(cavities, MatrixCavities)
+        if sites.converged or self.is_cut_short:
+            self.start = sites.updated()
+        self.last, doubt = cavities, "" if sites.converged else self._doubt("EP did not converge")
+        posterior = GaussianPosterior(model.intercept, sites.slope, cavities.strength, cavities.root)
+        return Fit(posterior, sites.log_probability, doubt=doubt)
 
     def sensitivity(self, model: Model, posterior: GaussianPosterior) -> tuple[Array, float]:
         """Of the last fit: the derivatives of the log evidence by K and by the intercept."""
         assert self.last is not None
         weights = posterior.weights
-        lower = lapack.dlauum(self.last.factored.inverse * posterior.root, lower=True, overwrite_c=True)[0]
+        lower = lapack.dlauum(self.last.inverse_root * posterior.strength, lower=True, overwrite_c=True)[0]
         lower = blas.dsyr(-1.0, weights, a=lower, lower=True, overwrite_a=True)
         lower.flat[:: len(weights) + 1] /= 2
         lower *= -0.5
@@ -111,14 +110,14 @@ class Laplace(_Iterative):
         for _ in range(self.most_iterations):
             centred = model.K @ weights
             slope, curvature, _ = derivatives(model.signs, model.intercept + centred)
-            root = np.sqrt(curvature)
-            matrix = model.K * root * root[:, None]
-            matrix.flat[:: len(root) + 1] += 1
-            factor, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+            strength = np.sqrt(curvature)
+            matrix = model.K * strength * strength[:, None]
+            matrix.flat[:: len(strength) + 1] += 1
+            root, failed_at = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
             if failed_at:
                 raise NotACovariance
             target = curvature * centred + slope
-            step = target - root * cho_solve((factor, True), root * (model.K @ target)) - weights
+            step = target - strength * cho_solve((root, True), strength * (model.K @ target)) - weights
             if np.abs(model.K @ step).max() < 1e-6 + 1e-11 * model.K.diagonal().max():  # or within rounding
                 doubt = ""
                 break
@@ -126,8 +125,8 @@ class Laplace(_Iterative):
                 step /= 2
             weights, height = weights + step, trial
         self.start = weights
-        posterior = GaussianPosterior(model.intercept, weights, root, factor)
-        return Fit(posterior, height - float(np.log(factor.diagonal()).sum()), doubt=doubt)
+        posterior = GaussianPosterior(model.intercept, weights, strength, root)
+        return Fit(posterior, height - float(np.log(root.diagonal()).sum()), doubt=doubt)
 
     def sensitivity(self, model: Model, posterior: GaussianPosterior) -> tuple[Array, float]:
         """As for EP, and also through the mode, which moves the curvature."""
@@ -150,6 +149,6 @@ Approximation = ExpectationPropagation | Laplace
 def derivatives(signs: Array, f: Array) -> tuple[Array, Array, Array]:
     """The first, minus the second, and the third derivative of log Φ(y·f)."""
     x = signs * f
-    ratio = propagation.hazard(x)
+    ratio = np.sqrt(2 / np.pi) / erfcx(np.maximum(-x, -37) / np.sqrt(2))  # φ/Φ
     curvature = ratio * (x + ratio)
     return signs * ratio, curvature, signs * (curvature * (x + 2 * ratio) - ratio)

@@ -12,12 +12,12 @@ from scipy.special import log_ndtr, ndtr, ndtri, softmax
 from gpexp import progress
 from gpexp.checks import Array, require_memory
 from gpexp.kernels.algebra import Kernel
-from gpexp.latent.mixture import evenly_chosen
 from gpexp.latent.observations import Observations
 from gpexp.latent.plausible import KernelPosterior, sobol_normals, with_unknown_intercept
 from gpexp.latent.sampled import in_one_group
 from gpexp.latent.search import MOST_ROWS
 from gpexp.latent.space import Space
+from gpexp.numerics.resampling import evenly_chosen
 
 DRAWS = 4096  # which leave a hundred beyond each end of a 95% interval
 MOST_ROWS_TO_MIX = 1000  # above it the kernel is held at its mode, since each one drawn costs a whole fit
@@ -42,7 +42,7 @@ def plausible_kernels(space: Space, fitted: Array, data: Observations) -> list[t
     count = _kernel_count(len(data))
     draws, weights = posterior.weighted_draws(np.random.default_rng(0))
     order = np.argsort(draws[:, 0])  # so that those chosen are spread evenly over the first parameter
-    chosen, counts = np.unique(order[evenly_chosen(weights[order], count)], return_counts=True)
+    chosen, counts = np.unique(order[evenly_chosen(weights[order], count, 0.5)], return_counts=True)
     return [
         (posterior.kernel(draws[i]), n * DRAWS // count) for i, n in zip(chosen, counts.tolist(), strict=True)
     ]

@@ -107,10 +107,10 @@ def _all_at_once(model: Model, inference: Inference, cases: Indices) -> tuple[Ar
 
 class _Sites:
     def __init__(self, model: Model, posterior: GaussianPosterior, cases: Indices) -> None:
-        whitened = solve_triangular(posterior.factor, posterior.root[:, None] * model.K, lower=True)
+        whitened = solve_triangular(posterior.root, posterior.strength[:, None] * model.K, lower=True)
         self.covariance = model.K - whitened.T @ whitened
         self.variance = np.maximum(self.covariance.diagonal(), 1e-300)
-        self.signs, self.weights, self.precision = model.signs, posterior.weights, posterior.root**2
+        self.signs, self.weights, self.precision = model.signs, posterior.weights, posterior.strength**2
         self.mean, self.cases = model.intercept + model.K @ posterior.weights, cases
 
     def without(self, rows: slice, method: str) -> tuple[Array, Array]:

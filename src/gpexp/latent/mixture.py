@@ -47,11 +47,6 @@ class Mixture(ABC):
         return middle[..., 0]
 
 
-def evenly_chosen(weights: Array, count: int) -> Indices:
-    """`count` indices, each about as often as its weight asks: systematic resampling."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())
-
-
 def evenly_spread(count: int) -> Array:
     """Numbers in (0, 1), of which any run is nearly uniform: multiples of the golden ratio."""
     return (0.5 + (5**0.5 - 1) / 2 * np.arange(count)) % 1

@@ -10,9 +10,10 @@ from scipy.linalg import get_blas_funcs, lapack, solve_triangular
 from scipy.special import logsumexp
 
 from gpexp.checks import Array
-from gpexp.latent.mixture import evenly_chosen, evenly_spread
+from gpexp.latent.mixture import evenly_spread
 from gpexp.numerics.jit import compiled, inlined, summing
 from gpexp.numerics.normal import fast_tail
+from gpexp.numerics.resampling import evenly_chosen
 
 LEVELS = 16  # to a standard deviation, so that a byte reaches to 8
 BLUR = 1 / (LEVELS * math.sqrt(12))  # the standard deviation of that rounding
@@ -68,7 +69,7 @@ def _centre_and_root(groups: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 def _thinned(columns: Array, weights: Array, count: int) -> tuple[Array, Array]:
     """Fewer, of equal weight. They are shuffled, since Sobol points have strides."""
     shuffled = np.random.default_rng(0).permutation(len(weights))
-    kept = columns.take(np.sort(shuffled[evenly_chosen(weights[shuffled], count)]), axis=1)
+    kept = columns.take(np.sort(shuffled[evenly_chosen(weights[shuffled], count, 0.5)]), axis=1)
     return kept, np.full(count, weights.sum() / count)
 
 

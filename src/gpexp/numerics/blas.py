@@ -37,9 +37,9 @@ def _gemm_for(like: Any, arguments: Any) -> Any:
 
 @inlined
 def pass_on(
-    factor: Array, rows: Array, count: int, place: int, length: int, sizes: Any, scalars: Array
+    root: Array, rows: Array, count: int, place: int, length: int, sizes: Any, scalars: Array
 ) -> None:
-    """Add to the `length` rows from `place` what the `length` rows before it give them through `factor`.
+    """Add to the `length` rows from `place` what the `length` rows before it give them through `root`.
 
     Only the first `count` columns take part. Where the rows before are all that there are, the result
     replaces what was there. `sizes` (six 32-bit integers) and `scalars` (two) are scratch space.
@@ -50,7 +50,7 @@ def pass_on(
     scalars[0], scalars[1] = 1, place > length
     at, step = np.intp(sizes.ctypes.data), rows.itemsize
     one, first = np.intp(scalars.ctypes.data), np.intp(rows.ctypes.data)
-    block = np.intp(factor.ctypes.data) + step * (place * size + place - length)
+    block = np.intp(root.ctypes.data) + step * (place * size + place - length)
     source, target = first + step * (place - length) * stride, first + step * place * stride
     no, lead = at + 20, at + 12
     _gemm(rows, (no, no, at, at + 4, at + 8, one, source, lead, block, at + 16, one + step, target, lead))

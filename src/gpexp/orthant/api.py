@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp import checks
+from gpexp.covariance.base import Cov
+from gpexp.covariance.labels import by_name
 from gpexp.numerics.threads import using
 from gpexp.orthant.answer import answer
-from gpexp.orthant.effort import Effort
+from gpexp.orthant.baselines.sequential import SampledPoints, Sampler
+from gpexp.orthant.budget import Budget, Seed, check_budget, check_seed
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.forms.structured import Cov
-from gpexp.orthant.labels import by_name
 from gpexp.orthant.methods import module_of
-from gpexp.orthant.options import Seed, check_effort, check_seed
 from gpexp.orthant.question import check_limits, check_question
-from gpexp.orthant.sampling.sequential import SampledPoints, Sampler
 from gpexp.progress import showing
 
 
@@ -60,15 +59,24 @@ def box_probability(
     noncentrality : float or (N,) array, optional
         Added to z before that division, as the power of a t test needs.
     constraints : (M, N) array, optional
-        A matrix A of any rank. The limits, one for each of its rows, then bound A @ v.
+        A matrix A of any rank. The limits, one for each of its rows, then bound A @ v. It has at most
+        10,000 rows. A data frame's columns are matched to `cov` by name, and the limits to its rows.
     gradient : bool
-        Also give the derivatives of the logarithm by `mean`, `cov` and the limits. The variables that have
-        limits must not be linearly dependent.
+        Also give the derivatives of the logarithm by `mean`, the limits and `cov`, or the arguments of a
+        `Factors` or `Precision`. The method must be "auto", "smc", "tilting" or "genz". Where limits repeat
+        each other exactly, the first takes the whole derivative.
     method : str
-        "auto"; one of the samplers "smc", "tilting", "genz", "integ" and "monte_carlo"; or one of the
-        approximations "ep", "joe", "series" and "scipy".
+        "auto" chooses; use another only to compare. The samplers are "smc", twisted by EP; "tilting" (Botev
+        2017), not for a singular `cov`; "genz" (Genz 1992), whose weights degenerate under opposing limits;
+        "integ" (Atiya 2011), whose points die where limits are tight; and "monte_carlo", only where P is not
+        small. The approximations have no error bar: "ep", which errs low on orthants; "joe" (Joe 1995), which
+        depends on the order and can fail; "series", for weakly coupled orthants, which warns outside its
+        range; and "scipy", which fails where P underflows, spends 0.7 to 1.6 times `samples`, and without
+        them stops at an absolute error of 1e-5.
     samples : int, optional
-        The total to spend, or with `rtol` the most.
+        The total to spend, or with `rtol` the most. By default "auto" spends up to 262,144 (fewer past 1024
+        variables, or once the error is 1e-4), "genz" 65,536, "integ" 10,000 and "monte_carlo" 100,000. With
+        `df` they are shared among some tens of values of the χ variable, each of which takes at least 1024.
     rtol : float, optional
         Sample until the standard error of the logarithm is at most this. If the samples run out first, the
         status is "budget_reached".
@@ -77,7 +85,8 @@ def box_probability(
     progress : bool
         Show a progress bar on standard error. Under `rtol`, each stage of sampling has its own.
     workers : int
-        Threads; −1 for all. The numbers are the same for any count.
+        Threads; −1 for all. The numbers are the same for any count. BLAS is held to one thread meanwhile,
+        calls that run at once share the cores, and inside a dask task −1 means one.
 
     Returns
     -------
@@ -93,11 +102,11 @@ def box_probability(
     >>> f"{gpexp.box_probability(cov, -5.5, 5.5, complement=True, seed=0).probability:.2e}"
     '1.35e-06'
     """
-    effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
+    budget, rng = check_budget(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, lower, upper, mean, constraints, df, noncentrality)
     with showing(progress), using(workers):
-        estimate = answer(question, method, effort, rng, complement=checks.flag("complement", complement))
-    return _announce(estimate, method, effort)
+        estimate = answer(question, method, budget, rng, complement=checks.flag("complement", complement))
+    return _announce(estimate, method, budget)
 
 
 def orthant_probability(
@@ -160,11 +169,11 @@ def orthant_probability(
     >>> round(result.probability, 5), result.standard_error < 1e-4
     (0.01, True)
     """
-    effort, rng = check_effort(samples, rtol, gradient), check_seed(seed)
+    budget, rng = check_budget(samples, rtol, gradient), check_seed(seed)
     question = check_question(cov, 0, math.inf, mean, constraints, df, noncentrality)
     with showing(progress), using(workers):
-        estimate = answer(question, method, effort, rng, complement=checks.flag("complement", complement))
-    return _announce(estimate, method, effort)
+        estimate = answer(question, method, budget, rng, complement=checks.flag("complement", complement))
+    return _announce(estimate, method, budget)
 
 
 def sequential_probability(
@@ -212,14 +221,14 @@ def sequential_probability(
         raise ValueError("lower or upper must have one entry for each variable")
     lower, upper = by_name({"sampler": None}, lower=lower, upper=upper)
     low, high = check_limits(lower, upper, size)
-    rng, effort = check_seed(seed), check_effort(samples, rtol)
+    rng, budget = check_seed(seed), check_budget(samples, rtol)
     run = import_module(module_of("integ")).integrate
-    estimate = run(lambda count: SampledPoints(sampler, low, high, count, rng), size, effort, rng)
-    return _announce(estimate, "integ", effort)
+    estimate = run(lambda count: SampledPoints(sampler, low, high, count, rng), size, budget, rng)
+    return _announce(estimate, "integ", budget)
 
 
-def _announce(estimate: Estimate, method: str, effort: Effort) -> Estimate:
-    if effort.rtol and estimate.status == "ok" and estimate.standard_error > effort.rtol:
+def _announce(estimate: Estimate, method: str, budget: Budget) -> Estimate:
+    if budget.rtol and estimate.status == "ok" and estimate.standard_error > budget.rtol:
         estimate = replace(estimate, status="budget_reached")
     if estimate.status == "ok" and estimate.message:
         estimate = replace(estimate, status="doubtful")

@@ -1,35 +1,45 @@
-"""The chance of falling outside: from independent parts, and from an estimate of the inside."""
+"""Either side's chance from those of independent parts, and the outside's from an estimate of the inside."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from gpexp.checks import Array
+from gpexp.checks import Array, Indices
 from gpexp.orthant.estimate import Estimate, flip
+from gpexp.orthant.gradient import Gradient, added, filled, scaled
 
-DEFAULT_RTOL = 1e-3
-RARE_FOR_INSIDE, RARE_FOR_OUTSIDE = 0.05, 0.25  # the 1 − P below which exits are forced, for each question
-_LARGEST_TRUSTED_ERROR = 0.1
+_LARGEST_TRUSTED_ERROR = 0.1  # relative; beyond it, 1 − P has not one digit
 
 
-def inside_all(factors: list[Estimate]) -> Estimate:
+def of_parts(places: Sequence[Indices], parts: list[Estimate], outside: bool) -> Estimate:
+    """Of independent groups of variables, from each one's estimate of the same side."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = _outside_any(parts) if outside else _inside_all(parts)
+    if not whole.gradient:
+        return whole
+    return replace(whole, gradient=_gradient(places, parts, whole.log_probability, outside))
+
+
+def _inside_all(parts: list[Estimate]) -> Estimate:
     """Of independent parts, given each one's. The last speaks for the status and the samples."""
     return replace(
-        factors[-1],
-        log_probability=math.fsum(factor.log_probability for factor in factors),
-        standard_error=sum(factor.standard_error for factor in factors),
-        message=next((factor.message for factor in reversed(factors) if factor.message), ""),
+        parts[-1],
+        log_probability=math.fsum(part.log_probability for part in parts),
+        standard_error=sum(part.standard_error for part in parts),
+        message=next((part.message for part in reversed(parts) if part.message), ""),
     )
 
 
-def outside_any(chances: list[Estimate]) -> Estimate:
+def _outside_any(chances: list[Estimate]) -> Estimate:
     """The same for the outside."""
-    if len(chances) == 1 or chances[-1].status == "failed":
+    if chances[-1].status == "failed":
         return chances[-1]
     logs, errors = np.array([(chance.log_probability, chance.standard_error) for chance in chances]).T
     doubt = next((chance.message for chance in reversed(chances) if chance.message), "")
-    inside = inside_all([flip(chance) for chance in chances])
+    inside = _inside_all([flip(chance) for chance in chances])
     if logs.max() < -50:  # two parts are never outside at once, and the inside may round to 1
         log_total = float(np.logaddexp.reduce(logs))
         total = Estimate(log_total, float(np.exp(logs - log_total) @ errors))
@@ -40,6 +50,28 @@ def outside_any(chances: list[Estimate]) -> Estimate:
     return replace(
         chances[-1], log_probability=total.log_probability, standard_error=total.standard_error, message=doubt
     )
+
+
+def _gradient(places: Sequence[Indices], parts: Sequence[Estimate], whole: float, outside: bool) -> Gradient:
+    """`whole` is the log probability of the inside or the `outside`, and `parts` estimate the same side.
+
+    A covariance between two parts is 0, but log P has a slope in it: half the product of their slopes.
+    """
+    size = sum(map(len, places))
+    insides = [(flip(part) if outside else part).log_probability for part in parts]
+    log_inside, terms, slopes = math.fsum(insides), [], np.zeros(size)
+    if log_inside == -math.inf:
+        return filled(size, 0.0 if outside else math.nan)
+    for own, part, own_inside in zip(places, parts, insides, strict=True):
+        assert part.gradient is not None
+        log_odds = part.log_probability - own_inside
+        terms.append((own, scaled(part.gradient, math.exp(log_odds + log_inside - whole))))
+        slopes[own] = part.gradient.mean * math.exp(log_odds + (log_inside - whole) / 2)
+    total, between = added(size, terms), np.outer(slopes, slopes) / (-2 if outside else 2)
+    for own in places:
+        between[np.ix_(own, own)] = 0
+    total.cov[:] += between
+    return total
 
 
 def from_inside(inside: Estimate, log_tails: Array) -> Estimate:

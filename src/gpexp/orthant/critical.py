@@ -17,19 +17,18 @@ from scipy.special import ndtr, stdtr
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.covariance.base import Cov
+from gpexp.covariance.constants import hidden_deviation
 from gpexp.orthant.answer import answer
-from gpexp.orthant.constants import hidden_deviation
-from gpexp.orthant.effort import Effort
+from gpexp.orthant.budget import Budget, Seed, check_seed
 from gpexp.orthant.estimate import Estimate, Status
-from gpexp.orthant.forms.structured import Cov
-from gpexp.orthant.options import Seed, check_seed
 from gpexp.orthant.question import Question, check_question
 
-_ROUGH = Effort(samples=8192)
+_ROUGH = Budget(samples=8192)  # enough to bracket the root and find the slope there
 _DEFAULT_ERROR = 3e-4  # in standard deviations, or less where those exceed 1
 _LEAST_RTOL = 1e-4  # of the probability, by default
 _SLOPE_SPAN = 0.15  # the change in the log probability, to each side, over which its slope is measured
-_FLOOR = 1e3
+_FLOOR = 1e3  # stands for an infinite logarithm, which the root finder cannot take
 
 
 @dataclass(frozen=True)
@@ -149,14 +148,14 @@ class _Search:
     def limit(self, x: float) -> float:
         return self.unit * (math.exp(x) if self.both else math.sinh(x))
 
-    def excess(self, x: float, effort: Effort, rng: np.random.Generator) -> Estimate:
+    def excess(self, x: float, budget: Budget, rng: np.random.Generator) -> Estimate:
         """Its log probability is made to rise with x, and to be 0 at the root."""
         upper, is_high = np.where(self.varies, self.limit(x) * self.shape, math.inf), self.level > 0.5
-        question = self.limited if effort is _ROUGH else self.question
+        question = self.limited if budget is _ROUGH else self.question
         question = replace(question, lower=-upper if self.both else question.lower, upper=upper)
-        if effort is _ROUGH:
+        if budget is _ROUGH:
             question = replace(question, covariance=question.covariance.without_doubt())
-        found = answer(question, "auto", effort, rng, complement=is_high)
+        found = answer(question, "auto", budget, rng, complement=is_high)
         log_p = -math.inf if found.status == "failed" else found.log_probability
         gap = math.log1p(-self.level) - log_p if is_high else log_p - math.log(self.level)
         return replace(found, log_probability=min(max(gap, -_FLOOR), _FLOOR))
@@ -226,12 +225,12 @@ class _Search:
 
         estimate, move = rough(x), 0.0
         if is_exact:
-            estimate = self.excess(x, Effort(), self.rng) if self.question.covariance.blurred() else estimate
+            estimate = self.excess(x, Budget(), self.rng) if self.question.covariance.blurred() else estimate
         else:
             rtol = (atol or _DEFAULT_ERROR * min(self.unit, 1)) * slope / stretch
-            effort = Effort(rtol=min(rtol if atol else max(rtol, _LEAST_RTOL), 0.01))
+            budget = Budget(rtol=min(rtol if atol else max(rtol, _LEAST_RTOL), 0.01))
             for _ in range(4):
-                estimate = self.excess(x, effort, self.rng)
+                estimate = self.excess(x, budget, self.rng)
                 move = -estimate.log_probability / slope
                 x += min(max(move, low - high), high - low)
                 if abs(move) * slope_error < estimate.standard_error:
@@ -247,7 +246,7 @@ def _shape(question: Question, limited: Question) -> Array:
     covariance, A = question.covariance, question.constraints
     sizes = np.zeros(1) if A is None else np.abs(A) @ covariance.scale
     hidden = hidden_deviation(
-        sizes, covariance.residue * (1 if A is None else (A**2).sum(axis=1)), covariance.precision
+        sizes, covariance.residue * (1 if A is None else (A**2).sum(axis=1)), covariance.epsilon
     )
     is_lost = (limited.covariance.scale == 0) & (
         (np.abs(question.upper) <= hidden) | (question.upper == -math.inf)

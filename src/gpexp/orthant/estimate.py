@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gpexp.orthant.gradients.gradient import Gradient, scaled
+from gpexp.orthant.gradient import Gradient, scaled
 
 Status = Literal["ok", "doubtful", "approximate", "budget_reached", "failed"]
 
+NEARLY_SINGULAR = "cov is so nearly singular that the answer depends on its rounding"
 _NEGLIGIBLE = -40.0  # a log P that leaves 1 − P at 1, even if it is off by 20
 
 
@@ -27,9 +28,10 @@ class Estimate:
         Only "ok" vouches for the error bar; `message` says what makes a result "doubtful". "budget_reached"
         says that `rtol` was asked for and not met.
     method : str
-        The method that was asked for, or the one that "auto" chose.
+        The method that was asked for, or the one that "auto" chose: "quadrature", "chain", "smc", "tilting",
+        "folded", "factors" or "forced_exit".
     samples : int
-        How many were spent, the pilot's included.
+        How many were spent, those of tuning runs included.
     message : str
         Why the run failed, or why its result is in doubt. Otherwise empty.
     gradient : Gradient or None

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpexp.covariance.base import Cov
 from gpexp.orthant.batch.api import announced, status
 from gpexp.orthant.batch.rows import check_rows
 from gpexp.orthant.box import MOST_VARIABLES
-from gpexp.orthant.forms.structured import Cov
-from gpexp.orthant.gradients.gradient import Gradient
-from gpexp.orthant.options import Seed
+from gpexp.orthant.budget import Seed
+from gpexp.orthant.gradient import Gradient
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
-"""The table of estimators.
+"""The table of methods.
 
-Each is the function of the same name in its own module, imported on first use. The pipeline reads this
-table to learn which code a cell depends on.
+Each is the function of the same name in its own module, imported on first use: plan.py for "auto", and one
+under baselines/ for any other. The pipeline reads this table to learn which code a cell depends on.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ METHODS = ("monte_carlo", "integ", "auto", "smc", "tilting", "genz", "ep", "joe"
 
 
 def module_of(method: str) -> str:
-    return f"gpexp.orthant.estimators.{method}"
+    return "gpexp.orthant.plan" if method == "auto" else f"gpexp.orthant.baselines.{method}"
 
 
 def estimator(method: str) -> Callable[..., Any]:

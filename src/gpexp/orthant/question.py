@@ -11,19 +11,17 @@ from scipy import sparse
 
 from gpexp import checks
 from gpexp.checks import Array, Indices, real_array
+from gpexp.covariance.base import MOST_VARIABLES, Cov, Covariance
+from gpexp.covariance.constants import meets, slack_of_constants, slack_of_sums
+from gpexp.covariance.labels import by_columns, by_name, by_rows, per_variable, square_by_name
+from gpexp.covariance.repair import check_matrix
+from gpexp.covariance.rounding import precision_of, printed_at
 from gpexp.input_names import agreed_names, names_along, positions
 from gpexp.orthant import singular
-from gpexp.orthant.box import MOST_VARIABLES, Box
-from gpexp.orthant.constants import meets, slack_of_constants, slack_of_sums
-from gpexp.orthant.covariance import check_covariance
-from gpexp.orthant.forms.covariance import Covariance
-from gpexp.orthant.forms.limits import Limits
-from gpexp.orthant.forms.structured import Cov, Described, Structured
-from gpexp.orthant.labels import by_columns, by_name, by_rows, square_by_name
-from gpexp.orthant.rounding import precision_of, printed_at
+from gpexp.orthant.box import Box, Limits
 
-_FAR = 1e15  # standard deviations
-_NORMAL = 1e15  # degrees of freedom
+_FAR = 1e15  # standard deviations, beside which a mean is lost in rounding
+_NORMAL = 1e15  # degrees of freedom, from which the χ variable is 1 to within rounding
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,10 @@ class Question:
     inherited: Array | None = None  # the `slack`, if it is not that of this question's own numbers
 
     @cached_property
-    def precision(self) -> float:
+    def epsilon(self) -> float:
         """Of the coarsest numbers in the mean, the limits and the constraints."""
         if self.source is not None:
-            return self.source.precision
+            return self.source.epsilon
         given = self.mean, self.lower, self.upper, self.constraints
         return max(precision_of(numbers) for numbers in given if numbers is not None)
 
@@ -54,8 +52,8 @@ class Question:
         if self.inherited is not None:
             return self.inherited
         scale, residue = self.covariance.scale, self.covariance.residue
-        own = slack_of_sums(np.abs(self.mean), self.precision, scale == 0)
-        return own if scale.all() else own + slack_of_constants(self.mean, scale, residue, self.precision)
+        own = slack_of_sums(np.abs(self.mean), self.epsilon, scale == 0)
+        return own if scale.all() else own + slack_of_constants(self.mean, scale, residue, self.epsilon)
 
     @cached_property
     def live(self) -> Array:
@@ -70,36 +68,41 @@ class Question:
             return self.live * self.covariance.scale
         return None if self.source is None else self.source.rows
 
-    def of_limited(self) -> "Question":
+    def of_limited(self, *, as_matrix: bool = False) -> "Question":
         """The same, about the variables that the limits are on."""
         if (A := self.constraints) is None:
             return self
-        covariance = self.covariance.mapped(self.live)
+        covariance = (self.covariance.mapped_densely if as_matrix else self.covariance.mapped)(self.live)
         shift = np.broadcast_to(self.noncentrality, self.mean.shape)
         terms, is_constant = np.abs(A), covariance.scale == 0
         slack = terms @ self.slack + slack_of_sums(terms @ np.abs(self.mean), 0, is_constant)
         if is_constant.any() and self.covariance.is_printed:
             slack += is_constant * (terms @ printed_at(self.mean))
-        is_shifted = np.abs(A @ shift) > slack_of_sums(terms @ np.abs(shift), self.precision, is_constant)
+        is_shifted = np.abs(A @ shift) > slack_of_sums(terms @ np.abs(shift), self.epsilon, is_constant)
         mean, shift = A @ self.mean, A @ shift * is_shifted
         return Question(covariance, mean, self.lower, self.upper, None, self.df, shift, self, slack)
+
+    @property
+    def centre(self) -> Array:
+        """The mean of the variables that the limits are on."""
+        return self.mean if self.constraints is None else self.constraints @ self.mean
 
     def given(self, s: float, *, noncentrality: bool = True) -> "Question":
         """The normal question that is left when s is known."""
         mean = np.broadcast_to(self.noncentrality * noncentrality, self.mean.shape)
         with np.errstate(over="ignore"):
-            limits = (self.lower - self.mean) * s, (self.upper - self.mean) * s
-            return Question(self.covariance, mean, *limits, source=self, inherited=self.slack * s)
+            limits = (self.lower - self.centre) * s, (self.upper - self.centre) * s
+            return Question(
+                self.covariance, mean, *limits, self.constraints, source=self, inherited=self.slack * s
+            )
 
     def dense(self, needed_by: str) -> "Question":
         return replace(self, covariance=self.covariance.dense(needed_by))
 
     def marginal(self, places: Indices) -> "Question":
-        """Of a normal question without constraints, about a few variables of a structured covariance."""
-        assert isinstance(self.covariance, Structured)
+        """Of a normal question without constraints, about some of its variables, with their matrix."""
         vectors = self.mean[places], self.lower[places], self.upper[places]
-        covariance = replace(self.covariance.marginal(places), precision=self.covariance.precision)
-        return Question(covariance, *vectors, inherited=self.slack[places])
+        return Question(self.covariance.marginal(places), *vectors, inherited=self.slack[places])
 
     @cached_property
     def standard(self) -> Array:
@@ -150,7 +153,7 @@ class Question:
         dense = self.covariance.dense("this use")
         if not (len(box) and dense.is_singular):
             return singular.Room(box)
-        return singular.room(box, dense.scale, self.slack, max(self.precision, dense.precision), self.rows)
+        return singular.room(box, dense.scale, self.slack, max(self.epsilon, dense.epsilon), self.rows)
 
     def essential_box(self) -> Box | None:
         """Without copies either; None if the probability is 0."""
@@ -173,8 +176,11 @@ def check_question(
     upper_name: str = "upper",
 ) -> Question:
     """The variables come in the order of cov's columns."""
-    cov, names = (cov, cov._names()) if isinstance(cov, Described) else square_by_name("cov", cov)
-    covariance = check_covariance(cov)
+    if isinstance(cov, Covariance):
+        covariance, names = cov, cov.names
+    else:
+        cov, names = square_by_name("cov", cov)
+        covariance = check_matrix(cov)
     size = count = len(covariance.scale)
     limits = {"lower": lower, upper_name: upper}
     centres = {
@@ -233,16 +239,3 @@ def check_limits(
         i = np.argmax(lower > upper)
         raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")
     return lower, upper
-
-
-def per_variable(
-    name: str, values: ArrayLike, size: int, each: str = "variable", *, allow_infinite: bool
-) -> Array:
-    array = real_array(name, values, allow_infinite=allow_infinite)
-    if array.ndim == 0:
-        return np.full(size, array)
-    if array.shape != (size,):
-        raise ValueError(
-            f"{name} must be one number or {size}, one for each {each}; it has shape {array.shape}"
-        )
-    return array

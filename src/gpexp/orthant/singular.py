@@ -12,10 +12,11 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import linprog
 
 from gpexp.checks import EPSILON, Array, Indices
-from gpexp.orthant.box import Box, first_copies
-from gpexp.orthant.constants import slack_of_sums
+from gpexp.covariance.constants import slack_of_sums
+from gpexp.covariance.dense import first_copies
+from gpexp.orthant.box import Box
 
-_LEAST_TRUE_PIVOT, _MOST_ZERO_PIVOT = 1e-9, 1e-12
+_LEAST_TRUE_PIVOT, _MOST_ZERO_PIVOT = 1e-9, 1e-12  # a rank is clear only if no pivot lies between these
 _TELLING_WIDTH = 1e-5  # over which a near copy is as good as a copy
 _LARGER_TERMS = 1e3  # a limit may be a difference of terms so many times larger, up to a deviation
 THIN = 5e-5  # deviations of play, under which a region is magnified
@@ -43,7 +44,7 @@ class _Dependence(NamedTuple):
     error: float
 
 
-def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | None) -> Room:
+def room(box: Box, scale: Array, slack: Array, epsilon: float, rows: Array | None) -> Room:
     """`scale`, `slack` and the `rows` of constraints that made them are of all the user's variables."""
     merged, sources, has_near_copies = _merge_copies(box)
     if max(merged.lower.max(), -merged.upper.min()) < -THIN:  # the mean is well inside
@@ -51,7 +52,7 @@ def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | N
     limits = np.c_[-box.lower, box.upper]
     finite = np.where(np.isfinite(limits), np.abs(limits), 0)
     finite += np.minimum(finite, 1 / _LARGER_TERMS) * _LARGER_TERMS
-    slack = (slack[box.places] / scale[box.places])[:, None] + slack_of_sums(finite, precision)
+    slack = (slack[box.places] / scale[box.places])[:, None] + slack_of_sums(finite, epsilon)
     faces, slack = 2 * box.places[sources // 2] + sources % 2, slack.ravel()[sources]
     is_shared = sources[:, 0] // 2 != sources[:, 1] // 2
     play = _beyond(merged.width[is_shared], slack[is_shared].sum(axis=1))
@@ -63,7 +64,7 @@ def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | N
         dependence = _dependence_of_rows(rows[merged.places] / scale[merged.places, None])
     if dependence is None or dependence.slopes.shape[1] == len(merged):
         return found
-    weights, ends = _pressed(merged, dependence.slopes, precision), np.c_[-merged.lower, merged.upper]
+    weights, ends = _pressed(merged, dependence.slopes, epsilon), np.c_[-merged.lower, merged.upper]
     if weights is None:
         return Room(merged, faces[0], np.full(2, -np.inf))
     own, ends, faces = weights[weights > 0], ends[weights > 0], faces[weights > 0]
@@ -71,6 +72,16 @@ def room(box: Box, scale: Array, slack: Array, precision: float, rows: Array | N
     play = _beyond(own @ ends, slack) / own
     doubt = len(own) * slack / (own @ ends) if 0 < play.min(initial=1) < THIN else 0.0
     return Room(merged, np.r_[found.faces, faces], np.r_[found.play, play], float(doubt))
+
+
+def without_idle_limits(box: Box) -> Box:
+    """Of the limits that copies put on one side, only the first of the nearest stays."""
+    is_kept = np.zeros(2 * len(box), bool)
+    is_kept[_merge_copies(box)[1]] = True
+    lower, upper = np.where(is_kept.reshape(-1, 2), np.c_[box.lower, box.upper], [-np.inf, np.inf]).T.copy()
+    return Box(
+        box.correlation, lower, upper, np.where(np.isfinite(lower - upper), box.width, np.inf), box.origin
+    )
 
 
 def _beyond(gap: Array, slack: Array) -> Array:
@@ -105,11 +116,11 @@ def _dependence(correlation: Array) -> _Dependence | None:
     Where the pivots fade gradually, as for smooth kernels, the support is everything and rounding hides how
     thinly.
     """
-    factor, order, rank, _ = lapack.dpstrf(correlation, lower=True, tol=_MOST_ZERO_PIVOT)
-    if (pivot := factor[rank - 1, rank - 1] ** 2) < _LEAST_TRUE_PIVOT:
+    root, order, rank, _ = lapack.dpstrf(correlation, lower=True, tol=_MOST_ZERO_PIVOT)
+    if (pivot := root[rank - 1, rank - 1] ** 2) < _LEAST_TRUE_PIVOT:
         return None
-    rest = factor[rank:, :rank]
-    slopes = solve_triangular(factor[:rank, :rank], rest.T, lower=True, trans="T").T if len(rest) else rest
+    rest = root[rank:, :rank]
+    slopes = solve_triangular(root[:rank, :rank], rest.T, lower=True, trans="T").T if len(rest) else rest
     left_over = 1 - np.einsum("ij,ij->i", rest, rest)
     if (left_over > 8 * EPSILON * (1 + np.einsum("ij,ij->i", slopes, slopes))).any():
         return None  # thin, but more than rounding
@@ -127,12 +138,12 @@ def _dependence_of_rows(rows: Array) -> _Dependence | None:
     return found._replace(slopes=slopes @ sparse.diags_array(1 / abs(slopes).max(axis=0).toarray().ravel()))
 
 
-def _pressed(box: Box, slopes: sparse.csr_array, precision: float) -> Array | None:
+def _pressed(box: Box, slopes: sparse.csr_array, epsilon: float) -> Array | None:
     """Weights for the faces that bound the widest margin to all limits; None if no point is near the box.
 
     The weighted sum of the distances from those faces is the same at every point of the support.
     """
-    slopes = slopes.multiply(abs(slopes) > max(_LEAST_SLOPE, slack_of_sums(np.ones(()), precision)))
+    slopes = slopes.multiply(abs(slopes) > max(_LEAST_SLOPE, slack_of_sums(np.ones(()), epsilon)))
     limits = np.c_[-box.lower, box.upper]
     finite, rank, weights = np.isfinite(limits), slopes.shape[1], np.zeros(limits.shape)
     margins = np.repeat(np.minimum(box.width, 1), 2)[:, None]  # as a share of the width, if that is under 1

@@ -15,8 +15,8 @@ from gpexp.orthant.batch.boxes import MOST_VARIABLES
 from gpexp.orthant.batch.routes import REFUSED
 from gpexp.orthant.batch.rows import Rows, check_rows
 from gpexp.orthant.batch.solving import Solved, solve
-from gpexp.orthant.gradients.gradient import Gradient
-from gpexp.orthant.options import Seed, check_seed
+from gpexp.orthant.budget import Seed, check_seed
+from gpexp.orthant.gradient import Gradient
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,11 +14,11 @@ from gpexp.orthant.batch.boxes import Boxes, Found
 from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS, MOST_SMOOTHED, lattice
 from gpexp.orthant.batch.series import TAIL_ERROR
 from gpexp.orthant.box import FARTHEST, Box
+from gpexp.orthant.budget import Budget
 from gpexp.orthant.compiled.quadrature import TOLERANCE
-from gpexp.orthant.effort import Effort
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.exact import small
-from gpexp.orthant.gradients.faces import from_faces
+from gpexp.orthant.exact.faces import from_faces
 from gpexp.orthant.question import Question, check_question
 
 REFUSED = "refused"  # in place of the method, where the message is that of a ValueError
@@ -145,9 +145,9 @@ def singly(boxes: Boxes, wanted: Wanted) -> Found:
 
 
 def single_call(question: Callable[[], Question], wanted: Wanted, seed: int) -> Estimate:
-    effort, rng = Effort(gradient=wanted.gradient), np.random.default_rng(seed)
+    budget, rng = Budget(gradient=wanted.gradient), np.random.default_rng(seed)
     try:
-        return answer(question(), "auto", effort, rng, complement=wanted.complement)
+        return answer(question(), "auto", budget, rng, complement=wanted.complement)
     except ValueError as error:
         return Estimate(math.nan, math.nan, "failed", REFUSED, message=str(error))
 

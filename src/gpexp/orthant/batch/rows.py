@@ -11,8 +11,8 @@ from scipy import sparse
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.covariance.labels import by_columns, square_by_name
 from gpexp.input_names import Names, agreed_names, names_along, positions, refuse_shuffled_rows
-from gpexp.orthant.labels import by_columns, square_by_name
 from gpexp.orthant.question import Question, check_question
 from gpexp.orthant.question import _check_df as check_df
 

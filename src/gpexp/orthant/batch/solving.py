@@ -10,6 +10,8 @@ import numpy as np
 
 from gpexp import checks
 from gpexp.checks import EPSILON, Array, Indices
+from gpexp.covariance.constants import constants
+from gpexp.covariance.rounding import precision_of
 from gpexp.numerics.threads import in_threads
 from gpexp.orthant.batch.boxes import Boxes, Found, block
 from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS
@@ -17,11 +19,9 @@ from gpexp.orthant.batch.observed import CLEAR, LEAST, likelihood, pivots, roots
 from gpexp.orthant.batch.routes import REFUSED, Wanted, facts, single_call
 from gpexp.orthant.batch.rows import Rows
 from gpexp.orthant.batch.sums import probability
-from gpexp.orthant.constants import constants
 from gpexp.orthant.exact.small import MOST_VARIABLES as MOST_EXACT
-from gpexp.orthant.gradients.gradient import Gradient
+from gpexp.orthant.gradient import Gradient
 from gpexp.orthant.question import check_question
-from gpexp.orthant.rounding import precision_of
 
 _SAMPLES = 512  # leave an error below 1e-3 at 8 variables
 _MANY, _SAMPLES_FOR_MANY = 50, 8192  # limited variables; such rows come few at a time

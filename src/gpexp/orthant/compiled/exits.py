@@ -21,7 +21,7 @@ def fill_points(directions: np.ndarray, keys: np.ndarray, points: Array) -> None
     words = np.empty(points.shape[1], np.uint32)
     for k in range(len(points)):
         row = points[k]
-        fill_coordinate(directions[k], keys[k], words, row)
+        fill_coordinate(directions[k % len(directions)], keys[k], words, row)
         if k >= 2:
             for i in range(len(row)):
                 row[i] = fast_quantile(row[i])
@@ -29,7 +29,8 @@ def fill_points(directions: np.ndarray, keys: np.ndarray, points: Array) -> None
 
 @compiled
 def mean_weight(
-    correlation: Array,
+    rows: Array,
+    row_of: Indices,
     lower: Array,
     upper: Array,
     variables: Indices,
@@ -52,7 +53,8 @@ def mean_weight(
             k, sign = variables[face], signs[face]
             depth = min(max((uniform[1, d] + use * _GOLDEN) % 1, 1e-12), 1 - 1e-12)
             step = sign * quantile(upper[k] if sign > 0 else -lower[k], math.inf, math.inf, depth) - v[k]
-            row, own = correlation[k], v[k] + step
+            row = rows[row_of[face]]
+            own = v[k] + step * row[k]
             crossed = 1 - ((own < lower[k]) | (own > upper[k]))  # rounding must not undo the exit
             for j in range(len(v)):
                 moved = v[j] + step * row[j]
@@ -75,3 +77,21 @@ def overlap(correlation: Array, variables: Indices, signs: Array, limits: Array,
             others += (1 + rho) * fast_tail((limits[near] - rho * limits[far]) / sd)
         total += shares[far] * min(others, 1.0)
     return total
+
+
+@compiled
+def others_inside(
+    rows: Array, lower: Array, upper: Array, variables: Indices, values: Array, draws: Array
+) -> Array:
+    """For each draw and face: whether the others are inside, once the draw is moved onto that face."""
+    inside, low, high = np.empty((len(draws), len(variables))), lower.copy(), upper.copy()
+    for face, k in enumerate(variables):
+        row, low[k], high[k] = rows[face], -math.inf, math.inf
+        for d in range(len(draws)):
+            v, step, crossed = draws[d], values[face] - draws[d, k], 0
+            for j in range(len(v)):
+                moved = v[j] + step * row[j]
+                crossed += (moved < low[j]) | (moved > high[j])
+            inside[d, face] = crossed == 0
+        low[k], high[k] = lower[k], upper[k]
+    return inside

@@ -1,4 +1,4 @@
-"""The one compiled loop behind every sequential sampler: a batch of particles, a variable at a time."""
+"""The one compiled loop of the samplers of a matrix: a batch of particles, a variable at a time."""
 
 import math
 from typing import Any
@@ -11,6 +11,7 @@ from gpexp.checks import Array
 from gpexp.numerics import jit, sobol
 from gpexp.numerics.blas import pass_on
 from gpexp.numerics.jit import compiled, inlined, internal
+from gpexp.numerics.resampling import systematic
 from gpexp.orthant.compiled import single, steps
 from gpexp.orthant.compiled.steps import FIRST, LOGS, MASSES, UNIFORM
 
@@ -57,7 +58,7 @@ _exp, _log = _by_precision(single.exp, jit.fast_exp), _by_precision(single.log, 
 
 
 def _sweep(
-    factor: Array,
+    root: Array,
     table: Array,
     directions: np.ndarray,
     keys: np.ndarray,
@@ -90,7 +91,7 @@ def _sweep(
     for start in range(0, size, _STRIP):
         stop = min(start + _STRIP, size)
         if start:
-            pass_on(factor, rows, count, start, start & -start, words, weights)
+            pass_on(root, rows, count, start, start & -start, words, weights)
             reached = max(reached, min(start + (start & -start), size))
         for i in range(count):
             masses[i] = 1
@@ -98,7 +99,7 @@ def _sweep(
         for k in range(start, stop):
             row = rows[k]
             for j in range(start, k):
-                earlier, share = rows[j], factor[k, j]
+                earlier, share = rows[j], root[k, j]
                 for i in range(count):
                     row[i] += share * earlier[i]
             least, greatest = _range(rows, row, count)
@@ -120,7 +121,7 @@ def _sweep(
                 log_estimate += math.log(total / count)
                 unevenness += 1 / effective - 1
             if stop < size and effective < resample_below:
-                _systematic(weights, total, (keys[start, -1] + 0.5) * 2.0**-32, words, count)
+                systematic(weights, count, total, (keys[start, -1] + 0.5) * 2.0**-32, words, count)
                 _take_columns(rows, reached, words, weights, count)
                 for i in range(count):
                     log_weights[i] = 0
@@ -136,16 +137,6 @@ def _sums(values: Array, count: int) -> tuple[float, float]:
     for i in range(count):
         total, squares = total + values[i], squares + values[i] * values[i]
     return total, squares
-
-
-@internal
-def _systematic(weights: Array, total: float, u: float, parents: np.ndarray, count: int) -> None:
-    spacing, parent, reached = total / count, 0, 0.0 + weights[0]
-    for child in range(count):
-        while reached < (child + u) * spacing and parent < count - 1:
-            parent += 1
-            reached += weights[parent]
-        parents[child] = parent
 
 
 @internal

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
-from gpexp.orthant.forms.structured import Cov, Structured
-from gpexp.orthant.options import Seed, check_effort, check_seed
-from gpexp.orthant.question import check_question
-from gpexp.orthant.truncated.dense import dense_draws, dense_moments
-from gpexp.orthant.truncated.structured import structured_draws, structured_moments
+from gpexp.covariance.base import MOST_WITH_COV, Cov
+from gpexp.covariance.dense import Dense
+from gpexp.orthant.budget import Seed, check_budget, check_seed
+from gpexp.orthant.question import Question, check_question
+from gpexp.orthant.truncated.regions import Region, region_of
+from gpexp.orthant.truncated.student import StudentRegion
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ def truncated_moments(
     upper: ArrayLike,
     *,
     mean: ArrayLike | None = None,
+    df: float | None = None,
     constraints: ArrayLike | None = None,
     samples: int | None = None,
     seed: Seed = None,
@@ -72,6 +75,10 @@ def truncated_moments(
         leave no room, as x ≤ y and y ≤ x do, are equalities too.
     mean : float or (N,) array, optional
         0 by default.
+    df : float, optional
+        Any positive number: v is then Student's t, mean + z/√(χ²/df) with z ~ N(0, cov). If the region lets a
+        variable run to infinity and df is small, its variance may be infinite, and a mean or a covariance
+        that does not exist is NaN.
     constraints : (M, N) array, optional
         A matrix A of any rank. The limits then bound A @ v; the moments are still those of v.
     samples : int, optional
@@ -82,7 +89,13 @@ def truncated_moments(
     Returns
     -------
     Moments
-        `mean`, `cov`, `variance`, `mean_error` and `log_probability`.
+        `mean`, `cov`, `variance`, `mean_error` and `log_probability`. A far tail keeps its digits, except
+        that a `Factors` or `Precision` of over 2,000 variables stops at the last digit of `mean`.
+
+    Raises
+    ------
+    ValueError
+        If the limits cannot all hold.
 
     Examples
     --------
@@ -91,11 +104,16 @@ def truncated_moments(
     >>> rising = np.diff(np.eye(5), axis=0)
     >>> gpexp.truncated_moments(np.eye(5), 0, np.inf, constraints=rising, seed=0).mean[[0, 4]].round(2)
     array([-1.16,  1.16])
+
+    A positive t with 3 degrees of freedom has the mean 2√3/π:
+
+    >>> gpexp.truncated_moments([[1]], 0, np.inf, df=3).mean.round(4)
+    array([1.1027])
     """
-    effort, rng = check_effort(samples, None), check_seed(seed)
-    question = check_question(cov, lower, upper, mean, constraints)
-    moments = structured_moments if isinstance(question.covariance, Structured) else dense_moments
-    found = moments(question, effort.samples, rng)
+    budget, rng = check_budget(samples, None), check_seed(seed)
+    question = check_question(cov, lower, upper, mean, constraints, df)
+    with_cov = isinstance(question.covariance, Dense) or len(question.mean) <= MOST_WITH_COV
+    found = _region(question, rng, "moments").moments(budget.samples, rng, with_cov)
     if found.estimate.message:
         warnings.warn(found.estimate.message, checks.AccuracyWarning, stacklevel=2)
     centre = np.clip(found.mean, question.lower, question.upper) if constraints is None else found.mean
@@ -111,6 +129,7 @@ def truncated_normal(
     *,
     size: int,
     mean: ArrayLike | None = None,
+    df: float | None = None,
     constraints: ArrayLike | None = None,
     exact: bool = False,
     seed: Seed = None,
@@ -133,11 +152,13 @@ def truncated_normal(
         The number of draws.
     mean : float or (N,) array, optional
         0 by default.
+    df : float, optional
+        Any positive number: v is then Student's t, mean + z/√(χ²/df) with z ~ N(0, cov).
     constraints : (M, N) array, optional
         A matrix A of any rank. The limits then bound A @ v; the draws are still of v.
     exact : bool
         Give exactly independent draws, by accepting and rejecting. If too few would be accepted, that is an
-        error, raised at once.
+        error, raised at once. With `df`, the share accepted is the region's probability.
     seed : int or numpy.random.Generator, optional
         Fixes the draws.
 
@@ -146,15 +167,27 @@ def truncated_normal(
     (size, N) array
         One draw a row, with the variables in the order of the columns of `cov`.
 
+    Raises
+    ------
+    ValueError
+        If the limits cannot all hold.
+
     Examples
     --------
     >>> draws = gpexp.truncated_normal([[1, 0.5], [0.5, 1]], 0, np.inf, size=20_000, seed=0)
     >>> draws.shape, draws.mean(axis=0).round(1)
     ((20000, 2), array([0.9, 0.9]))
     """
-    question = check_question(cov, lower, upper, mean, constraints)
+    question = check_question(cov, lower, upper, mean, constraints, df)
     size, rng, exact = checks.whole("size", size, least=0), check_seed(seed), checks.flag("exact", exact)
     checks.require_memory(f"size = {size:,}", 4 * size * max(len(question.mean), len(question.lower)))
-    sampler = structured_draws if isinstance(question.covariance, Structured) else dense_draws
-    draws = sampler(question, size, rng, exact)
+    draws = _region(question, rng, "draws").draws(size, rng, exact)
     return np.clip(draws, question.lower, question.upper, out=draws) if constraints is None else draws
+
+
+def _region(question: Question, rng: np.random.Generator, what: str) -> Region:
+    region = region_of(question) if question.df == math.inf else StudentRegion(question, rng)
+    if region.is_coarse:
+        message = f"the rounding of cov is coarse for these limits, and the {what} depend on it"
+        warnings.warn(message, checks.AccuracyWarning, stacklevel=3)
+    return region

@@ -1,7 +1,7 @@
 """Far tails and thin regions, in which a variable keeps closer to its limit than its own digits can show.
 
-If it stays within about d of the limit, a factor exp(−½(distance·10⁻⁴/d)²) changes its law by 10⁻⁸. With
-that factor the Gaussian is another one, measured from the limit, for which d is 10⁻⁴ standard deviations.
+If it stays within about d of the limit, a weight exp(−½(distance·10⁻⁴/d)²) changes its law by 10⁻⁸. With
+that weight the Gaussian is another one, measured from the limit, for which d is 10⁻⁴ standard deviations.
 """
 
 from dataclasses import dataclass, replace
@@ -11,8 +11,9 @@ from scipy.linalg import cho_solve, cholesky, qr, solve_triangular
 from scipy.optimize import nnls
 
 from gpexp.checks import Array, Indices
-from gpexp.orthant.box import FARTHEST, Box, low_rank_root
-from gpexp.orthant.constants import slack_of_sums, vanishes
+from gpexp.covariance.constants import slack_of_sums, vanishes
+from gpexp.covariance.dense import low_rank_root
+from gpexp.orthant.box import FARTHEST, TOO_FAR, Box
 from gpexp.orthant.question import Question
 from gpexp.orthant.singular import THIN, Room
 
@@ -30,7 +31,7 @@ class Gaussian:
     mean: Array
     root: Array
     sizes: Array  # of the numbers whose rounding each row of the root carries
-    log_factor: float = 0.0  # from a region's probability under this Gaussian to that under the user's
+    log_ratio: float = 0.0  # from a region's probability under this Gaussian to that under the user's
 
     def moved(self, A: Array, wanted: Array, gain: Array, root: Array) -> "Gaussian":
         """With that root, and the mean moved by `gain` until A @ mean is as wanted."""
@@ -41,9 +42,9 @@ class Gaussian:
             self, mean=mean, root=root * ~vanishes(np.linalg.norm(root, axis=1), self.sizes)[:, None]
         )
 
-    def slack(self, A: Array, precision: float) -> Array:
+    def slack(self, A: Array, epsilon: float) -> Array:
         """How far rounding may have moved the rows' means."""
-        return slack_of_sums(np.abs(A) @ (np.abs(self.anchor) + np.abs(self.mean)), precision)
+        return slack_of_sums(np.abs(A) @ (np.abs(self.anchor) + np.abs(self.mean)), epsilon)
 
 
 def confining_faces(question: Question, room: Room) -> tuple[Indices, Array]:
@@ -51,8 +52,8 @@ def confining_faces(question: Question, room: Room) -> tuple[Indices, Array]:
     box, dense = question.limited_box(), question.covariance.dense("this use")
     assert box is not None
     spreads = np.full((len(dense.scale), 2), np.inf)
-    if (distance := np.maximum(box.lower, -box.upper).max(initial=0)) > FARTHEST:
-        raise ValueError("the box lies too far out for double precision")
+    if (distance := box.limits.distance) > FARTHEST:
+        raise ValueError(TOO_FAR)
     if distance > FAR:
         spreads[box.places] = 1 / np.maximum(_pressures(box), 1)
     if not dense.is_singular:  # or else the answer may hang on its rounding, which the sampler must see
@@ -92,10 +93,10 @@ def magnified(gaussian: Gaussian, A: Array, limits: Array, spreads: Array, sizes
     along, wanted = gaussian.root @ basis[:, :count] @ steps, limits - A @ gaussian.anchor
     at_limits = gaussian.moved(A, wanted, along / units, gaussian.root @ basis[:, count:])
     distance = steps @ ((wanted - A @ gaussian.mean) / units)
-    factor = cholesky(np.eye(count) + steps.T @ steps)
-    centre = -cho_solve((factor, False), steps.T @ distance)
-    root = np.c_[solve_triangular(factor, along.T, trans="T").T, at_limits.root]
-    log_factor = np.log(np.abs(steps.diagonal()) / factor.diagonal()).sum()
-    log_factor += (np.sum((factor @ centre) ** 2) - distance @ distance) / 2
+    upper = cholesky(np.eye(count) + steps.T @ steps)
+    centre = -cho_solve((upper, False), steps.T @ distance)
+    root = np.c_[solve_triangular(upper, along.T, trans="T").T, at_limits.root]
+    log_ratio = np.log(np.abs(steps.diagonal()) / upper.diagonal()).sum()
+    log_ratio += (np.sum((upper @ centre) ** 2) - distance @ distance) / 2
     anchor, sizes = gaussian.anchor + at_limits.mean, np.linalg.norm(root, axis=1)
-    return Gaussian(anchor, along @ centre, root, sizes, gaussian.log_factor + float(log_factor))
+    return Gaussian(anchor, along @ centre, root, sizes, gaussian.log_ratio + float(log_ratio))

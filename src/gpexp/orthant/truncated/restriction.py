@@ -1,24 +1,18 @@
 """From a question with pins and constraints to a plain box, and from its variables back to the user's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from gpexp.checks import Array
+from gpexp.covariance.base import CLASHING_PINS, EMPTY, SOLVING, NoRoom
+from gpexp.covariance.constants import meets, vanishes
+from gpexp.covariance.dense import from_root
+from gpexp.covariance.rounding import precision_of
 from gpexp.orthant.box import Box
-from gpexp.orthant.constants import meets, vanishes
-from gpexp.orthant.forms.dense import from_root
 from gpexp.orthant.question import Question
-from gpexp.orthant.rounding import precision_of
 from gpexp.orthant.truncated.magnifying import Gaussian, confining_faces, magnified
-
-ROUNDING = 1e-9  # of the numbers in an equation, by which it may fail to hold
-EMPTY = "the box is empty, or has probability 0 under this covariance"
-
-
-class NoRoom(ValueError):
-    """No point of the Gaussian's support is within the limits."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +24,10 @@ class Restriction:
     mean: Array
     gain: Array
     root: Array
-    log_factor: float  # from the box's probability to the region's
-    has_equalities: bool  # which that probability is then given
+    log_ratio: float  # from the box's probability to the region's
+    pins: (
+        Array  # the value that equalities give each limited variable, or NaN; that probability is given them
+    )
 
 
 def restrict(question: Question) -> Restriction:
@@ -71,13 +67,13 @@ def restrict(question: Question) -> Restriction:
     box, (anchor, mean, root) = room.box, (gaussian.anchor, gaussian.mean, gaussian.root)
     sd = inner.covariance.scale[box.places]
     unit = (root[box.places] if is_plain else A[box.places] @ root) / sd[:, None]
-    gain = root @ cho_solve((box.factor(), True), unit).T if len(box) else np.empty((size, 0))
+    gain = root @ cho_solve((box.root(), True), unit).T if len(box) else np.empty((size, 0))
     rest = root - gain @ unit
     is_pin = ~np.isnan(values)
     if is_plain:  # the box's variables are the user's own, and need no regression
         gain[box.places], rest[box.places] = np.diag(sd), 0
         anchor, mean = np.where(is_pin, values, anchor), np.where(is_pin, 0, mean)
-    return Restriction(box, anchor, mean, gain, rest, gaussian.log_factor, bool(is_pin.any()))
+    return Restriction(box, anchor, mean, gain, rest, gaussian.log_ratio, values)
 
 
 def _root(question: Question, inner: Question) -> Array:
@@ -86,15 +82,15 @@ def _root(question: Question, inner: Question) -> Array:
     if question.constraints is None or inner.covariance.scale.all():
         return root
     rows = question.constraints[inner.covariance.scale == 0]
-    return root - scale[:, None] * np.linalg.lstsq(rows * scale, rows @ root, rcond=ROUNDING)[0]
+    return root - scale[:, None] * np.linalg.lstsq(rows * scale, rows @ root, rcond=SOLVING)[0]
 
 
 def _about(gaussian: Gaussian, A: Array, limits: Array, held: np.ndarray, before: Question) -> Question:
     """The question about the rows, without the limits that constants meet."""
     sizes, centres = np.abs(A) @ gaussian.sizes, A @ gaussian.mean
-    covariance = replace(from_root(A @ gaussian.root, sizes, False), precision=before.covariance.precision)
+    covariance = from_root(A @ gaussian.root, sizes, False, before.covariance.epsilon)
     lower, upper = limits.T - A @ gaussian.anchor
-    slack = gaussian.slack(A, before.precision)
+    slack = gaussian.slack(A, before.epsilon)
     is_met = (covariance.scale == 0) & (
         held | meets(centres, lower, upper, np.maximum(slack, _solving(gaussian, A)))
     )
@@ -104,7 +100,7 @@ def _about(gaussian: Gaussian, A: Array, limits: Array, held: np.ndarray, before
 
 def _solving(gaussian: Gaussian, A: Array) -> Array:
     """By how much solving equations may have missed each row's value."""
-    return ROUNDING * np.abs(A) @ (gaussian.sizes + np.abs(gaussian.mean) + np.abs(gaussian.anchor))
+    return SOLVING * np.abs(A) @ (gaussian.sizes + np.abs(gaussian.mean) + np.abs(gaussian.anchor))
 
 
 def _pinned(gaussian: Gaussian, A: Array, values: Array) -> Gaussian:
@@ -117,5 +113,5 @@ def _pinned(gaussian: Gaussian, A: Array, values: Array) -> Gaussian:
     found = gaussian.moved(A, wanted, gain, gaussian.root @ right[rank:].T)
     slack = np.maximum(_solving(found, A), found.slack(A, precision_of(values)))
     if (np.abs(A @ found.mean - wanted) > slack).any():
-        raise NoRoom(f"the variables cannot all take the values at which lower == upper pins them: {EMPTY}")
+        raise NoRoom(CLASHING_PINS)
     return found

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpexp.checks import Array, flag
+from gpexp.covariance.base import Covariance
+from gpexp.covariance.labels import square_by_name
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.forms.structured import Described
-from gpexp.orthant.labels import square_by_name
 from gpexp.orthant.question import check_question
 from gpexp.studies.calling import taken, variables_of
 from gpexp.studies.common.keys import suggest
@@ -46,13 +46,13 @@ class OwnProblem(NamedTuple):
         content = hashlib.sha256()
         for value in (*self.box.values(), self.log_probability):
             content.update(
-                pickle.dumps(value) if isinstance(value, Described) else np.array(value, "<f8").tobytes()
+                pickle.dumps(value) if isinstance(value, Covariance) else np.array(value, "<f8").tobytes()
             )
         facts = {
             "dimension": self.box["cov"].shape[0],
             "is_orthant": self.is_orthant,
             "is_solved": not math.isnan(self.log_probability),
-            "is_structured": isinstance(self.box["cov"], Described),
+            "is_structured": isinstance(self.box["cov"], Covariance),
             "has": [key for key in SPECIAL if key in self.box],
         }
         return Tried(facts, content.hexdigest()[:16], self)
@@ -83,7 +83,7 @@ def problem_from(given: Any) -> OwnProblem:
     }
     box = {key: value for key, value in special.items() if value is not None}
     is_orthant = False
-    if not isinstance(cov, Described):
+    if not isinstance(cov, Covariance):
         cov = np.atleast_2d(np.array(square_by_name("cov", cov)[0]))
         cov = cov if cov.dtype.kind == "f" else cov.astype(float)  # single precision says how it is rounded
         if not box:
@@ -120,7 +120,7 @@ def prepared(
         special = {
             k: SPECIAL[k] for k, each in parameters if k in SPECIAL and each.default is each.empty
         } | special
-    cov = cov if isinstance(cov, Described) else np.array(cov, dtype=float)
+    cov = cov if isinstance(cov, Covariance) else np.array(cov, dtype=float)
     return partial(function, cov, box["lower"] - centre, box["upper"] - centre, samples, rng, **special)
 
 

@@ -1,0 +1,1 @@
+"""The methods that a user can name, for the papers and for comparisons: one to a module."""

@@ -1,0 +1,15 @@
+"""Sequential Monte Carlo twisted by EP's sites (Lindsten, Helske & Vihola 2018)."""
+
+import numpy as np
+
+from gpexp.orthant import expectations
+from gpexp.orthant.box import Box
+from gpexp.orthant.budget import Budget
+from gpexp.orthant.estimate import Estimate
+from gpexp.orthant.samplers.dense import fit_for_sampling
+from gpexp.orthant.samplers.tuning import Tuning, best_twist
+
+
+def smc(box: Box, budget: Budget, rng: np.random.Generator) -> Estimate:
+    tuning = Tuning(box, budget, rng)
+    return expectations.estimate(tuning.settled(best_twist(box, fit_for_sampling(box), tuning)), budget, rng)

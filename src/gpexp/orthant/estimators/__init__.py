@@ -1,1 +1,0 @@
-"""The estimators of a box probability, one to a module."""

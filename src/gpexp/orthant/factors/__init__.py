@@ -1,1 +1,0 @@
-"""Covariances of a few factors and independent noise: given the factors, the variables are independent."""

@@ -1,1 +1,0 @@
-"""Gaussians that are given by a sparse precision matrix."""

@@ -1,1 +1,0 @@
-"""The forms that a covariance may take, and what they share."""
