@@ -10,12 +10,20 @@ from support import cells, command, failure, run, scheduler_in, worker_of, write
 
 import gpexp
 
-STUDY = "results/orthant/a.nc"
+STUDY, EXPERIMENT = "results/orthant/a.nc", "results/experiments/e.nc"
 CONFIG = """
 custom:
   problems: {pair: {cov: data/cov.csv, log_probability: -1}}
   estimators: {mine: code.py:mine}
 orthant: {a: {problem: pair, estimator: mine, samples: [1, 2], trials: 12}}
+experiments: {e: {function: coverage.py:run, grid: {file: data/shift.txt}, repeats: 3}}
+"""
+COVERAGE = """
+import numpy as np
+
+def run(file, rng):
+    import numba  # which tries to import a module called coverage
+    return np.loadtxt(file) + rng.random()
 """
 CODE = """
 import numpy as np
@@ -45,6 +53,8 @@ def test_the_example_of_init_runs(tmp_path):
     run(tmp_path, "--cores", 1)
     table = pd.read_csv(tmp_path / "results/tables/orthant_mine.csv")
     assert len(table) == 27
+    sums = pd.read_csv(tmp_path / "results/tables/experiments_sums.csv").query("law == 'normal'")
+    assert abs(sums.covered_mean.mean() - 0.95) < 4 * (0.95 * 0.05 / 600) ** 0.5
     assert ((table.reference_error > 0) == (table.problem != "maximum")).all()
     assert (table.rmse < 0.1).all()
     assert table[table.estimator == "ghk"].coverage.mean() > 0.85
@@ -56,7 +66,7 @@ def test_workers_that_share_no_disk_get_the_code_and_follow_its_edits(tmp_path):
     work = write_config(tmp_path / "work", CONFIG)
     (work / "data").mkdir()
     files = {"code.py": CODE, "helper.py": "SHIFT = -1", "data/cov.csv": "9,2\n2,9", "data/shift.txt": "4"}
-    for name, text in files.items():
+    for name, text in (files | {"coverage.py": COVERAGE}).items():
         (work / name).write_text(text)
     alone = shutil.copytree(work, tmp_path / "alone")
 
@@ -71,7 +81,7 @@ def test_workers_that_share_no_disk_get_the_code_and_follow_its_edits(tmp_path):
         for folder in (work, alone):
             (folder / "helper.py").write_text("SHIFT = -2")
         write_config(work, CONFIG + dask)
-        run(work, STUDY)
+        run(work, STUDY, EXPERIMENT)
         study, finished = gpexp.open_results(work / STUDY), cells(work)
         assert (study.log_probability == -8).all()
 
@@ -83,16 +93,19 @@ def test_workers_that_share_no_disk_get_the_code_and_follow_its_edits(tmp_path):
         assert 'raise Own("three")' in log.read_text()
         assert cells(work) == finished
 
-    status, output = command("run", STUDY, "--cores", 1, cwd=alone)
+    status, output = command("run", STUDY, EXPERIMENT, "--cores", 1, cwd=alone)
     assert (status, "chatter" in output) == (0, False)
     fresh = gpexp.open_results(alone / STUDY)
     xr.testing.assert_identical(study.drop_vars("cpu_seconds"), fresh.drop_vars("cpu_seconds"))
 
-    cell = min(cells(alone)).relative_to(alone)
-    before = xr.load_dataset(alone / cell).standard_error
-    (alone / cell).unlink()
-    assert command("log", "cell", cell, 2, module="gpexp.pipeline.execution.job", cwd=alone)[0] == 0
-    xr.testing.assert_identical(xr.load_dataset(alone / cell).standard_error, before)
+    xr.testing.assert_identical(*(gpexp.open_results(folder / EXPERIMENT) for folder in (work, alone)))
+
+    for cell in (min(cells(alone)), max(cells(alone))):  # one of each, as a batch job computes it
+        before = xr.load_dataset(cell).drop_vars("cpu_seconds", errors="ignore")
+        cell.unlink()
+        arguments = "log", "cell", cell.relative_to(alone), 2
+        assert command(*arguments, module="gpexp.pipeline.execution.job", cwd=alone)[0] == 0
+        xr.testing.assert_equal(xr.load_dataset(cell)[[*before]], before)
 
 
 @pytest.mark.slow

@@ -15,18 +15,25 @@ from gpexp.plots.statistics import repeats_of, standard_error
 
 def frame(columns: Mapping[Any, Any], first: Sequence[str], last: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each point. Of these coordinates, those that it has come before and after its other axes."""
-    found = xr.Dataset(dict(columns))
+    found = columns if isinstance(columns, xr.Dataset) else xr.Dataset(columns)
     found = found.expand_dims([name for name in first if name in found.coords and name not in found.dims])
     order = dict.fromkeys([*first, *(name for name in found.dims if name not in last), *last])
     return found.to_dataframe([name for name in order if name in found.dims]).reset_index()
 
 
 def means(results: xr.Dataset, axes: Sequence[str]) -> pd.DataFrame:
-    """Of an experiment, over its seeds and repeats. Arrays along other dimensions have rows of their own."""
+    """Of an experiment, over its seeds and repeats. Arrays along unrelated dimensions have rows apart."""
     groups: dict[tuple[Any, ...], dict[str, xr.DataArray]] = {}
+    inner = {
+        name: [d for d in values.dims if d not in (*axes, *repeats_of(values))]
+        for name, values in results.items()
+    }
     for name, values in results.items():
-        over = repeats_of(values)
-        columns = groups.setdefault(tuple(d for d in values.dims if d not in (*axes, *over)), {})
+        over, widest = (
+            repeats_of(values),
+            max((each for each in inner.values() if {*each} >= {*inner[name]}), key=len),
+        )
+        columns = groups.setdefault(tuple(widest), {})
         if values.dtype.kind not in "biuf":
             columns[str(name)] = values.reduce(_texts, over) if over else values
         elif all(values.sizes[dimension] == 1 for dimension in over):
@@ -39,10 +46,10 @@ def means(results: xr.Dataset, axes: Sequence[str]) -> pd.DataFrame:
             if (missing := values.isnull().sum(over)).any():
                 columns[f"{name}_missing"] = missing
     frames = []
-    for inner, columns in groups.items():
+    for last, columns in groups.items():
         grid = xr.Dataset(columns).assign_coords({axis: results[axis] for axis in axes})
         frames.append(
-            frame(grid, axes, inner) if grid.dims else pd.DataFrame([{k: v.item() for k, v in grid.items()}])
+            frame(grid, axes, last) if grid.dims else pd.DataFrame([{k: v.item() for k, v in grid.items()}])
         )
     table = pd.concat(frames or [pd.DataFrame()])
     return table[sorted(table, key=lambda name: name not in results.dims)]

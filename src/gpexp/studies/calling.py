@@ -81,6 +81,10 @@ def variables_of(returned: Any) -> Variables:
     """
     variables: Variables = {}
     for name, value in _named(returned).items():
+        if hasattr(value, "to_xarray") and value.ndim == 1:  # a Series
+            value = value.rename_axis(
+                [each or f"{name}_{k}" for k, each in enumerate(value.index.names)]
+            ).to_xarray()
         if hasattr(value, "dims") and hasattr(value, "coords"):  # a DataArray
             variables |= {key: _variable(key, found) for key, found in value.coords.items()}
         if value is not None:
@@ -117,10 +121,10 @@ def _named(returned: Any) -> Values:
 
 def _variable(name: Any, value: Any) -> Variable:
     dimensions, attributes = getattr(value, "dims", None), getattr(value, "attrs", {})
-    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str | tuple | list):
+    if isinstance(value, tuple) and len(value) in (2, 3) and isinstance(value[0], str | tuple | list):
         names = (value[0],) if isinstance(value[0], str) else tuple(value[0])
         if all(isinstance(each, str) for each in names) and len(names) == _array(name, value[1]).ndim:
-            dimensions, value = names, value[1]
+            dimensions, value, attributes = names, *(*value, {})[1:3]
     values = _array(name, value)
     dimensions = tuple(f"{name}_{k}" for k in range(values.ndim)) if dimensions is None else tuple(dimensions)
     for each in (name, *dimensions):
@@ -136,7 +140,7 @@ def _variable(name: Any, value: Any) -> Variable:
 def _array(name: Any, value: Any) -> np.ndarray:
     """A copy, of text, booleans, whole numbers or floats."""
     with suppress(TypeError, ValueError):
-        array = np.asarray(value)
+        array = np.asarray(value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value)
         if array.dtype.kind in "OT":
             is_text = all(isinstance(each, str) for each in array.flat)
             array = np.array(array.tolist(), dtype=str if is_text else float)

@@ -42,10 +42,10 @@ def test_streams_are_independent_and_stay_when_the_grid_grows(run, project):
 
 
 def test_more_repeats_call_it_only_for_the_new_ones(run, tmp_path):
-    code = f"def f(repeat):\n  print(repeat, file=open('{tmp_path}/calls', 'a'))\n  return repeat"
+    code = f"def f(repeat):\n  print(repeat, file=open('{tmp_path}/calls.txt', 'a'))\n  return repeat"
     run(code, "repeats: 2")
     assert run(code, "repeats: 4").value.values.tolist() == [[0, 1, 2, 3]]
-    assert sorted((tmp_path / "calls").read_text().split()) == ["0", "1", "2", "3"]
+    assert sorted((tmp_path / "calls.txt").read_text().split()) == ["0", "1", "2", "3"]
 
 
 def test_numpys_global_state_is_that_of_the_repeat(run):
@@ -97,7 +97,7 @@ def f(a, repeat):
     figure, table = project.summary()
     assert figure.axes[0].get_ylabel() == "y (m)"
     assert table.query("a == 2 and x == 4")[["y_mean", "y_missing"]].values.tolist() == [[40, 1]]
-    assert table.ok_mean.dropna().tolist() == [0.5, 0.5]
+    assert table.ok_mean.tolist() == [0.5] * 8
 
 
 @pytest.mark.parametrize(
@@ -119,6 +119,9 @@ def f(a, repeat):
             [[1, 0], [2, 0]],
         ),
         ("__import__('gpexp').Estimate(-a, 0.1)", "log_probability", [-1, -2]),
+        ("{'v': np.ma.masked_equal([a, 2], 1)}", "v", [[np.nan, 2], [2, 2]]),
+        ("{'v': pd.Series(a, [a])}", "v", [[1, np.nan], [np.nan, 2]]),
+        ("{'v': ('k', [a], {'units': 'm'})}", "v", [1, 2]),
         ("{'v': 'text'}", "v", ["text", "text"]),
     ],
 )
@@ -228,6 +231,11 @@ def test_what_is_computed_once_has_only_the_axes_that_it_takes(run):
     code = "def f(a, b, c): return a * b * c\ndef exact(b, c): return {'exact': b + c}"
     study = run(code, "grid: {a: [1, 2], b: [3, 4]}, arguments: {c: 10}, once: m.py:exact")
     assert (study.exact.dims, study.exact.values.tolist()) == (("b",), [13, 14])
+
+
+def test_a_study_of_nothing_but_a_constant_has_a_table(run, project):
+    run("def f(a): return {}\ndef g(): return {'c': 3}", "grid: {a: [1, 2]}, once: m.py:g")
+    assert project.summary()[1].values.tolist() == [[1, 3], [2, 3]]
 
 
 def test_data_that_the_source_or_the_grid_names_is_followed(run, project):

@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from gpexp.papers.catalogue import CLAIM_STUDIES, PUBLISHED
+from gpexp.papers.claims.table import judge
+from gpexp.papers.figures import job
+
 CODE = """
 import numpy as np
 from scipy import sparse, stats
@@ -109,6 +113,18 @@ def test_a_random_problem_is_another_in_each_trial_and_the_same_for_all_estimato
     assert drawn.mse.max() < 1e-18
     assert (study.exact_log_probability.sel(problem="identity") == 2 * math.log(0.5)).all()
     assert len(project.summary()[1]) == 8
+
+
+@pytest.mark.slow
+def test_a_published_study_may_be_given_such_problems(project):
+    project.run(
+        config("problem: [drawn, identity], dimension: 2, estimator: [monte_carlo, integ], samples: [64, 99]")
+    )
+    for name, exhibit in PUBLISHED.items():
+        if exhibit.studies[0][0] == "orthant":
+            assert job.make(exhibit, [project.study.path]).axes, name
+    study = job.opened(project.study.path)
+    assert len(judge({key: study for key in CLAIM_STUDIES if key[0] == "orthant"}, {}))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from gpexp.plots import looks, names, style, ticks
 from gpexp.plots.statistics import TRIALS
 from gpexp.plots.style import key
-from gpexp.studies.orthant.summary import AXIS_LABELS, coverage, rounding
+from gpexp.studies.orthant.summary import AXIS_LABELS, coverage, errors, rounding
 
 _MOST_COLUMNS = 6
 SLIDES_EXACT, SLIDES_ESTIMATE = -16.8587, -16.8902
@@ -111,7 +111,8 @@ def example(results: xr.Dataset) -> Figure:
     figure, panels = style.panels(results, ["problem", "dimension", "samples", "estimator"], size=(3.8, 2.8))
     keys = [key("exact"), key("estimate ± 2 standard errors", color="grey", linestyle="none", marker="o")]
     for ax, cell in panels:
-        exact, estimates = cell.exact_log_probability.item(), cell.log_probability.values.ravel()
+        exact = cell.exact_log_probability.mean().item()  # a random problem has one for each trial
+        estimates = exact + errors(cell).values.ravel()
         if cell.failure_rate == 1:
             _explain_failure(ax, cell)
             continue
@@ -129,7 +130,7 @@ def example(results: xr.Dataset) -> Figure:
 
 
 def _explain_failure(ax: Axes, cell: xr.Dataset) -> None:
-    exact = cell.exact_log_probability.item()
+    exact = cell.exact_log_probability.mean().item()
     lines = [
         f"All {cell.log_probability.size} trials failed.",
         f"Exact log P = {exact:.4f}".replace("-", "−"),

@@ -68,7 +68,7 @@ def load(
 
 
 def check(raw: Mapping[str, Any]) -> Config:
-    importing.shield()
+    importing.shield([str(Path.cwd())])  # Snakemake puts it on the path
     entries = validated({"custom": raw.get("custom")}, SCHEMA).get("custom", {})
     check_entries(entries)
     settings, records = validated(raw, schema_with(entries)), Records(entries)

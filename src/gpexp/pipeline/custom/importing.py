@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from importlib import import_module, metadata, util
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -26,40 +26,38 @@ LOG = Path("results/logs/custom.log")
 class _Shield:
     """A library that tries an import as it loads, as numba does `coverage`, must not find a user's file."""
 
-    folders: ClassVar[set[str]] = set()  # beside the working directory
+    folders: ClassVar[set[str]] = set()  # that hold the user's code, or a copy
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        folders = {os.getcwd(), *cls.folders}
-        if path is not None or not any(os.path.isfile(f"{folder}/{name}.py") for folder in folders):
+        if path is not None or not any(os.path.isfile(f"{folder}/{name}.py") for folder in cls.folders):
             return None
         frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(1)))
         asker = next(code for code in frames if not code.co_filename.startswith("<frozen"))
         if is_own(asker.co_filename) or asker.co_name != "<module>":
             return None
         if spec := PathFinder.find_spec(
-            name, [root for root in sys.path if os.path.abspath(root) not in folders]
+            name, [root for root in sys.path if os.path.abspath(root) not in cls.folders]
         ):
             return spec
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
-@cache
-def shield() -> None:
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Shield)
+def shield(folders: Iterable[str]) -> None:
+    _Shield.folders = {*filter(os.path.isdir, _Shield.folders), *folders}
+    if _Shield not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Shield)
 
 
 @contextmanager
 def on_path(folders: Iterable[str]) -> Iterator[None]:
     """The user's modules can be imported from these, and leave no bytecode."""
-    shield()
     path, bytecode, roots = sys.path[:], sys.dont_write_bytecode, [*map(os.path.abspath, folders)]
     sys.path[:0], sys.dont_write_bytecode = roots, True
-    _Shield.folders.update(roots)
+    shield(roots)
     try:
         yield
     finally:
-        _Shield.folders.difference_update(roots)
         sys.path[:], sys.dont_write_bytecode = path, bytecode
 
 

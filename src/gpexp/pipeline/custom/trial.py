@@ -70,11 +70,11 @@ def of_function(experiment: Experiment, source: str, files: Sequence[str] = ()) 
 
 
 def with_files(record: Record, value: Any) -> Record | None:
-    """For the files, and the folders with a / in their name, that a value names; None if there are none."""
+    """For the files, and the folders with a / in them, that a value names by a relative path."""
     paths = [
         text for text in texts_in(value) if os.path.isfile(text) or ("/" in text and os.path.isdir(text))
     ]
-    files = sorted(_listed([path for path in paths if path.strip("./")]))
+    files = sorted(_listed([path for path in paths if path.strip("./") and not os.path.isabs(path)]))
     return record | {"files": files, "digest": read_files(files)[1]} if files else None
 
 
@@ -121,7 +121,9 @@ def _try(
     code = imports_of([*named.files, *loaded.files, *scripts], by_name, searched)
     if code.packages & UNWATCHED or not trial:
         made = {event.name for event in events if event.action in watch.WRITING}
-        paths |= {path for path in mentioned(code.files) - made if os.stat(path).st_mtime_ns < start}
+        # Only a trial tells whether a file outside is an output. Without one, its cells will say.
+        named_files = (path for path in mentioned(code.files) - made if trial or not os.path.isabs(path))
+        paths |= {path for path in named_files if os.stat(path).st_mtime_ns < start}
     files = sorted(code.files | {*filter(os.path.isfile, paths)})
     record = {
         "function": source,

@@ -26,7 +26,8 @@ def plot(results: xr.Dataset, view: View) -> Figure:
         "kernel",
         *(key for key in FURTHER_AXES if key in results.coords),
     ]
-    return curves.compared(results, view, axes, hue="noise_variance")
+    varying = (axis for axis in ("noise_variance", *FURTHER_AXES) if results.sizes.get(axis, 1) > 1)
+    return curves.compared(results, view, axes, hue=next(varying, "noise_variance"))
 
 
 def _with_settings(results: xr.Dataset) -> xr.Dataset:

@@ -29,7 +29,7 @@ def errors(results: xr.Dataset) -> xr.DataArray:
 
 def rounding(results: xr.Dataset) -> xr.DataArray:
     """How far off an exact log P may itself be. Near P = 1 that is a share of the tiny log P."""
-    return 1e-9 * abs(results.exact_log_probability).clip(max=1)
+    return 1e-9 * mean(abs(results.exact_log_probability)).clip(max=1)
 
 
 def reference_error(results: xr.Dataset) -> xr.DataArray:
@@ -55,7 +55,7 @@ def plot(results: xr.Dataset, view: View) -> Figure:
     along = max(free, key=results.sizes.__getitem__)
     # From the trials and not from `mse`, which a slice of them would leave as it was.
     rmse = (errors(results) ** 2).mean(TRIALS) ** 0.5
-    is_exact, reference = rmse <= mean(rounding(results)), mean(reference_error(results) ** 2) ** 0.5
+    is_exact, reference = rmse <= rounding(results), mean(reference_error(results) ** 2) ** 0.5
     reported = (results.standard_error**2).mean(TRIALS) ** 0.5
     scores = xr.Dataset(
         {
