@@ -45,6 +45,7 @@ class Copy:
     @contextmanager
     def entered(self, files: Mapping[str, bytes], records: Sequence[Record]) -> Iterator[Watch]:
         """The process works in it and imports from it. The watch is that of all tasks with these records."""
+        importing.shield([os.getcwd()])  # a worker that was started in the user's folder has it on its path
         with chdir(self.home):
             self._add(files, records)
             if (key := digest(repr(records))) not in self._watches:
