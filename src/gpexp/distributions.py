@@ -40,7 +40,11 @@ class Law(ABC):
         """With its inputs in an order from `agreed_names`."""
         if isinstance(order := positions(self.names, names), slice):
             return self
-        law = type(self)(**{name: _taken(array, order) for name, array in self._arguments().items()})
+        return self._built({name: _taken(array, order) for name, array in self._arguments().items()}, names)
+
+    @classmethod
+    def _built(cls, arguments: dict[str, Array], names: Names) -> Law:
+        law = cls(**arguments)
         law.names = names
         return law
 

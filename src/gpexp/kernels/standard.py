@@ -306,7 +306,7 @@ class Polynomial(Parametric):
         The unit in which the inputs are measured: one for all inputs, or one for each. Those of a
         pandas Series are matched to the inputs by name.
     variance : float
-        The factor in front, in the units of y squared.
+        The multiplier in front, in the units of y squared.
 
     Examples
     --------
@@ -343,7 +343,7 @@ class ArcCosine(Parametric):
         The unit in which the inputs are measured: one for all inputs, or one for each. Those of a
         pandas Series are matched to the inputs by name.
     variance : float
-        The factor in front, in the units of y squared.
+        The multiplier in front, in the units of y squared.
 
     Examples
     --------

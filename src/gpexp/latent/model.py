@@ -49,12 +49,12 @@ class Model:
 
     def box(self) -> Box:
         """Of v = signs·(z − intercept)/scale. Its probability is the evidence."""
-        factor = self.signs / self.scale
-        correlation = self.K * factor
-        correlation *= factor[:, None]
+        units = self.signs / self.scale
+        correlation = self.K * units
+        correlation *= units[:, None]
         np.fill_diagonal(correlation, 1)
-        unbounded = np.full(len(factor), np.inf)
-        return Box(correlation, -self.intercept * factor, unbounded, unbounded)
+        unbounded = np.full(len(units), np.inf)
+        return Box(correlation, -self.intercept * units, unbounded, unbounded)
 
 
 class Posterior(Protocol):

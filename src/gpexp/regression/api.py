@@ -54,14 +54,20 @@ def bayes_errors(
         The variance of the noise in y. Leave it out if the kernel has a WhiteKernel.
     inputs : Normal, Uniform, law of scipy.stats, sampler, (m, D) array or data frame, optional
         The law of the test inputs: by default, N(0, I). A sampler is a function (n, dimension, rng) that
-        returns n independent points. Rows are all the points there are, equally likely.
+        returns n independent points. Rows are all the points there are, equally likely. A univariate law
+        holds for each input independently. A sampler is asked for some million numbers. A subclass of
+        `Normal` or `Uniform` that draws other points than its parent is refused; give a sampler.
     sizes : int or sequence of ints, optional
         The numbers of leading rows of X to report on. By default, all from 1 to n.
     true_kernel : what `kernel` takes, optional
-        Average over the functions of this kernel, while still predicting with `kernel`.
+        Average over the functions of this kernel, while still predicting with `kernel`. A WhiteKernel in it
+        stands for `true_noise_variance`.
     true_function : function f(X), or (m,) array or series, optional
         Or else the one true function. It gets an array with one point a row, and returns a value for each.
-        If `inputs` is a list of points, it may be the values on those rows, matched by any index.
+        If `inputs` is a list of points, it may be the values on those rows, matched by any index. Each
+        training point must then be such a row; if equal rows have different values, let X be the first rows.
+        A function is first searched for spikes, jumps and waves at about a million points, so a spike on less
+        than a millionth of the inputs can be missed.
     true_noise_variance : float, optional
         The variance of the noise that is really added to the function. By default, `noise_variance`. Give 0
         for measured values, which have their noise already.
@@ -80,6 +86,14 @@ def bayes_errors(
 
         Under a `true_` argument the errors are those of the wrong model, but the entropic ones stay the
         model's own.
+
+    Notes
+    -----
+    With σ² relative to the kernel's variance, errors of an RBF kernel, and any on a list of points, are good
+    to 1e-8 for σ² ≥ 0.01 and to 1e-4 down to σ² = 1e-8; past 1000 points in a box, to 6e-14·n/σ² at best.
+    Other generalization errors are good to 1e-5 on a line and to 0.5% above; to 2% under a sampler, or under
+    another truth above a line. A kernel in single precision limits errors to about 1e-6 of its variance. The
+    dimension may be up to 1000.
 
     Examples
     --------
@@ -237,7 +251,18 @@ def error_bounds(
 
         - `training_upper_bound`, `generalization_lower_bound` and `entropic_upper_bound`;
         - `discretization_error`: an estimate of the absolute numerical error of the first two;
-        - `generalization_upper_bound`, only if the training inputs are independent draws from `inputs`.
+        - `generalization_upper_bound`, only if the training inputs are independent draws from `inputs`, and
+          the kernel's variance is constant or `inputs` is a list of points.
+
+        The first three hold if the training inputs share a marginal, independent or not. A bound whose
+        conditions fail is left out, and the attribute `left_out` says why.
+
+    Notes
+    -----
+    `discretization_error` is about 1e-9 of the bound for an RBF kernel, and for any on up to 4096 points. For
+    a Matérn kernel it is 1% under N(m, s²I), and otherwise from 0.5% on a line to 15% in 10 dimensions. For
+    others it is a few per cent while fewer than about 100 eigenvalues exceed σ²/n; beyond that the spectrum
+    is extrapolated. There is a warning past 25%.
 
     Examples
     --------
@@ -296,7 +321,9 @@ def error_approximations(
         2002).
 
         Under a `true_` argument: `eigenvalue_approximation`, `pointwise_approximation` and their numerical
-        `approximation_discretization_error`. Both are too low at small noise.
+        `approximation_discretization_error`. Both are too low at small noise. They use at most 1024 nodes, so
+        for a longer table or in many dimensions they are too low as n nears that. They take n up to 1e15·σ².
+        The pointwise one is interpolated if more than 32 sizes are listed, and the other past 400.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from gpexp.input_names import Names
 from gpexp.regression.problem import RegressionProblem
 from gpexp.schema import LONG_NAMES, provenance
 
-_LONGEST_DESCRIPTION = 2000
+_LONGEST_DESCRIPTION = 2000  # characters: a law in many dimensions has a long repr
 
 
 def labelled(variables: Mapping[str, tuple[tuple[str, ...], ArrayLike]], **attributes: Any) -> xr.Dataset:

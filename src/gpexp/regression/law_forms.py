@@ -15,7 +15,7 @@ from gpexp.distributions import Empirical, Law, Normal, Sampling, Uniform
 from gpexp.input_names import PointSet
 from gpexp.regression.own_laws import Quantiles, Sampler, Smoothed
 
-_PROBED_SIZES = (1, 2, 17, 256, 2049)
+_PROBED_SIZES = (1, 2, 17, 256, 2049)  # since a subclass may treat small and large draws differently
 
 
 def as_law(name: str, value: Any) -> Law:
@@ -87,10 +87,10 @@ def _parent_law(name: str, law: Law) -> Law:
         "there are no others"
     )
     try:
-        plain = parent(**parent._arguments(law))
+        plain = parent._built(parent._arguments(law), law.names)
     except (AttributeError, NotImplementedError):
         raise refusal from None
-    plain.names, rng = law.names, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for dimension in [plain.dimension] if plain.dimension else (1, 2, 5):
         for n in _PROBED_SIZES:
             z = rng.standard_normal((n, dimension)) * rng.uniform(0.5, 3, (n, 1))

@@ -1,7 +1,7 @@
 """The nodes on which means over a weight are taken.
 
 A grid sees only one phase of anything whose period divides its step. So nodes are scattered at random within
-their cells, unless the kernel is known to fall steadily with distance. Sets of different sizes share nothing.
+their strata, unless the kernel is known to fall steadily with distance. Sets of two sizes share nothing.
 """
 
 from collections.abc import Callable
@@ -40,18 +40,18 @@ def even_points(dimension: int, count: int, rng: np.random.Generator | None = No
 
 
 def scattered_points(dimension: int, count: int, rng: np.random.Generator | None = None) -> Array:
-    """The same under nested scrambling: within every cell of every axis, a coin orders the two halves."""
-    rng, cells = rng or np.random.default_rng(count), np.arange(count)[:, None]
+    """The same under nested scrambling: within every stratum of every axis, a coin orders the two halves."""
+    rng, strata = rng or np.random.default_rng(count), np.arange(count)[:, None]
     if dimension > 1:
         places = np.zeros((1, dimension), np.int64)
         while len(places) < count:
             coins = rng.integers(2, size=places.shape)
             places = np.stack([2 * places + coins, 2 * places + 1 - coins], axis=1).reshape(-1, dimension)
         net = qmc.Sobol(dimension, scramble=False).random(count)
-        cells = np.take_along_axis(places, (count * net).astype(np.int64), axis=0)
-    offsets = rng.uniform(1e-9, 1 - 1e-9, cells.shape)
+        strata = np.take_along_axis(places, (count * net).astype(np.int64), axis=0)
+    offsets = rng.uniform(1e-9, 1 - 1e-9, strata.shape)
     offsets[1::2] = 1 - offsets[:-1:2]  # so on a line, a slope leaves no error
-    return (cells + offsets) / count
+    return (strata + offsets) / count
 
 
 def nodes_of(

@@ -14,8 +14,8 @@ from gpexp.checks import Array, Indices
 from gpexp.distributions import Empirical, Law
 from gpexp.input_names import Names, PointSet, names_along, positions
 
-_FIRST_BLOCK = 512
-_TRIED = 64
+_FIRST_BLOCK = 512  # points: enough for most designs in one call
+_TRIED = 64  # points, which show its shape and whether it uses its generator
 _MOST_SMOOTHED = 4096  # rows
 # Of the neighbours' spread, where they are few of the rows; it rises to 1 where they are all. So chosen, the
 # errors came nearest to those of the true law.

@@ -22,7 +22,7 @@ from gpexp.regression.shape import General, Shape
 from gpexp.regression.weights import Frame, Weight, standardise
 from gpexp.streams import design_stream
 
-MOST_DIMENSIONS = 1000
+MOST_DIMENSIONS = 1000  # inputs; the frame holds their number squared, and each is an axis of a spectrum
 LEAST_NOISE = 1e-10  # relative to the kernel's variance; below it, rounding in K swamps the errors
 ANY_NOISE = object()  # as the noise_variance of a question that does not depend on it
 

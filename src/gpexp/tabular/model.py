@@ -14,7 +14,7 @@ from gpexp.io.gaps import Gaps
 from gpexp.progress import steps
 from gpexp.tabular.preparation import Preparation
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 2048  # a step of the progress bar
 
 
 @dataclass(frozen=True)

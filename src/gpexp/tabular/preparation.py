@@ -29,7 +29,7 @@ class Preparation:
         return cls(encoding, np.array(fills, dtype=float), seen)
 
     def is_usable(self, values: Array) -> np.ndarray:
-        """For each cell, whether it is a number or a category that the training rows had."""
+        """For each entry, whether it is a number or a category that the training rows had."""
         pairs = zip(values.T, self.seen, strict=True)
         return np.column_stack([~np.isnan(v) if seen is None else np.isin(v, seen) for v, seen in pairs])
 

@@ -11,7 +11,7 @@ from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.shape import General
 from gpexp.regression.spectra.spectrum import spectrum
 
-_DOUBTFUL = 0.25
+_DOUBTFUL = 0.25  # a relative error, from which the user is warned
 
 
 def average_bounds(problem: RegressionProblem, sizes: Indices) -> dict[str, Array]:

@@ -25,7 +25,7 @@ from gpexp.regression.weights import Symmetric, Weight, standardise
 
 Basis = ProductBasis | Nystrom | Ritz
 
-_MOST_FUNCTIONS = 2**14
+_MOST_FUNCTIONS = 2**14  # fewer only loosen a bound
 _MOST_LOADS = 2**23  # functions × nodes
 _ROUNDING = 16 * EPSILON  # in Σₖ λₖ φₖ(x)²
 _MOST_CORNERS = 10  # dimensions

@@ -12,7 +12,7 @@ import numpy as np
 from gpexp.checks import Array, Indices
 from gpexp.numerics.jit import compiled, inlined
 
-_MOST_STATES = 12
+_MOST_STATES = 12  # the length of the tables below
 _FAR = 60.0  # a longer step forgets everything
 _OVER_FACTORIAL = np.array([1 / math.factorial(k) for k in range(_MOST_STATES)])
 _OVER = 1 / np.arange(1.0, 512)  # 1/(k + 1)

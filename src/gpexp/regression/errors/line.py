@@ -21,7 +21,7 @@ LONG_RULE = (
     / 2
 )  # for waves, which take fewer nodes at a high order
 _SHORT_PANELS = 4  # that stand for one of the long rule
-_MOST_HALVINGS = 24
+_MOST_HALVINGS = 24  # which leave panels 1e-7 as wide
 MOST_PANELS = 2**14  # to start with; and beyond four times the first ones
 _LEAST_TURNS = 3  # show a second peak
 

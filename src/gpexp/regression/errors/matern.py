@@ -25,15 +25,15 @@ from gpexp.regression.errors.posterior import Integral, NestedPosterior
 from gpexp.regression.weights import Gaussian
 
 _NODE_COUNTS = (2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96)  # the last is the yardstick
-_CURVES_PER_OCTAVE = (1, 2, 3, 4, 6, 8)
-_OCTAVES = 80
+_CURVES_PER_OCTAVE = (1, 2, 3, 4, 6, 8)  # tried in turn, until the rule is accurate enough
+_OCTAVES = 80  # of widths, which span 24 decades
 _LARGEST_ORDER = 30.0  # beyond it the gamma law is too narrow for these rules; likewise the dimension
-_LARGEST_DIMENSION = 200
+_LARGEST_DIMENSION = 200  # above it, sampling takes over
 # exp(−d²/2w) is the square of its value at 2w. Each squaring doubles the rounding error, so the chain
 # restarts after this many octaves; the floor keeps its last member clear of subnormal numbers.
 _OCTAVES_PER_EXP = 5
-_FLOOR = -38.0
-_ROUNDING_GROWTH = 2 ** (_OCTAVES_PER_EXP - 2)
+_FLOOR = -38.0  # an exponent whose power is below rounding
+_ROUNDING_GROWTH = 2 ** (_OCTAVES_PER_EXP - 2)  # by the squarings between two exponentials
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class _Contour:
     rate: Array  # v/2w at each node; u/2w is its mirror image
     weight: Array
 
-    def factor(self, squared_norms: Array) -> Array:
+    def root(self, squared_norms: Array) -> Array:
         """The curve's matrix is this times its mirror image, transposed."""
         return floored_exp(-squared_norms[:, None] * self.rate) * np.sqrt(self.weight)
 
     def between(self, left: Array, right: Array) -> Array:
         """The curve's part of Q between pairs of points on one ray."""
-        product = self.factor(left**2) * self.factor(right**2)[:, ::-1]
+        product = self.root(left**2) * self.root(right**2)[:, ::-1]
         return product.sum(axis=1) * np.exp(-((left - right) ** 2) / (2 * self.w))
 
 
@@ -168,18 +168,18 @@ class _Assembler:
         self.terms = []
         for chain in rule.chains:
             for octave, curve in enumerate(chain):
-                factor = curve.factor(squared_norms)
-                self.terms.append((octave, curve.w, factor, factor.T[::-1].copy()))
+                root = curve.root(squared_norms)
+                self.terms.append((octave, curve.w, root, root.T[::-1].copy()))
 
     def __call__(self, rows: slice) -> Array:
         half_distance = -0.5 * cdist(self.X[rows], self.X[: rows.stop], "sqeuclidean")
         total, term, gaussian = np.zeros((3, *half_distance.shape))
-        for octave, w, factor, mirrored in self.terms:
+        for octave, w, root, mirrored in self.terms:
             if octave % _OCTAVES_PER_EXP:
                 gaussian *= gaussian
             else:
                 floored_exp(np.multiply(half_distance, 1 / w, out=gaussian), _FLOOR)
-            np.matmul(factor[rows], mirrored[:, : rows.stop], out=term)
+            np.matmul(root[rows], mirrored[:, : rows.stop], out=term)
             term *= gaussian
             total += term
         return total

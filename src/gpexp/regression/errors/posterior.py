@@ -17,7 +17,7 @@ from gpexp.kernels.validity import ROUNDING, require_covariances
 from gpexp.regression.shape import Shape, correlations, precision_of, relative_variances
 
 BLOCK = 64  # rows at a time: a block stays in cache, and little of the upper triangle is computed
-_AMPLE_NOISE = 0.01
+_AMPLE_NOISE = 0.01  # from which variances stay large enough for the faster sum
 _IN_CACHE = 2**15  # doubles
 _SINGLE_FLOOR = 1e-15  # products of smaller numbers would be subnormal in single precision, and slow
 

@@ -13,10 +13,10 @@ from gpexp.regression.nodes import REACH, nodes_of, oscillates
 from gpexp.regression.shape import relative_variances
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
 
-_NODES_AT_ONCE = 512
+_NODES_AT_ONCE = 512  # enough for BLAS to run at full speed
 
 _FEW_POINTS = 256  # up to here a node costs too little to be worth saving
-_FEW_PANELS = 16
+_FEW_PANELS = 16  # whose nodes are fewer than a large design's points
 
 
 def summed_variance(posterior: NestedPosterior, nodes: Nodes) -> Array:

@@ -12,9 +12,9 @@ from gpexp.regression.errors.posterior import Integral, NestedPosterior, remaini
 from gpexp.regression.spectra.product_basis import growing_bases
 from gpexp.regression.weights import Cuboid, Gaussian
 
-_BATCH = 128
-_MOST_EIGENFUNCTIONS = 2**18
-_MOST_TABULATED = 10**8
+_BATCH = 128  # eigenfunctions between two tests of the remainder
+_MOST_EIGENFUNCTIONS = 2**18  # which bounds the time; the error then says what is left
+_MOST_TABULATED = 10**8  # doubles on a line, where all functions are held at once
 
 
 def by_normal_overlap(posterior: NestedPosterior, weight: Gaussian, tolerance: float) -> Integral:
@@ -56,7 +56,7 @@ def by_uniform_overlap(posterior: NestedPosterior, weight: Cuboid, tolerance: fl
 
 
 def by_eigenfunctions(posterior: NestedPosterior, weight: Gaussian | Cuboid, tolerance: float) -> Integral:
-    """Q = Σ λₖ² φₖφₖᵀ, applied factor by factor so that the condition number is not squared.
+    """Q = Σ λₖ² φₖφₖᵀ, applied through its root so that the condition number is not squared.
 
     The terms left out sum to at most the next eigenvalue times the degrees of freedom that the
     terms taken do not account for. That bound ends the sum.

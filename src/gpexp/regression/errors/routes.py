@@ -20,7 +20,7 @@ from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian
 
 MOST_HYPERCUBES = 300  # sizes of one curve
 _ALWAYS_KERNEL_SPACE, _MOST_SECOND_TRIES = 1000, 10_000  # points
-_ON_A_LINE, _SAMPLED = 1e-5, 5e-3  # relative accuracies
+ON_A_LINE, _SAMPLED = 1e-5, 5e-3  # relative accuracies
 
 Route = Callable[[NestedPosterior, Any, float], Integral]
 
@@ -129,13 +129,12 @@ def design_errors(
             AccuracyWarning,
             stacklevel=3,
         )
-    scale, surprise = problem.kernel.variance, best.step_variance / problem.noise
+    scale = problem.kernel.variance
     errors = {
         "training_error": scale * best.training_error,
         "generalization_error": scale * best.generalization_error,
         "entropic_error": best.entropic_error,
-        "entropic_loss": 0.5 * np.log1p(surprise),
-        "entropic_loss_approximation": 0.5 * surprise,
+        **entropic_losses(best.step_variance, problem.noise),
         "integration_error": scale * best.integration_error,
     }
     if marks is not None and isinstance(problem.inputs, Empirical):
@@ -143,6 +142,12 @@ def design_errors(
         total = scale * (count * best.generalization_error - best.marked_error)
         errors["held_out_error"] = held_out_mean(total, count - np.cumsum(marks)[sizes - 1])
     return errors
+
+
+def entropic_losses(step_variance: Array, noise: float) -> dict[str, Array]:
+    """Eq. 9."""
+    surprise = step_variance / noise
+    return {"entropic_loss": 0.5 * np.log1p(surprise), "entropic_loss_approximation": 0.5 * surprise}
 
 
 def nested_sizes(problem: RegressionProblem, sizes: Indices) -> list[Indices]:
@@ -191,7 +196,7 @@ def _plan(problem: RegressionProblem) -> tuple[float, list[Route]]:
     if isinstance(problem.shape, RBF):
         first: Route = rbf.by_normal_overlap if isinstance(weight, Gaussian) else rbf.by_uniform_overlap
         return closed_form, [first, rbf.by_eigenfunctions if has_product_basis(RBF(), weight) else sampling]
-    tolerance = _ON_A_LINE if problem.dimension == 1 else _SAMPLED
+    tolerance = ON_A_LINE if problem.dimension == 1 else _SAMPLED
     if isinstance(problem.shape, Matern) and isinstance(weight, Gaussian) and weight.is_round:
         return tolerance, [matern.by_scale_mixture, sampling]
     if isinstance(problem.shape, Matern):

@@ -18,7 +18,7 @@ from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weig
 
 MOST_ORDER = 6  # the noise of a short step is a Hilbert matrix of this size
 MOST_SIZES = 1000  # each is a pass of its own
-_AT_ONCE = 2**16
+_AT_ONCE = 2**16  # panels, so that memory does not grow with n
 _FIRST_DRAWS = 2**12  # of each sequence
 
 

@@ -14,14 +14,14 @@ from gpexp.regression.errors.posterior import Curve, InverseCholesky, row_norms
 from gpexp.regression.spectra.product_basis import ProductBasis, growing_bases
 from gpexp.regression.weights import Weight
 
-MOST_FUNCTIONS = 6000
-_ROWS_AT_ONCE = 4096
+MOST_FUNCTIONS = 6000  # whose square matrix takes 0.3 GB
+_ROWS_AT_ONCE = 4096  # so that memory does not grow with n
 _RUN = 512  # sizes this close are reached from one factorisation
 
 
 def bases(weight: Weight, n: int, noise: float, tolerance: float) -> Iterator[ProductBasis]:
     """Those large enough for n points that follow the weight; points further out need the later ones."""
-    for basis in growing_bases(weight, MOST_FUNCTIONS, factor=1.2):
+    for basis in growing_bases(weight, MOST_FUNCTIONS, growth=1.2):
         if basis.leftover * n <= 0.01 * tolerance * noise or basis.is_whole:
             yield basis
 

@@ -20,24 +20,17 @@ from gpexp.regression.planning.simulation import operations, sampled_errors
 from gpexp.regression.problem import LEAST_NOISE, RegressionProblem
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 
-MOST_POINTS = 10**9
+_PRECISION = 0.012  # the relative standard error of the mean at which the simulation stops
+_BUDGET, _LARGEST_DRAW = 1.5e12, 1.2e12  # in operations, never seconds, so that a seed fixes the answer
+MOST_POINTS = 10**9  # a target that needs more is reported as out of reach
 _LEAST_TARGET = 1e-12  # relative to the kernel's variance
-_LEAST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 4, 32, 8192
+_LEAST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 4, 32, 8192  # for any spread, for a skewed one, and in all
 _WINDOW = np.geomspace(1 / 1.3, 1.3, 5)
-_ANCHOR_COST = 1e10
+_ANCHOR_COST = 1e10  # operations for a draw at the size from which an answer is extrapolated
 
 
 class OutOfReachError(ValueError):
     """No training set of a size that can be considered reaches the target."""
-
-
-class SimulationEffort(NamedTuple):
-    precision: float  # the relative standard error of the mean at which the simulation stops
-    budget: float  # in operations, never seconds, so that a seed fixes the answer
-    largest_draw: float
-
-
-THOROUGH, QUICK = SimulationEffort(0.012, 1.5e12, 1.2e12), SimulationEffort(0.025, 1.5e11, 2e10)
 
 
 class Crossing(NamedTuple):
@@ -81,9 +74,7 @@ def approximate_size(levels: Spectrum, noise: float, target: float) -> float:
     return math.sqrt(np.prod(continuous_sizes(levels, noise, np.array([t]))))
 
 
-def find(
-    problem: RegressionProblem, levels: Spectrum, target: float, effort: SimulationEffort, seed: int
-) -> Crossing:
+def find(problem: RegressionProblem, levels: Spectrum, target: float, seed: int) -> Crossing:
     """Simulates a window of sizes, and moves it until the mean error crosses the target inside it."""
     _check_coverage(problem, target)
     guess = approximate_size(levels, problem.noise, target)
@@ -91,19 +82,19 @@ def find(
     gaps, turns, was_rising = RareGaps.of(problem), -1, None
     for _ in range(40):
         sizes = _window(centre, spread)
-        if not _is_affordable(problem, sizes, effort.largest_draw):
-            return _extrapolate(problem, levels, target, effort, seed)
+        if not _is_affordable(problem, sizes, _LARGEST_DRAW):
+            return _extrapolate(problem, levels, target, seed)
         # Windows that keep sending the search to each other have too few draws to show the rare designs.
         least_draws = _LEAST_DRAWS * 4 ** max(turns - 1, 0)
-        found, settled = _simulate(problem, gaps, sizes, target, effort, seed, least_draws)
+        found, settled = _simulate(problem, gaps, sizes, target, seed, least_draws)
         if settled:
             return found
         if (
             problem.is_shifted
             and sizes[0] > 500
-            and not _is_affordable(problem, _window(found.low / 10), effort.largest_draw)
+            and not _is_affordable(problem, _window(found.low / 10), _LARGEST_DRAW)
         ):
-            return _extrapolate(problem, levels, target, effort, seed)
+            return _extrapolate(problem, levels, target, seed)
         turns, was_rising = (
             turns + (bool(found.estimate > centre) != was_rising),
             bool(found.estimate > centre),
@@ -130,12 +121,11 @@ def _simulate(
     gaps: RareGaps | None,
     sizes: Indices,
     target: float,
-    effort: SimulationEffort,
     seed: int,
     least_draws: int,
 ) -> tuple[Crossing, bool]:
     """The crossing, and whether it lies within these sizes."""
-    most = int(np.clip(effort.budget / operations(problem, sizes), _LEAST_DRAWS, _MOST_DRAWS))
+    most = int(np.clip(_BUDGET / operations(problem, sizes), _LEAST_DRAWS, _MOST_DRAWS))
     rows: list[Array] = []
     wanted = min(least_draws, most)
     while True:
@@ -145,16 +135,14 @@ def _simulate(
         mean = np.maximum(np.mean(rows, axis=0), _LEAST_TARGET / 10)
         spread = np.std(rows, axis=0, ddof=1) / math.sqrt(len(rows)) / mean
         margin = np.exp(stdtrit(len(rows) - 1, 0.975) * spread)
-        estimate, low, high = (
-            _first_below(sizes, mean * factor, target) for factor in (1, 1 / margin, margin)
-        )
+        estimate, low, high = (_first_below(sizes, mean * ratio, target) for ratio in (1, 1 / margin, margin))
         error = float(np.interp(estimate, sizes, spread))
         # Rare designs with large gaps carry much of the mean, and a few draws understate its error.
         enough = min(most, _FIRST_DRAWS if error * math.sqrt(len(rows)) > 0.05 else 2 * _LEAST_DRAWS)
-        is_precise = error <= effort.precision and len(rows) >= enough
+        is_precise = error <= _PRECISION and len(rows) >= enough
         is_elsewhere = low > sizes[-1] or high < sizes[0] > 1
         if is_precise or is_elsewhere or len(rows) >= most:
-            doubt = f"the simulated error is uncertain by {2 * error:.0%}" * (error > 2 * effort.precision)
+            doubt = f"the simulated error is uncertain by {2 * error:.0%}" * (error > 2 * _PRECISION)
             found = Crossing(estimate, min(low, estimate), max(high, estimate), "simulated", doubt)
             return found, (sizes[0] <= estimate or sizes[0] == 1) and estimate <= sizes[-1]
         wanted = min(math.ceil(len(rows) * 1.5), most)
@@ -170,15 +158,13 @@ def _first_below(sizes: Indices, errors: Array, target: float) -> float:
     return math.exp(np.interp(0, y[[after, after - 1]], x[[after, after - 1]]))
 
 
-def _extrapolate(
-    problem: RegressionProblem, levels: Spectrum, target: float, effort: SimulationEffort, seed: int
-) -> Crossing:
+def _extrapolate(problem: RegressionProblem, levels: Spectrum, target: float, seed: int) -> Crossing:
     """The approximations, scaled by how far off they are at a size that can be simulated.
 
-    The interval lets that factor vanish or double, and spans both approximations.
+    The interval lets that ratio vanish or double, and spans both approximations.
     """
     n = 64
-    while _is_affordable(problem, np.array([2 * n]), min(_ANCHOR_COST, effort.largest_draw) / 2):
+    while _is_affordable(problem, np.array([2 * n]), _ANCHOR_COST / 2):
         n *= 2
     draws = steps(f"trying n = {n:,}", range(8))
     reached = sum(sampled_errors(problem, np.array([n]), seed=seed, draw=draw).item() for draw in draws) / 8
@@ -187,17 +173,17 @@ def _extrapolate(
             f"{n:,} points leave an error of {reached * problem.kernel.variance:.3g}, and the size needed is "
             "too large to simulate; the training inputs may not cover the test inputs"
         )
-    factor = n / approximate_size(levels, problem.noise, reached) if reached < 0.9 else 1.0
+    ratio = n / approximate_size(levels, problem.noise, reached) if reached < 0.9 else 1.0
     t = np.array([min(levels.precision_for(target), 1e30)])
     doubt = min(levels.uncertainty(t)[0] / target, 0.9)
     ends = np.minimum([levels.precision_for(target * scale) for scale in (1 + doubt, 1 - doubt)], 1e30)
     lower, upper = continuous_sizes(levels, problem.noise, ends)
-    estimate = factor * approximate_size(levels, problem.noise, target)
+    estimate = ratio * approximate_size(levels, problem.noise, target)
     if estimate > MOST_POINTS:
         raise OutOfReachError(f"it would take more than {MOST_POINTS:.0e} points")
     message = f"too large to simulate; extrapolated from n = {n:,}"
     return Crossing(
-        estimate, lower[0] * min(factor**2, 1), upper[1] * max(factor**2, 1), "extrapolated", message
+        estimate, lower[0] * min(ratio**2, 1), upper[1] * max(ratio**2, 1), "extrapolated", message
     )
 
 

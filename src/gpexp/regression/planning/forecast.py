@@ -25,10 +25,10 @@ from gpexp.regression.spectra.spectrum import rough_spectrum
 from gpexp.streams import pilot_stream
 
 HORIZON = 1000  # a pilot is not asked about more than this many times its own rows
-MOST_SIMULATED = 1024
+MOST_SIMULATED = 1024  # points; each draw costs their number cubed
 _RUNGS = {(1, 2, 4, 8, 16, 32): 64, (64, 128): 16, (256, 512): 3, (MOST_SIMULATED,): 1}  # sizes: draws
-_DRAWS, _VARIANTS = 64, 16
-_MOST_ROUGH_POINTS = 2048
+_DRAWS, _VARIANTS = 64, 16  # of the parameters, and of the simulation's error for each
+_MOST_ROUGH_POINTS = 2048  # of a list of inputs, since each draw needs a spectrum on them
 _LEAST_ERROR = 1e-12  # relative to the kernel's variance; less is lost in rounding
 # Standard deviations of logarithms, chosen on the tuning sets of benchmarks/pilots.py.
 _LEVEL_SPREAD, _PACE_SPREAD = 0.1, 0.8

@@ -53,7 +53,8 @@ def learning_curve_from_pilot(
         The numbers of training rows, counting the pilot's: up to 1000 times m.
     inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
         The law of the test inputs. Rows, such as those of X, are taken as a sample of it, and the error is
-        that at new points like them. By default, the normal law with the mean and covariance of X.
+        that at new points like them. By default, the normal law with the mean and covariance of X. Only
+        beside other `training_inputs` does a list mean those very points.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     noise_variance : float, optional
@@ -135,7 +136,8 @@ def sample_size_from_pilot(
         for the error on held-out rows, as cross-validation measures it, which never falls below the noise.
     inputs : Normal, Uniform, law of scipy.stats, sampler, (k, D) array or data frame, optional
         The law of the test inputs. Rows, such as those of X, are taken as a sample of it, and the error is
-        that at new points like them. By default, the normal law with the mean and covariance of X.
+        that at new points like them. By default, the normal law with the mean and covariance of X. Only
+        beside other `training_inputs` does a list mean those very points.
     training_inputs : what `inputs` takes, Autoregressive or LatinHypercube, optional
         Where training sets come from. By default they are independent draws from `inputs`.
     noise_variance : float, optional

@@ -26,9 +26,9 @@ from gpexp.regression.shape import correlations, relative_variances
 from gpexp.regression.weights import Cloud, Nodes
 from gpexp.streams import design_stream, node_stream
 
-_MOST_TEST_ROWS, _LAW_NODES = 8192, 4096
+_MOST_TEST_ROWS, _LAW_NODES = 8192, 4096  # each holds a double for every candidate
 _MOST_PAIRS = 2**24  # of a node and a candidate, up to which the nodes may be multiplied
-_TRIED_CANDIDATES, _AGREEMENT = 32, 0.02
+_TRIED_CANDIDATES, _AGREEMENT = 32, 0.02  # on so many, two sets of nodes must agree so closely
 _TIE = 1e-6  # gains that differ by less may be ranked either way
 
 
@@ -47,7 +47,8 @@ def next_points(
 ) -> xr.Dataset:
     """Choose where to measure next, so that each point lowers the generalization error the most.
 
-    The choice needs no responses, and its first points do not depend on how many are asked for.
+    The choice needs no responses, and its first points do not depend on how many are asked for. It needs 8
+    bytes for each pair of a candidate and a test input.
 
     Parameters
     ----------
@@ -90,8 +91,8 @@ def next_points(
     --------
     >>> import numpy as np
     >>> import gpexp
-    >>> sites = np.linspace(0, 1, 11)
-    >>> plan = gpexp.next_points(gpexp.RBF(0.2), 2, sites, noise_variance=0.01, measured=[0.1])
+    >>> locations = np.linspace(0, 1, 11)
+    >>> plan = gpexp.next_points(gpexp.RBF(0.2), 2, locations, noise_variance=0.01, measured=[0.1])
     >>> plan.location.values.ravel().round(1)
     array([0.7, 0.4])
     >>> bool((plan.generalization_error < plan.random_design_error).all())

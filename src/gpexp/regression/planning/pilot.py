@@ -17,9 +17,9 @@ from gpexp.checks import Array
 from gpexp.kernels.standard import Stationary
 from gpexp.regression.problem import LEAST_NOISE
 
-_PARTICLES = 256
-_MOVES = 4
-_MOST_ROWS_FROM_PRIOR = 120
+_PARTICLES = 256  # which leave six beyond each end of a 95% interval
+_MOVES = 4  # of each particle in a round, and more with many inputs
+_MOST_ROWS_FROM_PRIOR = 120  # with more, tempering all the way from the prior is too dear
 _JITTER = 10 * LEAST_NOISE  # relative to the kernel's variance; it is added to any noise
 # Chosen on the tuning sets of benchmarks/pilots.py.
 _REACH, _SHARED_SPREAD, _OWN_SPREAD, _VARIANCE_SPREAD, _NOISE_SHAPE = 2.0, 1.0, 0.6, 1.5, 0.5
@@ -79,7 +79,7 @@ def fit(
 
 
 class _Prior:
-    """The lengthscales share a factor, and the noise has a gamma law, so it is seldom tiny.
+    """The lengthscales share a multiplier, and the noise has a gamma law, so it is seldom tiny.
 
     With free lengthscales, and a noise as likely to be 0.1% as 50%, a pilot's noise is taken for signal.
     """
@@ -160,7 +160,7 @@ class _Likelihood:
         return -0.5 * (log_determinants + np.sum(residuals**2, axis=1) / variances)
 
     def _roots(self, logs: Array) -> Array:
-        """Cholesky factors L, with two more rows that come out as L⁻¹1 and L⁻¹y."""
+        """Cholesky roots L, with two more rows that come out as L⁻¹1 and L⁻¹y."""
         (lengthscales, _, noises), n = self.parameters(logs), len(self.y)
         flat = np.zeros((len(logs), (n + 2) ** 2))
         flat[:, self.places] = self.shape._correlation(lengthscales**-2 @ self.gaps)

@@ -21,7 +21,7 @@ from gpexp.regression.planning.pilot import ParameterDraws
 from gpexp.regression.problem import RegressionProblem
 from gpexp.streams import pilot_stream
 
-LEAST_PILOT_ROWS, MOST_PILOT_ROWS, MOST_PILOT_COLUMNS = 5, 1000, 20
+LEAST_PILOT_ROWS, MOST_PILOT_ROWS, MOST_PILOT_COLUMNS = 5, 1000, 20  # to fit at all, and soon
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from gpexp.regression.nodes import nodes_of
 from gpexp.regression.planning.simulation import judging_nodes
 from gpexp.regression.problem import RegressionProblem
 
-_MOST_PLACES = 256
+_MOST_PLACES = 256  # with more, a sample of them stands for all
 _MOST_OWN_PLACES, _NEIGHBOURS = 4096, 8  # where the places are the test points too, narrow gaps will do
 _NEGLIGIBLE = 0.01  # as a share of the target
 

@@ -16,7 +16,7 @@ from gpexp.regression.planning.simulation import held_out_size, mismatched_error
 from gpexp.regression.problem import RegressionProblem
 from gpexp.regression.spectra.spectrum import spectrum
 
-MOST_MISMATCHED = 2000
+MOST_MISMATCHED = 2000  # points at which other truths are tried, each at a cubic cost
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def sample_size(
         at_least = crossing.least_size(problem, target)
         with showing(progress):
             levels = spectrum(problem.shape, problem.weight)
-            found = crossing.find(problem, levels, target, crossing.THOROUGH, seed)
+            found = crossing.find(problem, levels, target, seed)
     except OutOfReachError as reason:
         raise ValueError(f"target_error {target_error:g} is out of reach: {reason}") from None
     estimate, low, high = (max(math.ceil(size), at_least) for size in found[:3])

@@ -19,7 +19,7 @@ from gpexp.regression.shape import correlations
 from gpexp.regression.weights import Nodes
 from gpexp.streams import design_stream, node_stream
 
-_NODES = 512
+_NODES = 512  # fresh for each draw, so that their error averages out
 _MOST_DISTINCT = 4096  # training rows
 _HELD_SHARE = 10  # at least one row in so many is held out
 

@@ -17,10 +17,10 @@ from gpexp.regression.spectra.ritz import ritz
 from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 from gpexp.regression.weights import Gaussian, Symmetric, Weight
 
-_EXACT_PRODUCTS = 4096
+_EXACT_PRODUCTS = 4096  # listed one by one, more than anyone reads
 _GRID_REACH = 0.5  # relative: how far from a product the grid that holds it may put its share
 _CHANCE = 0.1  # relative: three standard errors of an eigenvalue, on nodes that are as good as random
-_NEGLIGIBLE_TRACE = 1e-13
+_NEGLIGIBLE_TRACE = 1e-13  # about rounding
 
 
 class Listing(NamedTuple):

@@ -20,7 +20,7 @@ from scipy.special import betaln, expit, gammaln, ive, roots_legendre
 from gpexp.checks import Array
 
 _BAND = 9.0  # exp(−Δ²/2) is below rounding beyond
-_WHOLE_DEGREES = 24
+_WHOLE_DEGREES = 24  # taken one by one; above them the spectrum changes smoothly with the degree
 _LARGE_ORDER = 100  # from here on, the expansion is good to 3e-6
 BIN = 0.01  # eigenvalues this close in logarithm are merged
 MERGING_ERROR = BIN**2 / 10  # by which that can move a bound, relative to its size
@@ -54,7 +54,7 @@ class _FrequencyLaw:
         return np.log(2 / omega) + shape - betaln(half, self.nu)
 
     def grid(self, cutoff: float, spacing: float) -> tuple[Array, Array, float]:
-        """Nodes, their log masses and the last cell's edge: even at high frequency, geometric towards 0."""
+        """Nodes, their log masses and the last panel's edge: even at high frequency, geometric towards 0."""
         knee = 1.5 * math.sqrt(self.dimension)
         lowest = min(math.sqrt(self.squared.ppf(1e-13)), 1.0)
         top = cutoff + knee * math.log(-math.expm1(-cutoff / knee))

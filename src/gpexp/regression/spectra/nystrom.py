@@ -15,10 +15,10 @@ from gpexp.regression.nodes import even_points, falls_steadily, nodes_of, scatte
 from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.weights import Cloud, Cuboid, Gaussian, Nodes, Symmetric, Weight
 
-_MOST_MIRRORS = 5
-_NODES_PER_MODE = 12
-_ABOVE_ALIASING = 30
-_ROUNDING = 1e-13
+_MOST_MIRRORS = 5  # each doubles the number of blocks
+_NODES_PER_MODE = 12  # for an eigenvalue to count as resolved
+_ABOVE_ALIASING = 30  # times the median eigenvalue, which is what the nodes alias
+_ROUNDING = 1e-13  # of the trace: smaller eigenvalues are noise
 
 
 class Nystrom:

@@ -13,7 +13,7 @@ from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 
 WIDEST_INTERVAL = 300.0  # half of it, in lengthscales
-_RESCALE_EVERY = 16
+_RESCALE_EVERY = 16  # orders, within which the recurrence cannot overflow
 
 
 class NormalAxis:
@@ -33,7 +33,7 @@ class NormalAxis:
     def functions(self, x: Array, count: int) -> Array:
         """√λₖ φₖ(x) in row k, by the normalised Hermite recurrence.
 
-        The Gaussian factor is carried as a logarithm: far out it underflows while high orders are of size 1.
+        The Gaussian envelope is kept as a logarithm: far out it underflows while high orders are of size 1.
         """
         x, stretch = np.clip(x, -1e8, 1e8), (1 + self.b) * self.a
         log_scale, slope = 0.25 * math.log(stretch) - self.a / 2 * x**2, math.sqrt(stretch) * x
@@ -144,12 +144,12 @@ class ProductBasis:
         return result
 
 
-# A draw in weight space walks through 34 sizes, and the bounds through a few more. With less room than that,
+# A draw in weight space walks through 34 sizes, and the bounds through 5 more. With less room than that,
 # each would be evicted just before it is needed again.
-product_basis = lru_cache(maxsize=64)(ProductBasis)
+product_basis = lru_cache(maxsize=40)(ProductBasis)
 
 
-def growing_bases(weight: Weight, most: int, factor: float = 4, least: int = 16) -> Iterator[ProductBasis]:
+def growing_bases(weight: Weight, most: int, growth: float = 4, least: int = 16) -> Iterator[ProductBasis]:
     """Ever larger ones, up to `most` functions."""
     assert isinstance(weight, Symmetric)
     count, most = least, min(most, 2 * 10**7 // len(weight.widths))
@@ -157,4 +157,4 @@ def growing_bases(weight: Weight, most: int, factor: float = 4, least: int = 16)
         yield (basis := product_basis(weight, min(count, most)))
         if count >= most or basis.is_whole:
             return
-        count = math.ceil(count * factor)
+        count = math.ceil(count * growth)

@@ -10,8 +10,8 @@ from gpexp.regression.spectra.product_basis import NormalAxis, uniform_axis
 
 Levels = tuple[Array, Array]  # eigenvalues, and their shares of the trace
 
-_MOST_LEVELS = 10**7
-_LONG_INTERVAL = 40.0
+_MOST_LEVELS = 10**7  # 80 MB for each array of them
+_LONG_INTERVAL = 40.0  # half of it, in lengthscales; a longer one's spectrum is scaled from that
 _STENCIL = np.arange(-3, 5)
 _ABOVE, _DEPTH = 6.0, 110.0  # how far the grid reaches on each side of the largest eigenvalue, in logarithm
 
@@ -57,11 +57,11 @@ def multiply(axes: list[Levels], step: float) -> Levels:
     for eigenvalues, shares in axes:
         places = np.log(eigenvalues.max() / np.maximum(eigenvalues, 1e-300)) / step
         near = places < _DEPTH / step
-        cells, fractions = np.divmod(places[near], 1)
+        bins, fractions = np.divmod(places[near], 1)
         own = np.zeros(size + len(_STENCIL))
         for offset in _STENCIL:
             basis = math.prod((fractions - other) / (offset - other) for other in _STENCIL if other != offset)
-            own += np.bincount(cells.astype(int) + offset - _STENCIL[0], shares[near] * basis, len(own))
+            own += np.bincount(bins.astype(int) + offset - _STENCIL[0], shares[near] * basis, len(own))
         combined = np.convolve(total, own)[-_STENCIL[0] :]
         beyond += total.sum() * shares[~near].sum() + combined[size:].sum()
         total, log_largest = combined[:size], log_largest + math.log(eigenvalues.max())

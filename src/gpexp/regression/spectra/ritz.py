@@ -16,39 +16,39 @@ from gpexp.regression.nodes import falls_steadily, nodes_of, oscillates, streams
 from gpexp.regression.shape import Shape, correlations, relative_variances
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes, Weight
 
-MOST_EXACT_POINTS = 4096
+MOST_EXACT_POINTS = 4096  # whose whole eigenproblem takes some seconds
 _CHEAP_RANK, _MOST_RANK = 400, 1024  # the second, where Nyström's nodes would be no better than chance
 _LEAST_PIVOT = 1e-15  # as a share of the trace
 _LEAST_LEFT, _MOST_LEFT = 1e-4, 0.02  # likewise: what a whole span may leave, and one that was cut short
-_SEQUENCES = 5
+_SEQUENCES = 5  # so that one can be dropped, and the rest still show an error
 _FIRST_NODES, _MOST_VALUES = 2048, 2**21  # of each sequence: nodes, and nodes × landmarks
-_SETTLED = 1e-3
-_AT_ONCE = 2048
+_SETTLED = 1e-3  # the relative gap between them at which nodes stop doubling
+_AT_ONCE = 2048  # nodes, whose functions then take at most 16 MB
 
 
 class Span:
     """Functions that are orthonormal in the kernel's own space, from its values at some landmarks."""
 
-    def __init__(self, shape: Shape, landmarks: Array, factor: Array) -> None:
+    def __init__(self, shape: Shape, landmarks: Array, root: Array) -> None:
         self.shape, self.count = shape, len(landmarks)
-        self._landmarks, self._factor = landmarks, np.asfortranarray(factor)
+        self._landmarks, self._root = landmarks, np.asfortranarray(root)
 
     @classmethod
     def of(cls, shape: Shape, weight: Weight, most: int) -> "Span":
         """By a pivoted Cholesky factorisation on nodes of the weight."""
         points, masses = nodes_of(weight, 1024 if weight.dimension == 1 or most <= _CHEAP_RANK else 2048)
-        roots = np.sqrt(masses)
-        matrix = correlations(shape, points, points) * roots * roots[:, None]
-        factor, order, rank, _ = lapack.dpstrf(matrix.T, lower=True, tol=_LEAST_PIVOT, overwrite_a=True)
+        scales = np.sqrt(masses)
+        matrix = correlations(shape, points, points) * scales * scales[:, None]
+        root, order, rank, _ = lapack.dpstrf(matrix.T, lower=True, tol=_LEAST_PIVOT, overwrite_a=True)
         chosen = order[: min(rank, most)] - 1
-        return cls(shape, points[chosen], factor[: len(chosen), : len(chosen)] / roots[chosen, None])
+        return cls(shape, points[chosen], root[: len(chosen), : len(chosen)] / scales[chosen, None])
 
     def first(self, count: int) -> "Span":
-        return Span(self.shape, self._landmarks[:count], self._factor[:count, :count])
+        return Span(self.shape, self._landmarks[:count], self._root[:count, :count])
 
     def functions(self, X: Array) -> Array:
         values = correlations(self.shape, X, self._landmarks)
-        return blas.dtrsm(1.0, self._factor, values.T, lower=True, overwrite_b=True)
+        return blas.dtrsm(1.0, self._root, values.T, lower=True, overwrite_b=True)
 
     def left(self, nodes: Nodes) -> Array:
         """Mass × the variance at each node (columns) that the first 1, 2, … functions do not hold."""

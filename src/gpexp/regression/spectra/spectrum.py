@@ -17,7 +17,7 @@ from gpexp.regression.spectra.nystrom import Nystrom, block_size
 from gpexp.regression.spectra.ritz import Ritz, ritz
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Weight
 
-_MOST_LISTED_LEVELS = 20_000
+_MOST_LISTED_LEVELS = 20_000  # beyond them a grid of levels is quicker to sum over
 _LEAST_FOR_DENSITY = 1e-9  # of the trace; less is lost in what leaks from the rest
 _GIVING_WAY = 20  # times the trace that Ritz values lack
 

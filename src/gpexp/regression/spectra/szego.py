@@ -12,8 +12,8 @@ from gpexp.regression.shape import Shape, correlations
 from gpexp.regression.spectra.tails import LOG_STEP, density_of
 from gpexp.regression.weights import Cuboid, Gaussian, Symmetric, Weight
 
-_LEAST_LAGS, _MOST_LAGS = 2**15, 2**21
-_LAGS_A_FEATURE = 16
+_LEAST_LAGS, _MOST_LAGS = 2**15, 2**21  # one transform of these takes from a millisecond to 0.1 s
+_LAGS_A_FEATURE = 16  # so that little of the density is aliased
 EDGE_ERROR = 0.01  # relative: the theorem ignores the ends of the weight
 
 

@@ -14,9 +14,9 @@ from gpexp.checks import Array
 from gpexp.regression.weights import Cuboid, Drawn, Gaussian
 
 LOG_STEP = 0.05  # between the logarithms of the levels
-_LEAST = -80.0
-_ENDLESS = 10**15
-_NEIGHBOURS = 32
+_LEAST = -80.0  # the log of an eigenvalue that no size can learn
+_ENDLESS = 10**15  # modes, standing for infinitely many
+_NEIGHBOURS = 32  # whose distances give a density to about a fifth
 
 
 class Density(NamedTuple):

@@ -23,9 +23,8 @@ from gpexp.regression.shape import correlations, precision_of, relative_variance
 from gpexp.regression.weights import Cloud, Cuboid, Drawn, Gaussian, Nodes
 from gpexp.regression.wrong_models.truth import Truth, measured_rows
 
-_AT_ONCE = 512
-_ON_A_LINE = 1e-5  # the relative accuracy that the manual promises
-_FIRST_NODES = 256
+_AT_ONCE = 512  # points, whose features stay small beside the root
+_FIRST_NODES = 256  # enough for a guess at the error, which sets the tolerances
 
 
 class Predictor:
@@ -131,12 +130,10 @@ def design_errors(
         found = _over_rows(predictor, points, rows)
     else:
         found = _over_law(predictor, problem, weight)
-    surprise = predictor.posterior.step_variance[sizes - 1] / problem.noise
     found |= {
         "training_error": training / sizes,
         "entropic_error": predictor.posterior.entropic_error[sizes - 1],
-        "entropic_loss": 0.5 * np.log1p(surprise),
-        "entropic_loss_approximation": 0.5 * surprise,
+        **routes.entropic_losses(predictor.posterior.step_variance[sizes - 1], problem.noise),
     }
     return {name: np.maximum(values, 0) for name, values in found.items()}
 
@@ -194,12 +191,12 @@ def _over_law(
     edges = line.edges_at(weight, problem.frame.inward(X)[:, 0], narrowest)
     detail = np.r_[line.reach(weight) * truth.detail, line.even_edges(weight, count)]
     panels, rule = line.refined(weight, edges, detail)
-    floor = (0.25 * _ON_A_LINE * guess + rounding) / len(panels)
+    floor = (0.25 * routes.ON_A_LINE * guess + rounding) / len(panels)
     value, error = line.integrate(
         errors,
         weight,
         panels,
-        lambda part, mass: 0.25 * _ON_A_LINE * np.abs(part) + floor + mass * rounding,
+        lambda part, mass: 0.25 * routes.ON_A_LINE * np.abs(part) + floor + mass * rounding,
         rule=rule,
     )
     if isinstance(weight, Gaussian):  # a function may grow as fast as p(x) falls
@@ -233,9 +230,8 @@ def _by_sampling(
 
 def _promised(predictor: Predictor) -> float:
     """On a line or on rows. Under very little noise, rounding in K decides."""
-    return float(
-        np.clip(1e-10 * predictor.precision / EPSILON / predictor.posterior.noise, _ON_A_LINE, sampled.ROUGH)
-    )
+    by_rounding = 1e-10 * predictor.precision / EPSILON / predictor.posterior.noise
+    return float(np.clip(by_rounding, routes.ON_A_LINE, sampled.ROUGH))
 
 
 def _judged(value: Array, error: Array, tolerance: float) -> dict[str, Array]:

@@ -22,11 +22,11 @@ from gpexp.regression.spectra.spectrum import Spectrum, spectrum
 from gpexp.regression.wrong_models.truth import Truth
 
 NAMES = "eigenvalue_approximation", "pointwise_approximation"
-_LEAST_NODES, _MOST_NODES = 256, 1024
+_LEAST_NODES, _MOST_NODES = 256, 1024  # each size costs their number cubed
 _MOST_SOLVED = 400, 32  # sizes, by each; between them a curve is interpolated
 _MOST_PRECISION = 1e15  # n/σ²
 _PEAK_SHARE = 8  # nodes for each that lies on a peak
-_PRECISE, _DOUBTFUL = 0.01, 0.25
+_PRECISE, _DOUBTFUL = 0.01, 0.25  # relative changes at which to stop, and to warn
 
 
 class _OnNodes:
@@ -65,8 +65,8 @@ class _OnNodes:
             for _ in range(100):
                 precisions = n * self.masses / (self.noise + variances)
                 scaled = np.sqrt(precisions)[:, None] * self.model
-                factor = cholesky(np.eye(scaled.shape[1]) + scaled.T @ scaled, lower=True, check_finite=False)
-                root = solve_triangular(factor, self.model.T, lower=True, check_finite=False)
+                lower = cholesky(np.eye(scaled.shape[1]) + scaled.T @ scaled, lower=True, check_finite=False)
+                root = solve_triangular(lower, self.model.T, lower=True, check_finite=False)
                 G = root.T @ root
                 A = G**2 * (precisions / (self.noise + variances))
                 inverse = lu_factor(np.eye(len(A)) - A, check_finite=False)
@@ -154,8 +154,8 @@ def left_out(problem: RegressionProblem) -> str:
 
 def _root(matrix: Array) -> Array:
     """R with RRᵀ = matrix, and as few columns as rounding allows."""
-    factor, order, rank, _ = lapack.dpstrf(matrix, lower=True, tol=1e-14 * matrix.diagonal().max())
-    return np.tril(factor)[np.argsort(order), : max(rank, 1)]
+    root, order, rank, _ = lapack.dpstrf(matrix, lower=True, tol=1e-14 * matrix.diagonal().max())
+    return np.tril(root)[np.argsort(order), : max(rank, 1)]
 
 
 def _precision(levels: Spectrum, noise: float, n: float) -> float:

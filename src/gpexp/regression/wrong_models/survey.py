@@ -18,14 +18,14 @@ from gpexp.regression.weights import Cuboid, Drawn, Gaussian, Nodes
 Function = Callable[[Array], Array]  # of points in standard form
 
 _LOOKS = 2**20  # points × dimension
-_AT_ONCE = 2**13
+_AT_ONCE = 2**13  # points in a call of the user's function, whose memory is unknown
 _DEGREE, _PLAIN = 16, 1e-5  # a panel is plain if such a polynomial follows the function so closely
-_MOST_HALVINGS = 40
+_MOST_HALVINGS = 40  # which leave panels 1e-12 as wide, as at a jump
 _STEP = 2e-3  # of a second difference, as a share of the weight's width
 _INNER = 0.3679  # where it aims: not at the centre, where spikes are often put
 _RARE, _APART = 0.01, 2.0  # a peak is so many times beyond all but this share of the points
 _SETTLED = 0.005  # the error in the peaks' part of the function's variance, as a share of it all
-_MOST_ROUNDS = 32
+_MOST_ROUNDS = 32  # of so many looks, which bounds the time
 _KEPT = 256  # of each sequence's hits
 
 

@@ -171,9 +171,8 @@ def _checked_values(problem: RegressionProblem, given: Any, inputs: Any) -> Arra
             f"true_function must have one value for each of the {count:,} rows of inputs; it has shape "
             f"{values.shape}"
         )
-    rows = (
-        {"K": row_labels(kernel_of(problem.kernel))} if inputs is None else {"inputs": names_along(inputs, 0)}
-    )
+    labels = row_labels(kernel_of(problem.kernel))
+    rows = {"K": labels} if inputs is None else {"inputs": names_along(inputs, 0)}
     return values.ravel()[row_order(rows | {"true_function": names_along(given, 0)})]
 
 
