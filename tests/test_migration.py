@@ -1,8 +1,11 @@
-"""Classifiers pickled by release 0.1.0 give the answers that they gave there."""
+"""What earlier releases pickled gives the answers that it gave there. test_stored.py has more of 0ae7ca6."""
 
 import json
 import pickle
+import subprocess
+import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,7 @@ from support import ROOT
 import gpexp
 
 FOLDER = ROOT / "tests" / "data" / "classifiers"
+KINDS = ROOT / "tests" / "data" / "0ae7ca6_kinds"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 NEW = np.array(ANSWERS["new"])
 
@@ -64,3 +68,22 @@ def test_a_subclass_that_the_release_took_for_its_parent_stays_so():
 def test_fitting_it_again_mends_the_intervals():
     model = load("ep_two").fit(np.zeros((20, 2)), [0, 1] * 10)
     assert model.predict_uncertainty([[0, 0]]).lower[0, 0] == pytest.approx(0.3, abs=0.02)
+
+
+@pytest.mark.parametrize("file", sorted(KINDS.glob("*.pickle")), ids=lambda file: file.stem)
+def test_other_kinds_answer_as_they_did_even_when_pickled_again(file):
+    kept, rows, then = joblib.load(file)
+    new = pd.DataFrame(rows) if isinstance(rows, dict) else rows
+    for each in (kept, pickle.loads(pickle.dumps(kept))):
+        assert_same(getattr(each, "predict_proba", each)(new), then)
+
+
+def test_an_old_sum_has_the_parameters_of_all_its_parts():
+    kernel = joblib.load(KINDS / "kernel.pickle")[0]
+    assert_same(np.exp(kernel.theta), [2, 3, 1, 2, 1, 1, 2, 1, 1, 1, 1])
+
+
+def test_a_fresh_process_finds_the_modules_that_are_gone():
+    script = "import pickle, sys; [pickle.load(open(name, 'rb')) for name in sys.argv[1:]]"
+    files = [KINDS / f"{name}.pickle" for name in ("drop_in", "gram", "kernel")]
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script, *files], check=True)
