@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from quick import sample
 from scipy.special import ndtr
 from sklearn.datasets import make_moons
 from sklearn.gaussian_process import GaussianProcessClassifier
@@ -18,9 +19,7 @@ from gpexp.orthant.weighted import weighted_draws
 X, Y = make_moons(900, noise=0.3, random_state=0)
 
 
-@pytest.mark.parametrize(
-    ("rows", "variance"), [(40, 1), (40, 1e4), pytest.param(260, 10, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("rows", "variance"), sample([(40, 1), (40, 1e4), (260, 10)], 1))
 def test_the_same_draws_give_the_same_answers(rows, variance):
     kernel, rng = gpexp.RBF(variance=variance), np.random.default_rng(0)
     model = Model(kernel(X[:rows]), 2.0 * Y[:rows] - 1, True)

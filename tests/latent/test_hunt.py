@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from latent.hunt import posteriors, searches
+from quick import sample
 from scipy.special import ndtr
 from sklearn.gaussian_process import kernels
 
@@ -10,7 +11,7 @@ import gpexp
 from gpexp.latent import basins, intervals
 
 
-@pytest.mark.parametrize(("family", "count"), [("few_sites", 5), ("chain", 12), ("line", 8)])
+@pytest.mark.parametrize(("family", "count"), [("few_locations", 5), ("chain", 12), ("line", 8)])
 def test_separable_and_repeated_labels(family, count):
     truth, found, error = np.hstack([posteriors.beside_quadrature(family, seed) for seed in range(count)])
     scores = abs(found - truth) / error
@@ -27,11 +28,11 @@ def test_the_clones_of_integ_do_not_pass_for_many_particles():
 
 @pytest.mark.parametrize(("repeats", "samples"), [(1, None), (1, 2**17), (10, None)])
 def test_a_row_that_was_seen_often_to_relative_accuracy(repeats, samples):
-    sites, counts = np.array([[0.088], [0.394], [0.728]]), repeats * np.array([[25, 0], [0, 8], [0, 1]])
+    locations, counts = np.array([[0.088], [0.394], [0.728]]), repeats * np.array([[25, 0], [0, 8], [0, 1]])
     model = gpexp.GPClassifier(samples=samples, random_state=0)
-    model.fit(*posteriors.Problem(None, sites, counts).rows())
-    truth = posteriors.on_a_grid(posteriors.Problem(model.kernel_, sites, counts))[0, 1]
-    found, error = model._models[0].ask("probability_and_error", sites[:1])[:, 0]
+    model.fit(*posteriors.Problem(None, locations, counts).rows())
+    truth = posteriors.on_a_grid(posteriors.Problem(model.kernel_, locations, counts))[0, 1]
+    found, error = model._models[0].ask("probability_and_error", locations[:1])[:, 0]
     assert truth < 1e-4
     assert abs(found - truth) < 4 * error < (0.2 if samples else 0.6) * truth
 
@@ -44,7 +45,7 @@ def test_a_far_quantile_stays_on_its_side_of_the_labels():
     assert model.predict_uncertainty([[0]], level=0.99).lower[0, 1] == pytest.approx(ndtr(quantile), abs=1e-3)
 
 
-@pytest.mark.parametrize("family", searches.FAMILIES)
+@pytest.mark.parametrize("family", sample(searches.FAMILIES, 1, 2))
 def test_the_search_beside_a_grid(family):
     found = [searches.shortfall(family, name, seed, 150) for seed, name in enumerate(searches.KERNELS)]
     assert max(found) < searches.TOLERATED

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from quick import sample
 from scipy import stats
 from scipy.optimize import approx_fprime
 from scipy.special import ndtr, softmax
@@ -116,7 +117,7 @@ def coverage_and_width(truth, rows, repeats, columns=1):
     return np.mean(results, axis=0)
 
 
-@pytest.mark.parametrize("slope", [0, 0.3, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("slope", sample([0, 0.3, 2], 1))
 def test_intervals_cover_the_true_probability(slope):
     def truth(X):
         p = ndtr(stats.norm.ppf(0.3) + slope * X)
@@ -163,7 +164,7 @@ def test_an_interval_of_any_level_holds_the_probability():
     assert ((lower <= probability) & (probability <= upper)).all()
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", sample([2, 3], 0))
 def test_a_prediction_depends_neither_on_its_company_nor_on_pickling(classes):
     rng = np.random.default_rng(0)
     X, points = rng.normal(size=(24, 2)), rng.normal(size=(140, 2))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from quick import sample
 from scipy import special, stats
 
 import gpexp
@@ -19,12 +20,7 @@ LAWS = {
 @pytest.mark.parametrize("law", LAWS)
 @pytest.mark.parametrize(
     ("nu", "dimension"),
-    [
-        (None, 1),
-        pytest.param(None, 3, marks=pytest.mark.slow),
-        (0.5, 1),
-        pytest.param(2.5, 2, marks=pytest.mark.slow),
-    ],
+    sample([(None, 1), (None, 3), (0.5, 1), (2.5, 2)], 0),
 )
 def test_the_bounds_hold_on_every_design(law, nu, dimension):
     rng, inputs = np.random.default_rng(dimension), LAWS[law](dimension)
@@ -61,7 +57,7 @@ def by_the_paper(eigenvalues, diagonal, n, noise):
     ]
 
 
-@pytest.mark.parametrize(("kernel", "tolerance"), [(gpexp.RBF(), 1e-5), (gpexp.Matern(1e6), 1e-3)])
+@pytest.mark.parametrize(("kernel", "tolerance"), sample([(gpexp.RBF(), 1e-5), (gpexp.Matern(1e6), 1e-3)], 0))
 def test_the_values_are_those_of_eqs_11_to_16(kernel, tolerance):
     def values(bounds, prefix=""):
         return [bounds[f"{prefix}{name}_{side}_bound"][-1] for name, (side, _) in SIDES.items()]

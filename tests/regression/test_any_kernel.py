@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from quick import sample
 from sklearn.gaussian_process import kernels as peer
 
 import gpexp
@@ -220,16 +221,24 @@ def test_a_gram_matrix_of_low_rank_may_be_in_single_precision():
 
 @pytest.mark.parametrize(
     ("kernel", "dimension", "noise"),
-    [
-        (gpexp.RBF(0.7), 1, 0.1),
-        (gpexp.RBF(0.05), 1, 1e-4),
-        (gpexp.Matern(0.5), 1, 0.1),
-        (gpexp.Matern(2.5), 1, 1e-3),
-        (gpexp.RBF(1), 4, 0.1),
-        (gpexp.RBF(3), 10, 0.1),
-        (gpexp.RBF(2), 6, 1e-3),
-        (gpexp.RBF(0.7), 2, 1e-7),
-    ],
+    sample(
+        [
+            (gpexp.RBF(0.7), 1, 0.1),
+            (gpexp.RBF(0.05), 1, 1e-4),
+            (gpexp.Matern(0.5), 1, 0.1),
+            (gpexp.Matern(2.5), 1, 1e-3),
+            (gpexp.RBF(1), 4, 0.1),
+            (gpexp.RBF(3), 10, 0.1),
+            (gpexp.RBF(2), 6, 1e-3),
+            (gpexp.RBF(0.7), 2, 1e-7),
+        ],
+        0,
+        1,
+        2,
+        3,
+        4,
+        6,
+    ),
 )
 def test_the_short_cuts_of_a_large_design_keep_within_their_stated_error(kernel, dimension, noise):
     """Behind a function, a kernel loses its closed forms, which can then judge the general routes."""
@@ -243,7 +252,7 @@ def test_the_short_cuts_of_a_large_design_keep_within_their_stated_error(kernel,
 
 @pytest.mark.filterwarnings("ignore::gpexp.AccuracyWarning")
 @pytest.mark.parametrize(
-    ("kernel", "dimension"), [(gpexp.Matern(0.5), 1), (gpexp.RBF(0.02), 1), (gpexp.RBF(3), 10)]
+    ("kernel", "dimension"), sample([(gpexp.Matern(0.5), 1), (gpexp.RBF(0.02), 1), (gpexp.RBF(3), 10)], 0)
 )
 def test_bounds_from_a_numerical_spectrum_keep_within_their_stated_error(kernel, dimension):
     model = {"sizes": [1, 10, 1000, 10**6], "dimension": dimension, **NOISE}

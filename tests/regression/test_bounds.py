@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from quick import sample
 from scipy import stats
 from support import kernel_of, reference, row_id
 
@@ -20,11 +21,14 @@ def test_reference_values(row):
 
 @pytest.mark.parametrize(
     ("kernel", "noise"),
-    [
-        (gpexp.RBF(0.3, variance=2), 0.01),
-        (gpexp.Matern(0.5), 0.1),
-        pytest.param(gpexp.Matern(1.2, lengthscale=0.2), 0.01, marks=pytest.mark.slow),
-    ],
+    sample(
+        [
+            (gpexp.RBF(0.3, variance=2), 0.01),
+            (gpexp.Matern(0.5), 0.1),
+            (gpexp.Matern(1.2, lengthscale=0.2), 0.01),
+        ],
+        0,
+    ),
 )
 def test_against_nystrom_in_input_space(kernel, noise):
     x = np.arange(0.002, 6, 0.004)  # half of the line, for the even and then the odd eigenfunctions
@@ -38,7 +42,7 @@ def test_against_nystrom_in_input_space(kernel, noise):
 
 
 @pytest.mark.parametrize(
-    ("dimension", "lengthscale"), [(1, 0.1), (2, 0.1), (3, 1), (10, 3), (100, 10), (400, 30)]
+    ("dimension", "lengthscale"), sample([(1, 0.1), (2, 0.1), (3, 1), (10, 3), (100, 10), (400, 30)], 0, 2)
 )
 def test_a_very_smooth_matern_has_the_bounds_of_rbf(dimension, lengthscale):
     options = {"sizes": [1, 30, 1000], "noise_variance": 0.01, "dimension": dimension}
@@ -48,7 +52,7 @@ def test_a_very_smooth_matern_has_the_bounds_of_rbf(dimension, lengthscale):
         np.testing.assert_allclose(numerical[name], exact[name], rtol=1e-3)
 
 
-@pytest.mark.parametrize("dimension", [1, 2, 5, 40])
+@pytest.mark.parametrize("dimension", sample([1, 2, 5, 40], 0, 2))
 @pytest.mark.parametrize(("nu", "lengthscale"), [(0.1, 1), (0.5, 0.02), (2.5, 50)])
 def test_the_first_two_moments_of_a_matern_spectrum(nu, lengthscale, dimension):
     """Σλ = k(0), and Σλ² is the mean of k² over pairs of points, whose distance is √2 times a chi."""
@@ -60,7 +64,7 @@ def test_the_first_two_moments_of_a_matern_spectrum(nu, lengthscale, dimension):
     assert levels.shares @ levels.eigenvalues == pytest.approx(second, rel=3e-3, abs=1e-15)
 
 
-@pytest.mark.parametrize("dimension", [1, 2, 5])
+@pytest.mark.parametrize("dimension", sample([1, 2, 5], 1))
 @pytest.mark.parametrize("lengthscale", [0.1, 1])
 def test_the_roughest_kernel_meets_one_percent_at_small_noise(dimension, lengthscale):
     kernel = gpexp.Matern(0.5, lengthscale=lengthscale)

@@ -1,6 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
+from quick import sample
 from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
@@ -84,7 +85,7 @@ def test_rbf_at_a_thousand_points_against_high_precision(lengthscale, noise, ter
     assert abs(errors.generalization_error - exact[1]) <= errors.integration_error
 
 
-@pytest.mark.parametrize(("dimension", "lengthscale"), [(1, 0.01), (2, 1), (3, 2), (8, 6)])
+@pytest.mark.parametrize(("dimension", "lengthscale"), sample([(1, 0.01), (2, 1), (3, 2), (8, 6)], 0, 1, 2))
 @pytest.mark.parametrize("noise", [0.1, 1e-8])
 def test_the_two_rbf_routes_agree_within_their_stated_errors(dimension, lengthscale, noise):
     X = design(200, dimension)
@@ -97,7 +98,7 @@ def test_the_two_rbf_routes_agree_within_their_stated_errors(dimension, lengthsc
 
 @pytest.mark.parametrize(
     ("nu", "lengthscale", "noise"),
-    [pytest.param(0.3, 1, 0.1, marks=pytest.mark.slow), (1.0, 0.5, 0.01), (2.5, 10, 1e-7), (40, 0.003, 0.1)],
+    sample([(0.3, 1, 0.1), (1.0, 0.5, 0.01), (2.5, 10, 1e-7), (40, 0.003, 0.1)], 2, 3),
 )
 def test_matern_on_a_line_against_scikit_learn_and_quadpack(nu, lengthscale, noise):
     X = design(8, 1)
@@ -115,7 +116,7 @@ def test_matern_on_a_line_against_scikit_learn_and_quadpack(nu, lengthscale, noi
     assert errors.generalization_error[-1].item() == pytest.approx(exact, rel=1e-5, abs=0)
 
 
-@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5])
+@pytest.mark.parametrize("nu", sample([0.5, 1.5, 2.5], 1))
 @pytest.mark.parametrize(("lengthscale", "noise"), [(1, 0.01), (0.1, 1)])
 def test_the_scale_mixture_states_its_error_at_every_size(nu, lengthscale, noise):
     problem = standard_form(gpexp.Matern(nu), lengthscale, design(500, 1), noise)
@@ -124,7 +125,7 @@ def test_the_scale_mixture_states_its_error_at_every_size(nu, lengthscale, noise
     assert (abs(tested.value - exact.value) <= tested.error).all()
 
 
-@pytest.mark.parametrize(("dimension", "nu"), [(2, 0.5), (2, 2.5), (5, 1.5), (12, 0.5)])
+@pytest.mark.parametrize(("dimension", "nu"), sample([(2, 0.5), (2, 2.5), (5, 1.5), (12, 0.5)], 0, 3))
 def test_the_scale_mixture_agrees_with_sampling_above_one_dimension(dimension, nu):
     problem = standard_form(gpexp.Matern(nu), dimension**0.5, design(150, dimension), 0.01)
     mixed, sampled = matern.by_scale_mixture(*problem, 5e-3), quadrature.by_sobol_points(*problem, 1e-3)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from quick import sample
 from scipy import stats
 from scipy.special import ive
 from sklearn.gaussian_process import kernels as peer
@@ -24,13 +25,18 @@ class Repeating(gpexp.RBF):
 
 @pytest.mark.parametrize(
     ("kernel", "inputs"),
-    [
-        (PERIODIC, gpexp.Uniform(0, 1024)),
-        (PERIODIC, gpexp.Normal(0, 50**2)),
-        (PERIODIC, np.arange(24 * 1024) / 24),
-        (peer.ExpSineSquared(0.5), gpexp.Uniform(0, 2**20)),
-        (Repeating(), gpexp.Uniform(0, 256)),
-    ],
+    sample(
+        [
+            (PERIODIC, gpexp.Uniform(0, 1024)),
+            (PERIODIC, gpexp.Normal(0, 50**2)),
+            (PERIODIC, np.arange(24 * 1024) / 24),
+            (peer.ExpSineSquared(0.5), gpexp.Uniform(0, 2**20)),
+            (Repeating(), gpexp.Uniform(0, 256)),
+        ],
+        0,
+        2,
+        4,
+    ),
 )
 def test_the_spectrum_and_the_bounds_over_many_periods(kernel, inputs):
     found = gpexp.spectrum(kernel, inputs=inputs)

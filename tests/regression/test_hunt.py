@@ -27,12 +27,18 @@ COUNTS = {
     "own_law": 4,
     "undrawn_rows": 20,
 }
+LONG = ("learning_curve", "periodic_design", "periodic_spectrum", "fine_detail", "sample_size_from_pilot")
 
 
-@pytest.mark.parametrize("times", [1, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", [name for name in COUNTS if name not in LONG])
+def test_a_few_random_problems_against_dense_solves(name):
+    assert sum(run(name, 1, index) for index in range(1 + COUNTS[name] // 5))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
-def test_random_problems_against_dense_solves(name, times):
-    judged = [run(name, times, index) for index in range(times * COUNTS[name])]
+def test_many_random_problems_against_dense_solves(name):
+    judged = [run(name, 6, index) for index in range(6 * COUNTS[name])]
     assert sum(judged) >= 0.75 * len(judged)
 
 

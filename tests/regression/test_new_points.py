@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from quick import sample
 from scipy import stats
 from scipy.special import ive
 
@@ -29,6 +30,7 @@ def design(inputs, n, training=None, dimension=None):
     return RegressionProblem.of(gpexp.RBF(), 1, dimension, inputs, training).design(n, seed=0, draw=0)
 
 
+@pytest.mark.slow
 def test_a_sampler_gives_the_curve_of_its_law():
     model = {"noise_variance": 1e-3, "dimension": 3, "sizes": [250, 1000], "draws": 2}
     curve = gpexp.learning_curve(gpexp.Matern(0.5), 1000, inputs=cube, **model)
@@ -40,7 +42,7 @@ def test_a_sampler_gives_the_curve_of_its_law():
     np.testing.assert_allclose(curve.generalization_lower_bound, box.generalization_lower_bound, rtol=0.03)
 
 
-@pytest.mark.parametrize("inputs", [sphere, stats.uniform_direction(2)])
+@pytest.mark.parametrize("inputs", sample([sphere, stats.uniform_direction(2)], 0))
 def test_the_spectrum_on_a_circle(inputs):
     found = gpexp.spectrum(gpexp.RBF(), inputs=inputs, dimension=2).head(level=5)
     assert (abs(found.eigenvalue - ive([0, 1, 1, 2, 2], 1)) <= found.eigenvalue_error).all()
@@ -49,13 +51,18 @@ def test_the_spectrum_on_a_circle(inputs):
 
 @pytest.mark.parametrize(
     "law",
-    [
-        stats.beta(2, 5),
-        stats.cauchy(),
-        stats.poisson(3),
-        stats.vonmises(2),
-        stats.rv_histogram(([1, 0, 3], [0, 1, 2, 3])),
-    ],
+    sample(
+        [
+            stats.beta(2, 5),
+            stats.cauchy(),
+            stats.poisson(3),
+            stats.vonmises(2),
+            stats.rv_histogram(([1, 0, 3], [0, 1, 2, 3])),
+        ],
+        0,
+        2,
+        4,
+    ),
 )
 def test_a_univariate_law_against_its_own_mean(law):
     def variance(x):
@@ -188,6 +195,7 @@ def test_a_list_gives_the_size_for_new_points_too():
     assert "too few to tell" in answer.message
 
 
+@pytest.mark.slow
 def test_a_pilots_own_rows_stand_for_new_points_like_them():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(25, 3))

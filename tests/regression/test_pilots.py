@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from quick import sample
 from scipy import special, stats
 from sklearn.datasets import load_diabetes
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -50,6 +51,7 @@ def test_a_large_pilot_does_not_take_fine_detail_for_noise():
     assert np.median(fit.noise_variances) == pytest.approx(0.04, rel=0.4)
 
 
+@pytest.mark.slow
 def test_a_large_pilot_foretells_the_curve_of_the_true_kernel():
     laws = {"inputs": gpexp.Uniform(0, 10), "noise_variance": 0.1}
     rng, kernel = np.random.default_rng(0), gpexp.Matern(1.5)
@@ -66,7 +68,8 @@ def test_a_large_pilot_foretells_the_curve_of_the_true_kernel():
 
 
 @pytest.mark.parametrize(
-    ("includes_noise", "name", "target"), [(False, "generalization_error", 0.025), (True, "test_error", 0.14)]
+    ("includes_noise", "name", "target"),
+    sample([(False, "generalization_error", 0.025), (True, "test_error", 0.14)], 0),
 )
 def test_the_size_is_where_the_curve_meets_the_target(includes_noise, name, target):
     data, options = pilot_rows(0.1), {"kernels": "rbf", "inputs": gpexp.Uniform(-2, 2)}
@@ -82,11 +85,14 @@ def test_the_size_is_where_the_curve_meets_the_target(includes_noise, name, targ
 
 @pytest.mark.parametrize(
     ("target", "options", "reason"),
-    [
-        (1e-7, {}, "the chance that 30,000 rows meet the target is under 1%"),
-        (0.05, {"includes_noise": True, "noise_variance": 0.1}, "below the noise, which is 0.1"),
-        (0.01, {"inputs": [-2, 2], "training_inputs": [0, 0.01]}, "may not cover the test inputs"),
-    ],
+    sample(
+        [
+            (1e-7, {}, "the chance that 30,000 rows meet the target is under 1%"),
+            (0.05, {"includes_noise": True, "noise_variance": 0.1}, "below the noise, which is 0.1"),
+            (0.01, {"inputs": [-2, 2], "training_inputs": [0, 0.01]}, "may not cover the test inputs"),
+        ],
+        1,
+    ),
 )
 def test_a_target_out_of_reach_gets_a_reason_and_no_figure(target, options, reason):
     plan = gpexp.sample_size_from_pilot(*pilot_rows(0.1), target, kernels="rbf", **options)
@@ -166,6 +172,7 @@ def test_a_pilot_gives_each_smoothness_with_an_interval_that_narrows():
     assert many.interval_high / many.interval_low < (few.interval_high / few.interval_low).min()
 
 
+@pytest.mark.slow
 def test_the_overall_answer_follows_the_kernel_that_the_pilot_favours():
     X = np.linspace(0, 1, 10)
     plan = gpexp.sample_size_from_pilot(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from quick import sample
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
@@ -12,21 +13,23 @@ from gpexp.regression.problem import RegressionProblem
 
 @pytest.mark.parametrize(
     ("kernel", "target", "options"),
-    [
-        (gpexp.RBF(variance=4), 0.04, {"noise_variance": 0.4}),
-        pytest.param(
-            gpexp.Matern(1.5),
-            0.05,
-            {"noise_variance": 0.3, "training_inputs": gpexp.Uniform(-3, 3)},
-            marks=pytest.mark.slow,
-        ),
-        (
-            gpexp.RBF([0.3, 1]),
-            0.02,
-            {"noise_variance": 0.1, "inputs": gpexp.Uniform(0, 1), "training_inputs": gpexp.LatinHypercube()},
-        ),
-        pytest.param(gpexp.RBF(), 1e-3, {"noise_variance": 1}, marks=pytest.mark.slow),
-    ],
+    sample(
+        [
+            (gpexp.RBF(variance=4), 0.04, {"noise_variance": 0.4}),
+            (gpexp.Matern(1.5), 0.05, {"noise_variance": 0.3, "training_inputs": gpexp.Uniform(-3, 3)}),
+            (
+                gpexp.RBF([0.3, 1]),
+                0.02,
+                {
+                    "noise_variance": 0.1,
+                    "inputs": gpexp.Uniform(0, 1),
+                    "training_inputs": gpexp.LatinHypercube(),
+                },
+            ),
+            (gpexp.RBF(), 1e-3, {"noise_variance": 1}),
+        ],
+        0,
+    ),
 )
 def test_an_independent_simulation_confirms_the_estimate(kernel, target, options):
     answer = gpexp.sample_size(kernel, target, **options)
@@ -39,6 +42,7 @@ def test_an_independent_simulation_confirms_the_estimate(kernel, target, options
     assert bounds.generalization_lower_bound > target
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_known_size():
     """The test point learns from its own repeats alone: after c of them, its error is σ²/(σ² + c)."""
     counts, options = np.arange(60), {"noise_variance": 2, "inputs": [0], "training_inputs": [0, 99]}
@@ -68,6 +72,7 @@ def test_the_risk_of_the_wrong_smoothness_is_what_sampled_functions_show():
     assert answer.error_if["bessel2"] > 2 * answer.error_if["rbf"]
 
 
+@pytest.mark.slow
 def test_a_size_beyond_simulation_is_marked_and_brackets_the_asymptote():
     """For the exponential kernel on [0, 1], the error tends to σ/√(2nℓ)."""
     answer = gpexp.sample_size(gpexp.Matern(0.5), 2e-4, noise_variance=0.1, inputs=gpexp.Uniform(0, 1))

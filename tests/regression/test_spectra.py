@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from quick import sample
 from scipy import integrate, optimize, stats
 
 import gpexp
@@ -24,7 +25,7 @@ def check(bounds, eigenvalues, tolerance, leftover=0):
     np.testing.assert_allclose(bounds.entropic_upper_bound, entropy, rtol=max(tolerance, 1e-7))
 
 
-@pytest.mark.parametrize("lengthscale", [0.02, 0.5, 30])
+@pytest.mark.parametrize("lengthscale", sample([0.02, 0.5, 30], 1))
 def test_the_exponential_kernel_on_an_interval_has_its_known_spectrum(lengthscale):
     """λ = 2c/(c² + ω²) on [0, 1], where ω = kπ + 2 arctan(c/ω)."""
     c, k = 1 / lengthscale, np.pi * np.arange(10**6)
@@ -58,12 +59,16 @@ def test_a_hundred_unequal_lengthscales_at_a_thousand_sizes():
 
 @pytest.mark.parametrize(
     ("kernel", "high", "count", "tolerance"),
-    [
-        (gpexp.RBF(0.004), [1], 1200, 1e-9),
-        (gpexp.RBF([0.3, 2]), [1, 3], 30, 1e-9),
-        (gpexp.Matern(2.5, lengthscale=[0.5, 4]), [1, 3], 45, 3e-3),
-        (gpexp.Matern(3.5, lengthscale=2), [1, 1, 2], 12, 5e-3),
-    ],
+    sample(
+        [
+            (gpexp.RBF(0.004), [1], 1200, 1e-9),
+            (gpexp.RBF([0.3, 2]), [1, 3], 30, 1e-9),
+            (gpexp.Matern(2.5, lengthscale=[0.5, 4]), [1, 3], 45, 3e-3),
+            (gpexp.Matern(3.5, lengthscale=2), [1, 1, 2], 12, 5e-3),
+        ],
+        0,
+        1,
+    ),
 )
 def test_a_box_against_a_tensor_rule(kernel, high, count, tolerance):
     nodes, masses = np.polynomial.legendre.leggauss(count)
@@ -73,8 +78,8 @@ def test_a_box_against_a_tensor_rule(kernel, high, count, tolerance):
     check(bounds, np.linalg.eigvalsh(root[:, None] * kernel(X) * root), tolerance)
 
 
-@pytest.mark.parametrize("dimension", [2, 30, *(pytest.param(d, marks=pytest.mark.slow) for d in (3, 5, 10))])
-@pytest.mark.parametrize(("nu", "lengthscale"), [(0.5, 1), (2.5, 5)])
+@pytest.mark.parametrize("dimension", sample([2, 30, 3, 5, 10], 0))
+@pytest.mark.parametrize(("nu", "lengthscale"), sample([(0.5, 1), (2.5, 5)], 1))
 def test_the_general_solver_states_its_error_where_the_radial_one_knows(dimension, nu, lengthscale):
     t, widths = 10.0 ** np.arange(9), np.full(dimension, 1 / lengthscale)
     exact = spectrum(gpexp.Matern(nu), Gaussian(tuple(widths))).error(t)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import xarray as xr
+from quick import sample
 from scipy import stats
 from sklearn.gaussian_process import kernels as peer
 
@@ -52,7 +53,7 @@ class Difference(peer.Sum):
         return self.k1(X, Y) - self.k2(X, Y)
 
 
-@pytest.mark.parametrize("function", CALLS)
+@pytest.mark.parametrize("function", sample(CALLS, 0, 1, 2, 3, 4, 6))
 def test_a_kernel_with_its_own_call_gets_its_own_errors(function):
     found, expected = (
         CALLS[function](each).drop_vars(["integration_error", "discretization_error"], errors="ignore")
@@ -102,7 +103,8 @@ class WideBell(gpexp.Matern):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "function"), [(Bell(), name) for name in CALLS] + [(WideBell(0.5), "learning_curve")]
+    ("kernel", "function"),
+    sample([(Bell(), name) for name in CALLS] + [(WideBell(0.5), "learning_curve")], 0, 1, 2, 3, 4, 6, 7),
 )
 def test_a_kernel_with_its_own_correlation_gets_its_own_errors(kernel, function):
     found, expected = (
@@ -176,7 +178,7 @@ class Described(peer.RBF):
         return "my kernel"
 
 
-@pytest.mark.parametrize("function", CALLS)
+@pytest.mark.parametrize("function", sample(CALLS, 0, 1, 2, 3, 4, 6))
 @pytest.mark.parametrize("kernel", [Labelled(0.7), Described(0.7)], ids=["gpexp", "scikit-learn"])
 def test_a_kernel_that_changes_nothing_keeps_its_parents_closed_forms(kernel, function):
     xr.testing.assert_equal(CALLS[function](kernel), CALLS[function](gpexp.RBF(0.7)))
