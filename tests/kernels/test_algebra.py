@@ -50,11 +50,22 @@ def test_other_parameters_give_the_kernel_that_is_written_with_them():
 
 def test_lengthscales_keep_their_names():
     frame, scales = pd.DataFrame(X, columns=["a", "b"]), pd.Series({"b": 1.0, "a": 1.0})
-    moved = (RBF(scales) + peer.RBF(scales)).with_theta(np.log([1, 2, 3, 4, 5]))
+    moved = (RBF(scales) + RBF(scales[::-1])).with_theta(np.log([1, 2, 3, 1, 5, 4]))
     written = RBF([3, 2]) + RBF([5, 4])
     np.testing.assert_allclose(moved(frame), written(X))
     found, expected = (gpexp.pointwise_error(k, frame, frame, noise_variance=0.1) for k in (moved, written))
     np.testing.assert_allclose(found.pointwise_error, expected.pointwise_error)
+    with pytest.raises(TypeError, match="lose the names"):
+        gpexp.GPClassifier(peer.RBF(scales)).fit(frame, [0, 1] * 3)
+
+
+def test_a_users_attributes_keep_their_types_or_are_no_parameters():
+    class Own(gpexp.Kernel):
+        def __init__(self, lengthscale):
+            self.variance, self.lengthscale = 1, lengthscale
+
+    np.testing.assert_allclose(Own(np.ones(2)).with_theta(np.log([1, 2, 3])).lengthscale ** 2, [4, 9])
+    assert Own(None).theta.size == Own(0).theta.size == 0
 
 
 def test_a_users_kernel_may_call_a_field_theta():

@@ -10,7 +10,6 @@ import inspect
 import math
 import numbers
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import combinations
@@ -115,27 +114,27 @@ class Adapter(Kernel):
             return [Parameter("other", np.atleast_1d(real_array("theta", kernel.theta)))]
         if not is_scikit_learns(kernel):
             return []
+        if self._names:
+            raise TypeError("scikit-learn's kernels lose the names of lengthscales when fitted; use gpexp's")
         free = [each for each in kernel.hyperparameters if not each.fixed]
         roles = (_ROLES.get(each.name.rpartition("__")[2], "other") for each in free)
         edges = np.cumsum([each.n_elements for each in free], dtype=int)[:-1]
         parts = np.split(kernel.theta, edges), np.split(np.reshape(kernel.bounds, (-1, 2)), edges)
         return [
-            Parameter(role, logs, self._names, bounds)
-            for role, logs, bounds in zip(roles, *parts, strict=False)
+            Parameter(role, logs, None, bounds) for role, logs, bounds in zip(roles, *parts, strict=False)
         ]
 
     def _at(self, theta: Array) -> Self:
-        """A copy, since scikit-learn's lengthscales lose their names."""
-        kernel, own = copy(self), self.function
-        kernel.function = own.with_theta(theta) if isinstance(own, Kernel) else own.clone_with_theta(theta)
-        return kernel
+        own = self.function
+        moved = own.with_theta(theta) if isinstance(own, Kernel) else own.clone_with_theta(theta)
+        return type(self)(moved, may_be_noisy=self._takes_one)
 
     def _on(self, X: Array, names: Names) -> Matrices:
         """A subclass may have inherited a gradient that is no longer true."""
-        kernel, ordered = self.function, X[..., positions(names, self._names)]
+        kernel = self.function
         kind = type(kernel).__name__ if type(kernel).__module__ == _SCIKIT_LEARN and kernel.n_dims else None
         if kind in ("Sum", "Product", "ConstantKernel", "RBF", "Matern") and (twin := _twin(kernel)):
-            matrices = twin._on(ordered, None)
+            matrices = twin._on(X, names)
             return _of_unit_variance(matrices) if isinstance(twin, Stationary) else matrices
         if not (kind and _is_stock(kernel)):
             return super()._on(X, names)
@@ -143,7 +142,7 @@ class Adapter(Kernel):
         def at(theta: Array) -> tuple[Array, Chain]:
             moved = self._at(theta)
             return moved._between(X, None, names), lambda by_entry: np.tensordot(
-                by_entry, moved.function(ordered, eval_gradient=True)[1]
+                by_entry, moved.function(X, eval_gradient=True)[1]
             )
 
         return at
@@ -154,7 +153,7 @@ class Adapter(Kernel):
 
     def _diagonal(self, X: Array, names: Names, *, with_noise: bool = False) -> Array:
         if with_noise and self._takes_one and _is_stock(self.function):
-            return np.asarray(self.function.diag(X[..., positions(names, self._names)]), dtype=float)
+            return np.asarray(self.function.diag(X), dtype=float)
         return super()._diagonal(X, names, with_noise=with_noise)
 
     def _precision_at(self, X: Array, names: Names) -> float:
@@ -261,10 +260,8 @@ def signal_and_noise(given: Any) -> tuple[Kernel, float | None]:
 def _with_twins(kernel: Kernel) -> Kernel:
     if isinstance(kernel, Pair):
         return type(kernel)(_with_twins(kernel.k1), _with_twins(kernel.k2))
-    if not isinstance(kernel, Adapter):
-        return kernel
-    has_lost_names = kernel._names and not any(names for _, names in kernel._per_input())
-    return _with_twins(twin) if not has_lost_names and (twin := _twin(kernel.function)) else kernel
+    twin = _twin(kernel.function) if isinstance(kernel, Adapter) else None
+    return _with_twins(twin) if twin else kernel
 
 
 def _operands(kernel: Kernel, operation: type[Pair]) -> list[Kernel]:

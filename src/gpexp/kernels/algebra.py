@@ -164,20 +164,21 @@ class Kernel(Pickled):
         return self._at(theta) if len(theta) else self
 
     def _parameters(self) -> list[Parameter]:
-        if not all(hasattr(self, name) for name in self._ROLES):
+        values: list[Any] = [getattr(self, name, None) for name in self._ROLES]
+        if not all(np.asarray(each).dtype.kind in "iuf" and np.min(each) > 0 for each in values):
             return []
-        values = [(role, getattr(self, name)) for name, role in self._ROLES.items()]
         return [
-            Parameter(role, np.log(np.ravel(each)), getattr(each, "names", None)) for role, each in values
+            Parameter(role, np.log(np.ravel(each)), getattr(each, "names", None))
+            for role, each in zip(self._ROLES.values(), values, strict=True)
         ]
 
     def _at(self, theta: Array) -> Self:
         """From a copy, since a subclass may have a constructor and attributes of its own."""
         kernel, values = copy(self), iter(np.exp(theta).tolist())
         for name, parameter in zip(self._ROLES, self._parameters(), strict=False):
-            taken = [positive(name, next(values)) for _ in parameter.logs]
-            is_single = np.ndim(getattr(self, name)) == 0
-            vars(kernel)[name] = taken[0] if is_single else NamedScales.of(taken, parameter.names)
+            old, new = getattr(self, name), [positive(name, next(values)) for _ in parameter.logs]
+            each = NamedScales.of(new, parameter.names) if isinstance(old, tuple) else np.array(new)
+            vars(kernel)[name] = each if np.ndim(old) else new[0]
         if hasattr(kernel, "__post_init__"):
             kernel.__post_init__()
         return kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _LEAST_SCORE_OF_MANY = 4.0  # above MOST_ROWS, where following one is dear
 _MOST_HINTS, _MOST_ROUNDS = 3, 4  # for each term, and in all: they bound the cost where noise makes basins
 _IDLE = 3.0  # the log lengthscale, in its units, at which an input is dropped and can still come back
 _WEAK, _STRONG = -2.5, 6.0  # log variances, from that of the usual starts
+_FINE_SIZES = (1 / 4, 1 / 16)  # of a term's lengthscales, beside others that are as long as the data's spread
 _LONGEST = 100.0  # a log period that stands for an unbounded one
 _HARMONICS = (1 / 3, 1 / 2, 2, 3)  # multiples of a period, which explain much of the same
 _MOST_BELOW = 10.0  # nats from the top, within which a harmonic is worth a climb
@@ -48,7 +50,7 @@ def best_parameters(
             search.best_of(space.starts[: 1 if is_own else None] if start is None else [start])
         )
         if not is_own:
-            top = _across_basins(search, _across_periods(search, top))
+            top = _across_basins(search, _across_terms(search, _across_periods(search, top)))
         for _ in progress.steps("restarts", range(settings.restarts)) if settings.restarts else ():
             top = _better(top, search.climb(Top(math.inf, rng.uniform(low, high, len(low)))))
     if len(data) > MOST_ROWS:
@@ -58,6 +60,21 @@ def best_parameters(
 
 def _better(top: Top, other: Top) -> Top:
     return other if other.value < top.value - _NOTABLE_GAIN else top
+
+
+def _across_terms(search: Search, top: Top) -> Top:
+    """Each term in turn takes the fine scale, and the others a coarse one.
+
+    Like terms that start equal stay so, on a saddle; and one term may have taken another's part.
+    """
+    space, starts = search.space, []
+    if len(space.lengths) < 2:
+        return top
+    for fine, size in itertools.product(space.lengths, _FINE_SIZES):
+        starts.append(start := np.where(space.is_variance, space.starts[-1], top.theta))
+        for term in space.lengths:
+            start[term.places] = term.at_units + math.log(size if term is fine else 1)
+    return _better(top, search.climb(search.best_of(starts)))
 
 
 def _across_periods(search: Search, top: Top) -> Top:
