@@ -2,10 +2,10 @@
 
 python benchmarks/job_requests.py [KIND…] [--sizes small large] [--parallel 2]
 
-Each case is a run with the slurm profile. A command that stands in for `sbatch` notes the request, and runs
-the job here with its two Snakemake processes. The time is processor time, which other work on the machine
-changes little. The memory is the sum of the peaks of the processes that live at once. A kind's first job
-finds no compiled code, as on a new node. This needs Linux, and the `cluster` and `data` extras. The exit
+Each case is a run with the slurm profile. A command that stands in for `sbatch` notes the job, which is then
+run here. The time is processor time, which other work on the machine changes little. The memory is the sum of
+the peaks of the processes that live at once. A kind's first job finds no compiled code, as on a new node.
+This needs Linux, and the `cluster` and `data` extras. The exit
 status is 1 if a job takes more than it asked for, or takes a minute and asked for over three times its need.
 """
 
@@ -24,6 +24,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from gpexp.pipeline.execution.environment import for_workers
 
 CASES = {
     "learning_curves": {
@@ -54,7 +56,6 @@ CASES = {
 }
 _SLURM = {
     "sbatch": f'exec {shlex.join([sys.executable, os.path.abspath(__file__)])} --as-sbatch "$@"',
-    "srun": 'while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"',
     "sacctmgr": "echo ours",
     "sinfo": "echo 'all*'",
     **dict.fromkeys(("sacct", "squeue", "scontrol", "scancel"), ""),
@@ -87,28 +88,31 @@ def _peak_mb(process: psutil.Process) -> float:
 
 
 def as_sbatch(arguments: list[str]) -> None:
-    """It ends by refusing the job, which spares the run its wait for Slurm's word."""
-    minutes, memory = (int(arguments[arguments.index(flag) + 1]) for flag in ("-t", "--mem"))
-    (script,) = (word.removeprefix("--wrap=") for word in arguments if word.startswith("--wrap="))
-    with tempfile.TemporaryFile("w+") as log:
-        env = os.environ | {"SLURM_JOB_ID": "1"}
-        job, peak = psutil.Popen(script, shell=True, env=env, stdout=log, stderr=log), 0.0
-        while job.poll() is None:
-            peak = max(peak, sum(map(_peak_mb, [job, *job.children(recursive=True)])))
-            time.sleep(0.2)
-        log.seek(0)
-        measured = Job(60 * minutes, sum(os.times()[2:4]), memory, peak, log.read() * bool(job.returncode))
-    Path(_RECORD).write_text(json.dumps(measured))
-    raise SystemExit("measured")
+    """It notes the job and refuses it, which spares the run its wait for Slurm's word."""
+    minutes, memory = (int(re.search(rf" {flag}(\d+)", " ".join(arguments))[1]) for flag in ("-t ", "--mem="))
+    Path(_RECORD).write_text(json.dumps([minutes, memory, Path(arguments[-1]).read_text()]))
+    raise SystemExit("noted")
+
+
+def run_job(directory: Path, env: dict[str, str]) -> Job:
+    minutes, memory, script = json.loads((directory / _RECORD).read_text())
+    job, peak = psutil.Popen(["sh", "-c", script], cwd=directory, env=env | {"SLURM_JOB_ID": "1"}), 0.0
+    while not (end := os.wait4(job.pid, os.WNOHANG))[0]:
+        peak = max(peak, sum(map(_peak_mb, [job, *job.children(recursive=True)])))
+        time.sleep(0.2)
+    _, status, usage = end
+    failure = (directory / ".snakemake/slurm_logs/1.log").read_text() * bool(status)
+    return Job(60 * minutes, usage.ru_utime + usage.ru_stime, memory, peak, failure)
 
 
 def measure(scratch: Path, kind: str, size: str) -> Job:
     (directory := scratch / kind / size).mkdir(parents=True)
     section = "learning_curves" if kind == "group" else kind
     (directory / "config.yaml").write_text(f"{section}: {{one: {{{CASES[kind][size]}}}}}")
-    env = os.environ | {
+    env = for_workers() | {
         "PATH": f"{scratch / 'bin'}:{os.environ['PATH']}",
         "NUMBA_CACHE_DIR": str(scratch / kind / "compiled"),
+        "GPEXP_PYTHON": sys.executable,
     }
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles all that it imports
     options = ["--configfile", "config.yaml", "--profile", "slurm", "--retries", "0"]
@@ -121,7 +125,7 @@ def measure(scratch: Path, kind: str, size: str) -> Job:
     )
     if not (directory / _RECORD).exists():
         raise SystemExit(f"{kind}, {size}: {run.stderr}")
-    if (job := Job(*json.loads((directory / _RECORD).read_text()))).failure:
+    if (job := run_job(directory, env)).failure:
         raise SystemExit(f"{kind}, {size}: {job.failure}")
     times = f"{job.seconds:.0f} | {job.seconds_asked} | {job.ratios[0]:.1f}"
     memory = f"{job.mb:,.0f} | {job.mb_asked:,} | {job.ratios[1]:.1f}"

@@ -1,27 +1,33 @@
 """The pipeline's overhead: what a run costs beyond the computation in its tasks.
 
-python benchmarks/pipeline.py [edit] [whole] [--beside DIR] [--cores N] [--directory DIR] [--configfile F]
+python benchmarks/pipeline.py [loop] [whole] [--beside DIR] [--cores N] [--directory DIR] [--configfile F]
 
-edit: one value is added to an axis of a finished study. whole: a run from nothing, of the published config
-unless another is given. --beside measures another checkout of gpexp too, in turns with this one.
+loop: one trivial cell is added to a finished study, whose figure is drawn again; beside plain Snakemake with
+one rule. A unit is the processor time of one dense 1000 × 1000 matrix product. whole: a run from nothing, of
+the published config unless another is given. --beside measures another checkout too, in turns with this one.
 """
 
 import argparse
 import contextlib
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from typing import NamedTuple
 
 import netCDF4
+import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 HERE = Path(__file__).resolve().parents[1]
-STUDY = "learning_curves: {{one: {{kernel: rbf, noise_variance: {}, n: 600, draws: 100}}}}"
-EDITS = 3
+STUDY = "learning_curves: {{one: {{kernel: rbf, noise_variance: {}, n: 8, draws: 3}}}}"
+ONE_RULE = "rule one:\n    output: 'made'\n    shell: 'touch made'\n"
+EDITS = 5
 
 
 class Measured(NamedTuple):
@@ -33,10 +39,14 @@ class Measured(NamedTuple):
     lines: int
 
 
+def _environment() -> dict[str, str]:
+    """Without this one, or each process compiles all that it imports."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
 def measure(checkout: Path, directory: Path, cores: int, arguments: list[str]) -> Measured:
     command = [sys.executable, "-m", "gpexp", "run", "--directory", str(directory), "--cores", str(cores)]
-    env = os.environ | {"PYTHONPATH": str(checkout / "src")}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles all that it imports
+    env = _environment() | {"PYTHONPATH": str(checkout / "src")}
     before = set(directory.glob("results/cells/[!.]*/*.nc"))
     start, counted, peak = time.perf_counter(), psutil.Process().cpu_times(), 0
     with tempfile.TemporaryFile() as output:
@@ -59,28 +69,32 @@ def measure(checkout: Path, directory: Path, cores: int, arguments: list[str]) -
     return Measured(len(cells), wall, cpu, computing, peak, printed.count("\n"))
 
 
-def edit(checkouts: list[Path], scratch: Path, cores: int, arguments: list[str]) -> None:
-    runs: dict[Path, list[Measured]] = {checkout: [] for checkout in checkouts}
+def unit() -> float:
+    matrix = np.random.default_rng(0).random((1000, 1000))
+    with threadpool_limits(1):
+        return statistics.median(timeit.repeat(lambda: matrix @ matrix, timer=time.process_time, number=1))
+
+
+def plain_snakemake(directory: Path) -> float:
+    (directory / "Snakefile").write_text(ONE_RULE)
+    before, command = sum(os.times()[2:4]), [sys.executable, "-m", "snakemake", "--cores=1", "--forceall"]
+    subprocess.run(command, cwd=directory, env=_environment(), capture_output=True, check=True)
+    return sum(os.times()[2:4]) - before
+
+
+def loop(checkouts: list[Path], scratch: Path, cores: int, arguments: list[str]) -> None:
+    costs: dict[object, list[float]] = {name: [] for name in (*checkouts, "plain Snakemake")}
     for values in range(1, EDITS + 2):
         for number, checkout in enumerate(checkouts):
-            config = scratch / f"edit{number}" / "config" / "config.yaml"
+            config = scratch / f"loop{number}" / "config" / "config.yaml"
             config.parent.mkdir(parents=True, exist_ok=True)
-            config.write_text(STUDY.format([0.1, 0.3, 1, 3, 10][:values]))
-            runs[checkout].append(measure(checkout, config.parents[1], cores, []))
-    overheads = []
-    for checkout, (_, *edits) in runs.items():
-        overheads.append([run.cpu - run.computing for run in edits])
-        work, wall = (
-            statistics.median(getattr(run, name) for run in edits) for name in ("computing", "wall")
-        )
+            config.write_text(STUDY.format([1, values + 1]))
+            costs[checkout].append(measure(checkout, config.parents[1], cores, arguments).cpu / unit())
+        costs["plain Snakemake"].append(plain_snakemake(scratch) / unit())
+    print(f"A unit is {unit():.3f} s.")
+    for name, (_, *edits) in costs.items():
         print(
-            f"{checkout}: an edit of {work:.1f} CPU s costs {statistics.median(overheads[-1]):.1f} more "
-            f"(worst of {EDITS}: {max(overheads[-1]):.1f}), and {wall:.1f} s of wall time"
-        )
-    if len(overheads) == 2:
-        print(
-            "ratios of the overheads:",
-            *(f"{ours / theirs:.2f}" for ours, theirs in zip(*overheads, strict=True)),
+            f"{name}: {statistics.median(edits):.0f} units ({min(edits):.0f} to {max(edits):.0f} in {EDITS})"
         )
 
 
@@ -102,12 +116,12 @@ if __name__ == "__main__":
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--directory", type=Path, help="keep the results under this; it must hold none yet")
     options, others = parser.parse_known_args()
-    parts = [part for part in (edit, whole) if part.__name__ in others] or [edit, whole]
+    parts = [part for part in (loop, whole) if part.__name__ in others] or [loop, whole]
     with tempfile.TemporaryDirectory() as place:
         for part in parts:
             part(
                 [HERE, options.beside.resolve()] if options.beside else [HERE],
                 options.directory or Path(place),
                 options.cores,
-                [word for word in others if word not in ("edit", "whole")],
+                [word for word in others if word not in ("loop", "whole")],
             )

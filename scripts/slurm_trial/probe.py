@@ -8,10 +8,18 @@ import time
 
 import numpy as np
 
+_made = set()
+
+
+def experiment(size, rng):
+    return {"total": rng.normal(size=size).sum()}
+
 
 def probe(cov, lower, upper, samples, rng):
     orders = json.loads(os.environ.get("TRIAL_ORDERS", "{}")).get(str(samples))
-    if orders is not None and "SLURM_JOB_ID" in os.environ:
+    trial = repr((samples, rng.bit_generator.state))  # a process's first is made twice, to time it
+    if orders is not None and "SLURM_JOB_ID" in os.environ and trial not in _made:
+        _made.add(trial)
         note = [socket.gethostname(), os.environ["SLURM_JOB_ID"], samples, os.path.isdir(orders["project"])]
         with open(orders["notes"], "a") as file:
             print(json.dumps(note), file=file)

@@ -19,13 +19,14 @@ from slurm_trial.hosts import INTERFACE, TOP, TrialError, wait_for
 CELLS, TRIALS = (101, 102, 103), 4
 _STUDIES = {
     "custom": {"estimators": {"probe": "probe.py:probe"}},
-    "learning_curves": {"small": {"kernel": ["rbf", "bessel2"], "noise_variance": 1, "n": 50, "draws": 6}},
+    "learning_curves": {"small": {"kernel": "rbf", "noise_variance": 1, "n": 50, "draws": 6}},
+    "experiments": {"sums": {"function": "probe.py:experiment", "grid": {"size": [3]}, "repeats": 2}},
     "orthant": {
         "own": {"problem": "random_walk", "dimension": 3, "estimator": "probe"}
         | {"samples": CELLS, "trials": TRIALS}
     },
 }
-_FILES = ["results/learning_curves/small.nc", "results/orthant/own.nc"]
+_FILES = ["results/learning_curves/small.nc", "results/orthant/own.nc", "results/experiments/sums.nc"]
 _COMMAND = [sys.executable, "-m", "gpexp", "run", *_FILES]
 _QUEUE = {"interface": INTERFACE, "jobs": 3, "cores": 1, "memory": "1GiB", "walltime": "00:30:00"}
 

@@ -35,4 +35,4 @@ def bar(label: str, total: float, **options: Any) -> Any:
     from tqdm import tqdm  # most calls show none
 
     look = {"bar_format": _FORMAT, "leave": False, "miniters": 0, "smoothing": 0, "dynamic_ncols": True}
-    return tqdm(desc=label, total=total, **look, **options)
+    return tqdm(desc=label, total=total, **look | options)

@@ -56,7 +56,8 @@ def test_every_internal_is_where_the_engine_looks_for_it(tmp_path):
         ("dag.DAG.incomplete_files", "await self.workflow.persistence.incomplete(job)"),
         ("jobs.Job.prepare", "self.is_pipe_or_service_input("),
         ("jobs.Job.is_pipe_or_service_input", "for dep, files in self.dag.dependencies[self].items()"),
-        ("cli.main", "args_to_api(args, parser)"),
+        ("cli.get_argument_parser", 'default="100/1s"'),
+        ("scheduling.job_scheduler.JobScheduler.schedule", "reevalutation(self.job_rate_limiter.timespan)"),
     ],
 )
 def test_snakemake_still_does_what_is_worked_around(place, words):

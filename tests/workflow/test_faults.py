@@ -162,3 +162,13 @@ def test_a_login_node_with_no_home_a_sites_dask_config_and_a_reader_that_has_gon
     os.close(pipe)
     assert (done.returncode, re.sub(rb".*%: .*\n", b"", done.stderr)) == (0, b"")
     assert (tmp_path / "results/figures/learning_curves_one.png").exists()
+
+
+def test_a_command_whose_reader_has_gone_ends_without_a_word(tmp_path):
+    gone, pipe = os.pipe()
+    os.close(gone)
+    done = subprocess.run(
+        [sys.executable, "-m", "gpexp", "init"], cwd=tmp_path, stdout=pipe, stderr=subprocess.PIPE
+    )
+    os.close(pipe)
+    assert (done.returncode, done.stderr) == (141, b"")

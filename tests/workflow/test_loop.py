@@ -239,7 +239,8 @@ def test_a_terminal_gets_one_bar_with_the_time_left(work):
                 shown += part
     os.close(ours)
     assert (run.returncode, shown.count(b"\n")) == (0, 3)
-    shares = [int(share) for share in re.findall(rb"(\d+)%\|[^\r]*\d\d:\d\d left", shown)]
+    assert re.search(rb"cells, about \d+ \w+ left", shown)
+    shares = [int(share) for share in re.findall(rb"(\d+)%\|", shown)]
     assert shares[0] < shares[-1]
     assert len(set(shares)) > 2
 

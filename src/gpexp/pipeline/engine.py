@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 from gpexp.pipeline.bundle import SNAKEFILE
 
 PREFIX = "gpexp_"  # of the names of our rules, where they stand beside a user's
+_USUAL_LIMIT = 100, 1  # jobs, in so many seconds
 
 
 class Job(NamedTuple):
@@ -59,6 +60,7 @@ class Engine:
             self._add_targets(with_studies)
             self._trust_outputs(run)
             self._ask_before_deleting(run)
+            self._lighten_scheduling()
 
         self._workflow._prepare_dag = prepare_adapted
 
@@ -108,6 +110,19 @@ class Engine:
             await clean(only_temp, dryrun)
 
         self._workflow.dag.clean = clean_checked
+
+    def _lighten_scheduling(self) -> None:
+        """Snakemake weighs all waiting jobs whenever one ends, where as many as could start are enough.
+
+        Under its default limit on jobs a second, each that ends also leaves a timer that has them weighed
+        again every second (3067). No option lifts that limit.
+        """
+        if settings := self._workflow.scheduling_settings:
+            settings.subsample = settings.subsample or max(
+                self.cores, self._workflow.resource_settings.nodes or 1
+            )
+            if (limit := settings.max_jobs_per_timespan) and (limit.max_jobs, limit.timespan) == _USUAL_LIMIT:
+                settings.max_jobs_per_timespan = None
 
     # The rest is known only once the Snakefile has been parsed.
 
@@ -200,7 +215,6 @@ def has_slurm_plugin() -> bool:
 def main(arguments: Sequence[str], errors: list[str]) -> int | str:
     """Snakemake's command, in this process: its exit status, or a message. Its errors go to the list too."""
     from snakemake import cli
-    from snakemake.exceptions import print_exception
     from snakemake.logging import logger
 
     def note(record: logging.LogRecord) -> bool:
@@ -210,19 +224,7 @@ def main(arguments: Sequence[str], errors: list[str]) -> int | str:
 
     logger.addFilter(note)
     try:
-        parser, options = cli.parse_args(list(arguments))
-        # Under the default limit on jobs a second, each finished job leaves behind a timer that has all
-        # waiting jobs weighed again every second (since 3067). As many as could start are enough to weigh.
-        if options.max_jobs_per_timespan == cli.MaxJobsPerTimespan.parse_choice(
-            parser.get_default("max_jobs_per_timespan")
-        ):
-            options.max_jobs_per_timespan = None
-        options.scheduler_subsample = options.scheduler_subsample or max(
-            options.cores or 1, options.jobs or 1
-        )
-        return int(not cli.args_to_api(options, parser))
+        cli.main(list(arguments))
     except SystemExit as end:
         return end.code or 0
-    except Exception as error:
-        print_exception(error)
-        return 1
+    return 0

@@ -20,6 +20,7 @@ from gpexp.pipeline.execution.job import DISPATCHER
 from gpexp.pipeline.execution.meter import tell
 from gpexp.pipeline.execution.orders import Dispatcher, Orders
 from gpexp.pipeline.interrupts import Interrupts
+from gpexp.pipeline.planning import fingerprint
 from gpexp.pipeline.planning.cells import CELLS, Cell, family, pattern
 from gpexp.pipeline.planning.plan import Plan
 
@@ -205,6 +206,7 @@ class Run:
         rules = {job.outputs[0]: job.rule for job in due}
         writers = {path: OF_RULE[job.rule] for job in due if not is_cell(job.rule) for path in job.outputs}
         os.environ.update(ONE_THREAD)
+        fingerprint.remember()
         self._dispatcher = launch.dispatcher if launch else Dispatcher(is_clean=False)
         self._dispatcher.start(
             Orders(

@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import subprocess
 import sys
 
@@ -49,3 +50,17 @@ print("gpexp.streams" in edited(*names))
     env = os.environ | {"PYTHONPATH": str(copy_of_the_source(tmp_path) / "src")}
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.stdout == "[]\nTrue\n", done.stderr
+
+
+def test_what_is_remembered_of_the_modules_changes_no_fingerprint_even_if_it_is_damaged(tmp_path):
+    def found():
+        code = (
+            "from gpexp.pipeline.planning.fingerprint import *; print(fingerprint('gpexp.words')); remember()"
+        )
+        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+
+    fresh = found()
+    (file,) = tmp_path.glob(".snakemake/*")
+    assert found() == fresh
+    file.write_text(re.sub(r'\["\w', '["g', file.read_text(), count=1))
+    assert found() == fresh

@@ -7,7 +7,6 @@ The usual one still turns a job's resources into sbatch's options. It is replace
 """
 
 import ast
-import math
 import os
 import re
 import shlex
@@ -37,12 +36,15 @@ from gpexp.pipeline.batch.states import MOST_OUSTED, NOTICE_SECONDS, Fate, Statu
 from gpexp.pipeline.execution.job import CAUSE, DISPATCHER
 from gpexp.pipeline.planning import resources
 from gpexp.pipeline.planning.cells import CELLS
-from gpexp.words import duration
 
 # The minutes that a job may wait while none of the run's is running, unless it has a `slurm_wait`.
 _PATIENCE = {Fate.QUEUED: 7 * 24 * 60, Fate.STALLED: 60}
 _BUSY = re.compile("timed out|unable to contact|temporarily|unexpected message", re.IGNORECASE)
-_LONGER = "to wait longer, give --default-resources slurm_wait=MINUTES"
+_GIVEN_UP = {
+    Fate.REFUSED: "would never run: it is {}",
+    Fate.OUSTED: f"was {{}}, and {MOST_OUSTED} before it were ousted too",
+    **dict.fromkeys(_PATIENCE, "was still {}; to wait longer, give --default-resources slurm_wait=MINUTES"),
+}
 _PATH_LITERAL = re.compile(r"""(?<= )(['"])/(?:\\.|(?!\1).)*\1(?= |$)""")
 _FULL = re.compile(r"(Max|Grp)Submit")
 
@@ -65,6 +67,11 @@ class _Order(SubmittedJobInfo):
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
+    def note(self, status: Status | None) -> None:
+        if (status and status.fate) is not (self.status and self.status.fate):
+            self.since = time.monotonic()
+        self.status = status
+
 
 class _Executor(usual.Executor):
     """`run_jobs` only takes orders. The watching thread submits them, and again if they are ousted."""
@@ -86,10 +93,9 @@ class _Executor(usual.Executor):
                 if job in self._hopeless:  # Snakemake would use up all its retries
                     self.report_job_error(SubmittedJobInfo(job))
                 else:
-                    order = _Order(
-                        job, options=self._options(job), steps=self._steps(job), since=time.monotonic()
+                    self.report_job_submission(
+                        _Order(job, options=self._options(job), steps=self._steps(job))
                     )
-                    self.report_job_submission(order)
             except WorkflowError as error:
                 self._fail(_Order(job), f"could not submit a job to Slurm: {' '.join(str(error).split())}")
         self._woken.set()
@@ -100,11 +106,7 @@ class _Executor(usual.Executor):
             minutes = resources.runtime(map(Path, cells))
             asked["runtime"] = self.overseer.attempts.grown(cells[0], "runtime", minutes, job.attempt)
         validate_slurm_extra(job)
-        given = {
-            "run_uuid": self.run_uuid,
-            "slurm_logfile": os.devnull,
-            "comment_str": f"rule_{job.name}",
-        }
+        given = {"run_uuid": self.run_uuid, "slurm_logfile": os.devnull, "comment_str": f"rule_{job.name}"}
         given |= {"account": next(self.get_account_arg(job)), "partition": self.get_partition_arg(job)}
         settings = self.workflow.executor_settings
         line = get_submit_command(
@@ -151,13 +153,11 @@ class _Executor(usual.Executor):
             return
         if time.monotonic() >= self._next_look:
             self._looked_at, statuses = time.monotonic(), self._slurm.statuses() if self._slurm.jobs else {}
-            if any(status.fate is Fate.RUNNING for status in statuses.values()):
+            if {status.fate for status in statuses.values()} & {Fate.RUNNING, Fate.DONE, Fate.FAILED}:
                 self._ran_at = self._looked_at
-            orders = [
-                o
-                for o in orders
-                if not o.status or self._goes_on(o, statuses.get(o.external_jobid, o.status))
-            ]
+            for order in orders:
+                order.note(statuses.get(order.external_jobid, order.status))
+            orders = [order for order in orders if not order.status or self._goes_on(order, order.status)]
         for order in self._submit(orders):
             yield order
 
@@ -184,7 +184,7 @@ class _Executor(usual.Executor):
                 if _FULL.search(str(error)) or _BUSY.search(str(error)):
                     status = Status("PENDING" if _FULL.search(str(error)) else "unsubmitted", str(error))
                     for order in (order for later in batches[place:] for order in later):
-                        order.status = status
+                        order.note(status)
                     break
                 for order in batch:
                     self._fail(order, f"could not submit a job to Slurm: {error}")
@@ -207,55 +207,53 @@ class _Executor(usual.Executor):
         )
         for task, order in enumerate(batch, 1):
             order.external_jobid = re.sub(r"^\d+", rf"\g<0>_{task}", job) if is_array else job
-            order.status, order.since = Status("PENDING"), time.monotonic()
+            order.note(Status("PENDING"))
             self._slurm.add(order.external_jobid)
             self.logger.info(f"Job {order.job.jobid} is Slurm job {order.external_jobid}.")
         if is_array:
             self._slurm.drop(job, cancel=False)
 
     def _goes_on(self, order: _Order, status: Status) -> bool:
-        job, number, fate, now = order.job, order.external_jobid, status.fate, time.monotonic()
-        order.since, order.status = order.since if order.status and fate is order.status.fate else now, status
+        number, fate = order.external_jobid, status.fate
         is_done = fate is Fate.DONE or (fate is not Fate.RUNNING and not self._left(order))
-        waited = now - max(order.since, self._ran_at)
-        minutes = job.resources.get("slurm_wait", _PATIENCE[fate]) if fate in _PATIENCE else math.inf
-        if not (is_done or fate.has_ended or waited > 60 * minutes):
-            if fate in _PATIENCE and (waited if fate is Fate.QUEUED else now - order.since) > NOTICE_SECONDS:
-                self._tell(f"waiting for Slurm: a job is {status}")
+        if fate is Fate.RUNNING or not (is_done or fate.has_ended or self._is_overdue(order, status)):
             return True
-        log = self.slurm_logdir / f"{str(number).partition(';')[0]}.log"
         if number:
             self._slurm.drop(number, cancel=not is_done and fate not in (Fate.FAILED, Fate.FORGOTTEN))
-        name = f"Slurm job {number}" if number else "a job for Slurm"
         if is_done:
             if not self.workflow.executor_settings.keep_successful_logs:
-                log.unlink(missing_ok=True)
-            self._causes.pop(job, None)
+                self._log(order).unlink(missing_ok=True)
+            self._causes.pop(order.job, None)
             self.report_job_success(order)
         elif fate is Fate.OUSTED and order.ousted < MOST_OUSTED:
             self._tell(f"a Slurm job was {status}, and is submitted again")
             order.external_jobid, order.status, order.ousted = None, None, order.ousted + 1
             return True
-        elif fate is Fate.OUSTED:
-            self._fail(order, f"{name} was {status}, and {MOST_OUSTED} before it were ousted too")
-        elif fate is Fate.REFUSED:
-            self._fail(order, f"{name} would never run: it is {status}")
-        elif not fate.has_ended:
-            self._fail(
-                order,
-                f"{name} was still {status} after {duration(waited)}; {_LONGER}",
-            )
+        elif fate in _GIVEN_UP:
+            name = f"Slurm job {number}" if number else "a job for Slurm"
+            self._fail(order, f"{name} {_GIVEN_UP[fate].format(status)}")
         else:
-            self._ran_at = now
-            lacked, is_worth_trying = self.overseer.attempts.note(
-                status.state, [*map(str, job.output)], [*map(str, job.log)]
-            )
-            guess = f", most likely for lack of {lacked}" * bool(lacked and _cells(job))
-            asked = " ".join(re.findall(r"-t \S+|--mem\S+", " ".join(order.options)))
-            where = f"see {log}" if log.exists() else "it wrote no log: can the nodes see this folder?"
-            said = f"{name} ended as {status}{guess}; attempt {job.attempt} asked for {asked}; {where}"
-            self._fail(order, said, is_final=not is_worth_trying)
+            self._ran_and_failed(order, status)
         return False
+
+    def _is_overdue(self, order: _Order, status: Status) -> bool:
+        """Meanwhile the user hears why it waits, unless that is only behind the run's own jobs."""
+        now, idle_since = time.monotonic(), max(order.since, self._ran_at)
+        if now - (idle_since if status.fate is Fate.QUEUED else order.since) > NOTICE_SECONDS:
+            self._tell(f"waiting for Slurm: a job is {status}")
+        return now - idle_since > 60 * order.job.resources.get("slurm_wait", _PATIENCE[status.fate])
+
+    def _ran_and_failed(self, order: _Order, status: Status) -> None:
+        job, log = order.job, self._log(order)
+        lacked, is_worth_trying = self.overseer.attempts.note(status.state, [*map(str, job.output)], job.log)
+        guess = f", most likely for lack of {lacked}" * bool(lacked and _cells(job))
+        asked = " ".join(re.findall(r"-t \S+|--mem\S+", " ".join(order.options)))
+        where = f"see {log}" if log.exists() else "it wrote no log: can the nodes see this folder?"
+        said = f"ended as {status}{guess}; attempt {job.attempt} asked for {asked}; {where}"
+        self._fail(order, f"Slurm job {order.external_jobid} {said}", is_final=not is_worth_trying)
+
+    def _log(self, order: _Order) -> Path:
+        return self.slurm_logdir / f"{str(order.external_jobid).partition(';')[0]}.log"
 
     def _fail(self, order: _Order, cause: str, *, is_final: bool = True) -> None:
         self._causes[order.job] = cause

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Scheduler, Security
+from distributed import Scheduler
 
 from gpexp.pipeline.batch import script
 from gpexp.pipeline.batch.fleet import Fleet
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
+from gpexp.pipeline.execution.keys import for_one_run
 
 
 @asynccontextmanager
@@ -27,7 +28,7 @@ async def queued_cluster(
         import_module("dask_jobqueue")
     except ImportError as error:
         raise OSError(f"dask.jobqueue needs gpexp's `cluster` extra: {error}") from None
-    keys = Security.temporary()
+    keys = for_one_run()
     tempfile.tempdir = str(scratch)  # job scripts and keys are written there, and only this user may enter it
     tls = {"ca-file": keys.tls_ca_file, "worker": {"cert": keys.tls_worker_cert, "key": keys.tls_worker_key}}
     inherited: dict[str, Any] = {"distributed": {"comm": {"require-encryption": True, "tls": tls}}}

@@ -22,6 +22,7 @@ WORKER_SETTINGS: dict[str, Any] = {
     "distributed.scheduler.no-workers-timeout": None,
     "distributed.scheduler.contact-address": None,
     "distributed.worker.lifetime.duration": None,
+    "distributed.comm.tls.ciphers": None,  # they may all be for another kind of key
     **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in FOR_WORKERS.items()},
 }
 

@@ -13,6 +13,7 @@ from distributed import Client, Scheduler, Security
 
 from gpexp.pipeline.batch.jobqueue import queued_cluster
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS, DaskSettings
+from gpexp.pipeline.execution.keys import for_one_run
 from gpexp.pipeline.execution.local_workers import SETTINGS, LocalWorkers
 from gpexp.pipeline.execution.submit import Submitter
 
@@ -35,7 +36,7 @@ async def connect(
             options = {"address": fleet.scheduler.address, "security": fleet.scheduler.security}
         elif workers:
             resources.enter_context(dask.config.set(SETTINGS))
-            keys = Security.temporary()  # every user of this machine can reach its loopback
+            keys = for_one_run()  # every user of this machine can reach its loopback
             scheduler = Scheduler(
                 protocol="tls",
                 host=LOOPBACK,

@@ -7,6 +7,7 @@ that only their user can enter. Cells go to dask; what reads their files goes to
 
 import asyncio
 import gc
+import itertools
 import json
 import multiprocessing
 import os
@@ -41,13 +42,13 @@ class _Dispatcher:
         self.orders, self.scratch, self.screen, self.meter = orders, scratch, screen, Meter(orders.due)
         cells = [path for path, rule in orders.due.items() if orders.has_cells and actions.is_cell(rule)]
         others = [rule for rule in orders.due.values() if not actions.is_cell(rule)]
-        _import_for(cells, others, has_workers=orders.dask.is_local)
+        code = _import_for(cells, others, has_workers=orders.dask.is_local)
         cores = min(orders.cores, max(import_module("dask.system").CPU_COUNT, 2))
         self.workers: LocalWorkers | None = None
         if cells and orders.dask.is_local:
             from gpexp.pipeline.execution import local_workers
 
-            self.workers = local_workers.LocalWorkers(cores, scratch)
+            self.workers = local_workers.LocalWorkers(cores, scratch, code)
         pooled = max(min(cores, len(others), _MOST_POOLED), 1)
         self.pool = ProcessPoolExecutor(pooled, multiprocessing.get_context("fork"), actions.end_with_parent)
         self.pool.submit(int)  # the first task forks them all
@@ -121,23 +122,29 @@ class _Dispatcher:
                 self.workers.stop()
 
 
-def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> None:
-    """Garbage collection would take a third of the time, and later make each fork copy all the modules."""
+def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> set[tuple[str, ...]]:
+    """The result has the modules of each kind of task.
+
+    Garbage collection would take a third of the time, and later make each fork copy all the modules.
+    """
     gc.disable()
-    if has_workers:  # a site's settings are for its own clusters
-        import_module("dask.config").refresh(paths=[], env={})
+    code = set()
+    if has_workers:  # a site's files are for its own clusters
+        import_module("dask.config").refresh(paths=[])
     modules = [actions.MODULES[actions.OF_RULE[rule]] for rule in rules]
     if cells:
         modules += ["gpexp.pipeline.execution.cluster", "gpexp.pipeline.execution.submit"]
     if cells and has_workers:
         modules.append("pandas")  # each worker imports it, to report its version
         with suppress(OSError, ValueError):
-            modules += [module for path in cells for module in Cell.at(Path(path)).modules]
-    for module in dict.fromkeys(modules):
+            code = {Cell.at(Path(path)).modules for path in cells}
+    for module in [*modules, *itertools.chain(*code)]:
         with suppress(Exception):  # the job that needs it will fail, and say why
             import_module(module)
     gc.freeze()
+    gc.set_threshold(2000)  # a fork has the run's, under which a worker's arrays would pile up
     gc.enable()
+    return code
 
 
 def serve(scratch: Path, listener: int) -> None:

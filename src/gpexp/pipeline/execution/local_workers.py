@@ -8,6 +8,8 @@ import asyncio
 import logging
 import multiprocessing
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from distributed import Security, Worker
 
 from gpexp.pipeline.config.dask_settings import LOOPBACK, WORKER_SETTINGS
 from gpexp.pipeline.execution.actions import end_with_parent
+from gpexp.pipeline.execution.worker import prepare
 
 # A private cluster has no status pages, so nobody reads the measurements that are taken for them.
 SETTINGS = WORKER_SETTINGS | {
@@ -29,10 +32,11 @@ _FORK = multiprocessing.get_context("fork")
 
 
 class LocalWorkers:
-    def __init__(self, number: int, scratch: Path) -> None:
+    def __init__(self, number: int, scratch: Path, code: Iterable[tuple[str, ...]] = ()) -> None:
+        """`code` has the modules of each kind of task to come."""
         self.number = number
         theirs, self._orders = _FORK.Pipe(duplex=False)
-        self._keeper = _FORK.Process(target=_keep, args=(theirs, number, scratch))
+        self._keeper = _FORK.Process(target=_keep, args=(theirs, number, scratch, code))
         self._keeper.start()
 
     def start(self, scheduler: str, keys: Security) -> None:
@@ -44,7 +48,10 @@ class LocalWorkers:
         self._keeper.join()
 
 
-def _keep(orders: Connection, number: int, scratch: Path) -> None:
+def _keep(orders: Connection, number: int, scratch: Path, code: Iterable[tuple[str, ...]]) -> None:
+    for modules in code:
+        with suppress(Exception):  # the task will fail, and say why
+            prepare(modules)
     parent = multiprocessing.parent_process()
     assert parent
     ends: list[Connection | int] = [orders, parent.sentinel]

@@ -1,7 +1,7 @@
 """How far a run is: a bar on a terminal, and otherwise a few lines.
 
-A cell's estimated cost knows neither this machine nor a user's own code. So the estimates of the jobs to come
-are scaled by what the most similar finished jobs really took.
+A cell's estimated cost knows neither this machine nor a user's own code. So the estimates of the cells to
+come are scaled by what the most similar finished ones took, and the time left follows from the recent pace.
 """
 
 import asyncio
@@ -10,7 +10,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
+from math import inf
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple, TextIO
 
 from gpexp.pipeline.execution.actions import is_cell
@@ -19,7 +21,12 @@ from gpexp.pipeline.planning.cells import Cell
 from gpexp.progress import bar
 from gpexp.words import duration
 
-_JOB_SECONDS = 0.2  # to start, schedule and save
+_JOB_SECONDS = 0.5  # to start, schedule and save
+_MOST_CARRIED = 3  # the factor by which one family's times may correct another's estimates
+_REACH, _LONG_ENOUGH = (
+    10,
+    300,
+)  # a pace is trusted for so many times the seconds it has held, or after so many
 _DRAWING_SECONDS = 2
 _LINES = 8  # at most, and one more if the first is long in coming
 _LEAST_GAP, _FIRST_LINE = 10, 60  # seconds
@@ -36,6 +43,9 @@ class Meter:
         self._due = due
         self._shares: dict[str, float] = {}
         self._taken: dict[str, float | None] = {}
+        self._marks: list[
+            tuple[float, dict[str, float]]
+        ] = []  # the shares at times that lie ever further apart
 
     def advance(self, output: str, share: float) -> None:
         self._shares[output] = share
@@ -46,19 +56,42 @@ class Meter:
             if output in self._due and output not in self._taken:
                 self._shares[output], self._taken[output] = 1, cpu_seconds
 
-    def share(self, guesses: Mapping[str, Guess]) -> float:
-        """Of the processor time that the whole run will take."""
-        guessed, taken = defaultdict[str, float](float), defaultdict[str, float](float)
-        for output, measured in self._taken.items():
-            for name in guesses[output].families if measured is not None else ():
-                guessed[name] += guesses[output].seconds
-                taken[name] += measured or 0
-        done = total = 0.0
-        for output, guess in guesses.items():
-            scale = next((taken[name] / guessed[name] for name in guess.families if guessed[name]), 1)
-            seconds = _JOB_SECONDS + (self._taken.get(output) or scale * guess.seconds)
-            done, total = done + seconds * self._shares.get(output, 0), total + seconds
-        return done / total
+    def reading(self, guesses: Mapping[str, Guess], now: float) -> tuple[float, float | None]:
+        """The share of the work that is done; and the seconds left, if they can be told yet.
+
+        The pace is that of the last half or more of the time, without a first wait for a queue or a compiler.
+        """
+        work, shares, marks = self._work(guesses), self._shares, self._marks
+        if any(shares.values()) and (not marks or now - marks[-1][0] > marks[-1][0] - marks[0][0]):
+            marks.append((now, dict(shares)))
+        share = sum(work[output] * part for output, part in shares.items()) / sum(work.values())
+        if not marks:
+            return share, None
+        then, before = marks[-2:][0]
+        gained = cells_left = others_left = 0.0
+        for output, seconds in work.items():
+            if is_cell(self._due[output]):
+                gained += seconds * (shares.get(output, 0) - before.get(output, 0))
+                cells_left += seconds * (1 - shares.get(output, 0))
+            elif output not in shares:
+                others_left += seconds
+        left = cells_left and (cells_left * (now - then) / gained if gained > 0 else inf)
+        is_known = left <= _REACH * (now - then) or (now - then > _LONG_ENOUGH and left < inf)
+        return share, left + others_left if is_known else None
+
+    def _work(self, guesses: Mapping[str, Guess]) -> dict[str, float]:
+        """Each job's seconds of processor time."""
+        ratios = defaultdict[str, list[float]](list)
+        for output, taken in self._taken.items():
+            for name in guesses[output].families if taken is not None else ():
+                ratios[name].append((_JOB_SECONDS + (taken or 0)) / (_JOB_SECONDS + guesses[output].seconds))
+        usual, work = {name: median_low(found) for name, found in ratios.items()}, {}
+        for output, (seconds, (own, *wider)) in guesses.items():
+            carried = next((usual[name] for name in wider if name in usual), 1)
+            scale = usual.get(own, min(max(carried, 1 / _MOST_CARRIED), _MOST_CARRIED))
+            taken = self._taken.get(output)
+            work[output] = scale * (_JOB_SECONDS + seconds) if taken is None else _JOB_SECONDS + taken
+        return work
 
     async def show(self, screen: TextIO, *, by_files: bool) -> None:
         """Until it is cancelled. A batch job's cell is known to be done only by its file."""
@@ -74,7 +107,8 @@ class Meter:
                 label = (
                     f"{finished:,} of {len(cells):,} cells" if finished < len(cells) else "files and figures"
                 )
-                display.show(label, self.share(guesses))
+                share, left = self.reading(guesses, time.monotonic())
+                display.show(label + (f", about {duration(left)} left" if left else ""), share)
 
 
 def tell(screen: TextIO, text: str) -> None:
@@ -90,7 +124,7 @@ def _guess(output: str, rule: str) -> Guess:
         cell = Cell.at(Path(output))
         names = [value for value in cell.point.values() if isinstance(value, str)]
         return Guess(resources.seconds(Path(output)), (f"{rule} {names}", f"{rule} {names[-1:]}", rule))
-    return Guess(0, ())
+    return Guess(0, (rule,))
 
 
 class _Lines:
@@ -104,15 +138,14 @@ class _Lines:
     def show(self, label: str, share: float) -> None:
         now, step = time.monotonic(), min(int(share * (_LINES + 1)), _LINES)
         is_overdue = self._said_at == self._start and now - self._start > _FIRST_LINE
-        if is_overdue or (step > self._step and now - self._said_at > _LEAST_GAP):
+        if is_overdue or (step > self._step and share < 1 and now - self._said_at > _LEAST_GAP):
             self._said_at, self._step = now, step
-            left = f", about {duration((now - self._start) * (1 - share) / share)} left" if share else ""
-            print(f"{share:4.0%}: {label}{left}", file=self._screen, flush=True)
+            print(f"{share:4.0%}: {label}", file=self._screen, flush=True)
 
 
 class _Bar:
     def __init__(self, screen: TextIO) -> None:
-        self._bar = bar("", 1, file=screen)
+        self._bar = bar("", 1, file=screen, bar_format="{percentage:3.0f}%|{bar}| {desc}")
 
     def close(self) -> None:
         self._bar.close()

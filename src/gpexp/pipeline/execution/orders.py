@@ -1,6 +1,7 @@
 """How a run starts its dispatcher, and what it tells it."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import pickle
@@ -50,6 +51,7 @@ class Dispatcher:
         """
         for module in _SHARED * is_clean:
             import_module(module)
+        gc.freeze()  # or each side copies the pages of all objects, as it collects
         self._scratch = Path(tempfile.mkdtemp(prefix="gpexp-"))
         ours, theirs = socket.socketpair()
         with theirs, socket.socket(socket.AF_UNIX) as listener:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import statistics
 from collections.abc import Callable, Iterable
 
 from distributed import Client, Future, KilledWorker, as_completed
@@ -33,7 +34,7 @@ class Submitter:
         self._threads_asked = queue["jobs"] * queue["cores"] if queue else 0
 
     async def compute(self, cell: Cell, report: Report, advance: Advance) -> float:
-        """The processor time that its tasks took."""
+        """The processor time that its tasks took, but for the few that waited for the compiler."""
         parts: dict[Future, range | None] = {}
         watchdog = asyncio.create_task(self._watch(parts))
         work = asyncio.create_task(self._run_tasks(cell, parts))
@@ -53,7 +54,7 @@ class Submitter:
             for task in (watchdog, work, progress):
                 task.cancel()
         save(cell, shares, report)
-        return sum(share.cpu_seconds for share in shares)
+        return len(shares) * statistics.median_low(share.cpu_seconds for share in shares)
 
     async def _run_tasks(self, cell: Cell, futures: dict[Future, range | None]) -> list[Share]:
         task, parts = tasks_of(cell, self._threads_asked or sum((await self.client.nthreads()).values()))

@@ -48,13 +48,18 @@ def run_task(cell: Cell, code: str, arguments: Values, parcel: Parcel | None, re
                     f"a dask worker on {socket.gethostname()} has other numerical code than this run; "
                     "install the same gpexp there, and restart it"
                 )
-            _load(cell.modules)
-            versions = versions_here(cell.modules)
+            versions = prepare(cell.modules)
         share = _share(cell, dict(arguments), parcel, repeats)
         with _SETTING_UP:
             if changed := edited(*cell.modules):
                 raise ValueError(f"{changed[0]} has changed since this run was planned; run again")
     return share._replace(provenance=share.provenance | versions)
+
+
+def prepare(modules: tuple[str, ...]) -> dict[str, str | int]:
+    """A process does this once, for tasks of these modules. The result is the versions that it has."""
+    _load(modules)
+    return versions_here(modules)
 
 
 def _share(cell: Cell, arguments: dict[str, Any], parcel: Parcel | None, repeats: range | None) -> Share:

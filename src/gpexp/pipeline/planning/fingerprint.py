@@ -2,16 +2,22 @@
 
 import ast
 import hashlib
+import json
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from gpexp.io.atomic import replacing
 from gpexp.pipeline.bundle import PACKAGE
 from gpexp.pipeline.planning.wording import without_wording
 
 # The libraries that can change a number, as they are imported and as they are installed.
 NUMERICAL = {"numba": "numba", "pandas": "pandas", "sklearn": "scikit-learn"}
+# Parsing takes longer than a small run's cells. What it gave is kept, by a digest of all that decides it.
+_MEMORY = Path(".snakemake", "gpexp-modules.txt")
+_parsed: dict[str, tuple[str, list[str]]] = {}
 
 
 class _Module(NamedTuple):
@@ -80,7 +86,13 @@ def _text(module: str) -> tuple[bytes, str]:
 
 @cache
 def _inspect(module: str, wording: bool) -> _Module:
-    source, data = text = _text(module)
+    text = _text(module)
+    key = digest(repr((text, wording, _parser())))
+    _parsed[key] = _remembered().get(key) or _parse(*text, wording)
+    return _Module(*_parsed[key], text)
+
+
+def _parse(source: bytes, data: str, wording: bool) -> tuple[str, list[str]]:
     tree = ast.parse(source)
     names = []
     for node in ast.walk(tree):
@@ -88,4 +100,26 @@ def _inspect(module: str, wording: bool) -> _Module:
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return _Module(digest(without_wording(tree, sentences=not wording) + data), names, text)
+    return digest(without_wording(tree, sentences=not wording) + data), names
+
+
+@cache
+def _parser() -> str:
+    return digest(repr((sys.version, _text(__name__), _text(without_wording.__module__))))
+
+
+@cache
+def _remembered() -> dict[str, tuple[str, list[str]]]:
+    with suppress(OSError, ValueError):
+        checksum, _, content = _MEMORY.read_text().partition("\n")
+        if checksum == digest(content):
+            return json.loads(content)
+    return {}
+
+
+def remember() -> None:
+    """For later processes in this working directory."""
+    if _parsed.keys() - _remembered().keys():
+        content = json.dumps(_parsed)
+        with suppress(OSError), replacing(_MEMORY) as temporary:
+            temporary.write_text(f"{digest(content)}\n{content}")
