@@ -8,7 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # its stats are slow to import, and load on first use
 
 from gpexp.checks import Array, built_in_class
 from gpexp.distributions import Empirical, Law, Normal, Sampling, Uniform
@@ -25,7 +25,7 @@ def as_law(name: str, value: Any) -> Law:
         return value if built_in_class(value, Law.__module__) is type(value) else _parent_law(name, value)
     if isinstance(value, Sampling):
         raise TypeError(f"{name} must be a law or points; {type(value).__name__} is for training_inputs")
-    if isinstance(value, stats.rv_continuous | stats.rv_discrete) and not value.numargs:
+    if isinstance(value, scipy.stats.rv_continuous | scipy.stats.rv_discrete) and not value.numargs:
         value = value()  # such as a histogram's
     if isinstance(value, type) or (callable(value) and hasattr(value, "rvs")):
         raise TypeError(
@@ -46,20 +46,22 @@ def as_law(name: str, value: Any) -> Law:
 
 def _from_scipy(name: str, law: Any) -> Law:
     """Normal and uniform laws keep their closed forms. A univariate law is that of each input."""
-    if type(law) is type(stats.multivariate_normal()):
+    if type(law) is type(scipy.stats.multivariate_normal()):
         return Normal(law.mean, law.cov)
     if hasattr(law, "icdf"):
         return Quantiles(name, law.icdf, law.iccdf, str(law))
-    if not isinstance(family := getattr(law, "dist", None), stats.rv_continuous | stats.rv_discrete):
+    if not isinstance(
+        family := getattr(law, "dist", None), scipy.stats.rv_continuous | scipy.stats.rv_discrete
+    ):
         label = type(law).__name__.removesuffix("_frozen")
         return Sampler(name, lambda n, _, rng: law.rvs(size=n, random_state=rng), label)
     listed = [*map(str, law.args), *(f"{key}={value}" for key, value in law.kwds.items())]
     quantiles = Quantiles(name, law.ppf, law.isf, f"{family.name}({', '.join(listed)})")
-    if type(family) is type(stats.norm):
+    if type(family) is type(scipy.stats.norm):
         return Normal(law.mean(), law.var())
-    if type(family) is type(stats.uniform):
+    if type(family) is type(scipy.stats.uniform):
         return Uniform(*law.support())
-    if type(family)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf):
+    if type(family)._ppf not in (scipy.stats.rv_continuous._ppf, scipy.stats.rv_discrete._ppf):
         return quantiles
     # SciPy would search for each quantile, a thousand times more slowly than it draws.
     return Sampler(

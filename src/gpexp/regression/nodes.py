@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
+import scipy  # its stats are slow to import, and load on first use
 from scipy.spatial import KDTree
-from scipy.stats import qmc
 
 from gpexp.checks import Array
 from gpexp.distributions import Law
@@ -36,7 +36,7 @@ def even_points(dimension: int, count: int, rng: np.random.Generator | None = No
     """In the unit cube; `count` is a power of 2. Without `rng`, always the same ones."""
     if dimension == 1:
         return (np.arange(count)[:, None] + (rng.uniform(1e-9, 1) if rng else 0.5)) / count
-    return qmc.Sobol(dimension, rng=rng or count).random(count) + 2.0**-31
+    return scipy.stats.qmc.Sobol(dimension, rng=rng or count).random(count) + 2.0**-31
 
 
 def scattered_points(dimension: int, count: int, rng: np.random.Generator | None = None) -> Array:
@@ -47,7 +47,7 @@ def scattered_points(dimension: int, count: int, rng: np.random.Generator | None
         while len(places) < count:
             coins = rng.integers(2, size=places.shape)
             places = np.stack([2 * places + coins, 2 * places + 1 - coins], axis=1).reshape(-1, dimension)
-        net = qmc.Sobol(dimension, scramble=False).random(count)
+        net = scipy.stats.qmc.Sobol(dimension, scramble=False).random(count)
         strata = np.take_along_axis(places, (count * net).astype(np.int64), axis=0)
     offsets = rng.uniform(1e-9, 1 - 1e-9, strata.shape)
     offsets[1::2] = 1 - offsets[:-1:2]  # so on a line, a slope leaves no error
@@ -132,10 +132,12 @@ def streams(
         return [partial(_from_pool, weight, place, rng) for place, rng in enumerate(rngs)]
     if has_waves:
         return [_kronecker(weight, rng) for rng in rngs]
-    return [partial(_sobol, weight, qmc.Sobol(weight.dimension, rng=place)) for place in range(count)]
+    return [
+        partial(_sobol, weight, scipy.stats.qmc.Sobol(weight.dimension, rng=place)) for place in range(count)
+    ]
 
 
-def _sobol(weight: Gaussian | Cuboid | Drawn, net: qmc.Sobol, count: int) -> Nodes:
+def _sobol(weight: Gaussian | Cuboid | Drawn, net: "scipy.stats.qmc.Sobol", count: int) -> Nodes:
     return weight.place(net.random(count) + 2.0**-31)
 
 

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import qmc
+import scipy  # its stats are slow to import, and load on first use
 
 from gpexp.checks import Array
 from gpexp.kernels.standard import Stationary
@@ -101,7 +101,7 @@ def by_few_sobol_points(posterior: NestedPosterior, weight: Gaussian | Cuboid, t
         return by_sobol_points(posterior, weight, tolerance)
     harm = _harm_of_single_precision(posterior, weight)
     gains_at, harm = (posterior.rough_gains, harm) if harm < tolerance / 20 else (posterior.variance_gains, 0)
-    nets = [qmc.Sobol(dimension, rng=replicate) for replicate in range(sampled.REPLICATES)]
+    nets = [scipy.stats.qmc.Sobol(dimension, rng=replicate) for replicate in range(sampled.REPLICATES)]
     count = weight.controls(np.full((1, dimension), 0.5)).size
     sums, totals = np.zeros((sampled.REPLICATES, n)), np.zeros((sampled.REPLICATES, count))
     products, moments = np.zeros((count, count)), np.zeros((count, n))

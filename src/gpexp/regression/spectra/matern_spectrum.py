@@ -13,7 +13,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import stats
+import scipy  # its stats are slow to import, and load on first use
 from scipy.linalg import eigvalsh
 from scipy.special import betaln, expit, gammaln, ive, roots_legendre
 
@@ -45,7 +45,7 @@ class _FrequencyLaw:
 
     def __init__(self, nu: float, lengthscale: float, dimension: int) -> None:
         self.nu, self.dimension, self.kappa = nu, dimension, math.sqrt(2 * nu) / lengthscale
-        self.squared = stats.betaprime(dimension / 2, nu, scale=self.kappa**2)
+        self.squared = scipy.stats.betaprime(dimension / 2, nu, scale=self.kappa**2)
         self.log_width = 1 / math.sqrt(max(1, min(dimension, 2 * nu)))  # of its peak, in log ‖ω‖
 
     def log_density(self, omega: Array) -> Array:
@@ -127,7 +127,8 @@ def _phase_space_levels(law: _FrequencyLaw, cutoff: float) -> tuple[Array, Array
     radius, radius_weights = _gauss_panels(0, math.sqrt(dimension) + 11, 0.5)
     log_eigenvalues = (log_density - log_sphere)[:, None] + half * math.log(2 * math.pi) - radius**2 / 2
     shares = np.outer(
-        omega_weights * np.exp(log_density + log_omega), radius_weights * stats.chi.pdf(radius, dimension)
+        omega_weights * np.exp(log_density + log_omega),
+        radius_weights * scipy.stats.chi.pdf(radius, dimension),
     )
     return np.r_[log_eigenvalues.ravel(), -np.inf], np.r_[shares.ravel(), law.squared.sf(math.exp(2 * reach))]
 

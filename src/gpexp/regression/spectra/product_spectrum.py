@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import nbinom
+from scipy.special import xlog1py
 
 from gpexp.checks import Array
 from gpexp.regression.spectra.product_basis import NormalAxis, uniform_axis
@@ -29,7 +29,9 @@ def normal_levels(deviation: float, dimension: int = 1) -> Levels:
             f"{count:.1e} distinct eigenvalues, and the limit is {_MOST_LEVELS:.0e}"
         )
     axis, degrees = NormalAxis(deviation), np.arange(count)
-    return axis.a**dimension * axis.b**degrees, nbinom.pmf(degrees, dimension, axis.a)
+    log_counts = np.append(0, np.log1p((dimension - 1) / degrees[1:]).cumsum())
+    shares = np.exp(log_counts + dimension * math.log(axis.a) + xlog1py(degrees, -axis.a))
+    return axis.a**dimension * axis.b**degrees, shares
 
 
 def uniform_levels(half_width: float) -> Levels:

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its stats are slow to import, and load on first use
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 from scipy.special import betainc, gammaln
-from scipy.stats import chi
 
 from gpexp.checks import Array
 from gpexp.regression.weights import Cuboid, Drawn, Gaussian
@@ -98,7 +98,7 @@ def _depths(dimension: int) -> tuple[Array, Array]:
     """Values of log p(0) − log p(x) under a normal weight, and their probabilities."""
     radii = np.linspace(max(math.sqrt(dimension) - 8, 0), math.sqrt(dimension) + 11, 97)
     radii = (radii[1:] + radii[:-1]) / 2
-    masses = chi.pdf(radii, dimension)
+    masses = scipy.stats.chi.pdf(radii, dimension)
     return radii**2 / 2, masses / masses.sum()
 
 
