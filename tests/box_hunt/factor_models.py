@@ -74,7 +74,7 @@ def _log_normal(z):
     return -(z**2 / 2 + truths.LOG_ROOT_2PI).sum(axis=-1)
 
 
-def _integrated(own):
+def integrated(own):
     def integral(given, step):
         return truths.log_integral(
             lambda z: given(z) + _log_normal(z), own.reach(), step, len(own.loadings.T)
@@ -86,11 +86,11 @@ def _integrated(own):
 
 
 def one_factor(rng, most):
-    return _integrated(kinds(rng, most, 1, 2e-3))
+    return integrated(kinds(rng, most, 1, 2e-3))
 
 
 def two_factors(rng, most):
-    return _integrated(kinds(rng, most, 2, 0.15, farthest=9))
+    return integrated(kinds(rng, most, 2, 0.15, farthest=9))
 
 
 def distinct(rng, most):

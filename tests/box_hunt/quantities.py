@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 import gpexp
-from box_hunt import families, rounded, truths
+from box_hunt import derivatives, families, mixtures, rounded, truths
 from box_hunt.families import INF, between, size
 
 _STEP = 1e-3  # of the differences that turn true probabilities into true derivatives
@@ -143,7 +143,9 @@ def exact_draws(rng, most):
 
 
 _ALL = (student, constraints, gradient, critical_value, moments, batch, draws, exact_draws)
-QUANTITIES = {quantity.__name__: quantity for quantity in (*_ALL, *rounded.HUNTS)}
+QUANTITIES = {
+    quantity.__name__: quantity for quantity in (*_ALL, *rounded.HUNTS, *mixtures.HUNTS, *derivatives.HUNTS)
+}
 
 
 def score(name, seed, index, most):

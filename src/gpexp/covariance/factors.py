@@ -35,7 +35,8 @@ class Factors(Covariance):
     `numpy.asarray` gives the matrix of one with up to 10,000 variables. A small model, or one whose weights
     stay uneven, is answered as a matrix; `method` then says so. Give independent groups separately, since the
     error grows with the rank. To see the factors themselves, add them as variables without noise or limits.
-    A gradient has `parameters["loadings"]` and `parameters["variances"]`; by a variance of 0 it is NaN.
+    A gradient has `parameters["loadings"]` and `parameters["variances"]`; the latter grows noisy as a
+    variance falls toward 0, and is NaN there.
 
     Parameters
     ----------
@@ -115,7 +116,9 @@ class Factors(Covariance):
     def _of(loadings: Array, own: Array, sizes: Array) -> Factors:
         """Unchecked. Loadings that have cancelled to the rounding of numbers of those sizes are 0."""
         made = object.__new__(Factors)
-        made._hold(loadings * ~vanishes(np.linalg.norm(loadings, axis=1), sizes)[:, None], own)
+        made._loadings = loadings * ~vanishes(np.linalg.norm(loadings, axis=1), sizes)[:, None]
+        made._variances, made._shape_given = own**2, loadings.shape
+        made._hold(made._loadings, own)
         return made
 
     @property

@@ -148,10 +148,10 @@ def _normal(
             question.dense("this box" if method == "auto" else f"method {method!r}"),
         )
     found = _dense(question, method, budget, rng, complement)
-    return replace(found, gradient=found.gradient and _by_form(found.gradient, form, places))
+    return replace(found, gradient=found.gradient and by_form(found.gradient, form, places))
 
 
-def _by_form(gradient: Gradient, form: Covariance, places: Indices) -> Gradient:
+def by_form(gradient: Gradient, form: Covariance, places: Indices) -> Gradient:
     """From that of the marginal at those places."""
     pulls: Array = np.zeros((len(places), len(form.scale)))
     pulls[:, places] = 2 * gradient.cov

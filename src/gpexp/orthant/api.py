@@ -48,7 +48,8 @@ def box_probability(
     cov : (N, N) array, data frame, Factors or Precision
         A matrix may be singular, or invalid by no more than rounding, and has at most 10,000 variables.
     lower, upper : float or (N,) array
-        May be infinite. One number stands for all variables. A Series is matched to `cov` by name.
+        May be infinite. One number stands for all variables. A Series is matched to `cov` by name. Equal
+        limits have probability 0; for an observed value see `log_likelihood`.
     mean : float or (N,) array, optional
         0 by default.
     complement : bool

@@ -60,6 +60,8 @@ _ENOUGH_NEAR_ONE, _RTOLS_NEAR_ONE = 1e-4, (2e-3, 1e-2)  # where exits are dear: 
 _NEAR_ONE_IN_A_MIXTURE = math.log(0.9)  # above it, the rule's own error would cost the other side a digit
 _NEGLIGIBLE_WIDTH = 1e-15  # it leaves 1 − P at 1
 _CLEAR = 1e-2  # a width or a pivot, under which moments would cancel in the exact gradient
+_OFTEN_INSIDE = 0.1  # a P above which free draws, moved onto a face, find its gradient better than chords
+_EXITS_A_SAMPLE = 16  # that cost as much as one of the inside
 _LEAST_AXIS = 1e-6  # of a singular matrix's root; a shorter one is lost in the sampler's jitter
 # Where another form is better answered as a matrix.
 _FEW_IN_A_FIELD, _MOST_HELD = (200, 1000), 2**25  # limited variables; and those × all variables
@@ -165,12 +167,14 @@ def singular_gradient(
     root = (axes * lengths)[:, lengths > _LEAST_AXIS]
     if root.shape[1] <= 2:
         return scaled(from_sides(whole, root, found.log_probability), -1 if outside else 1)
-
-    def inside(budget: Budget, rng: Rng, spent: int) -> Sampler:
-        return Singular(**vars(best_proposal(box, Tuning(box, budget, rng, spent))), whole=whole, root=root)
-
-    again = _sampled(inside, Exits(whole.covariance, whole.limits), budget, rng, outside)
-    return None if again is None else again.gradient
+    inside = flip(found) if outside else found
+    if inside.probability > _OFTEN_INSIDE:
+        exits = Exits(whole.covariance, whole.limits)
+        samples = _EXITS_A_SAMPLE * budget.samples if budget.samples else exits.allowed[0] // 4
+        return scaled(exits.on_faces(replace(found, samples=samples), rng), 1 if outside else -1)
+    sampler = Singular(**vars(best_proposal(box, Tuning(box, budget, rng))), whole=whole, root=root)
+    again = expectations.estimate(sampler, budget, rng)
+    return (flip(again) if outside else again).gradient
 
 
 def moments(box: Box, samples: int | None, rng: Rng) -> BoxMoments:

@@ -44,7 +44,7 @@ _MOST_HELD = 2**22  # variables × draws in one group, or variables × rows
 _MOST_USES, _MOST_DEAR_USES = 512, 32  # of one draw: about what making it costs, and with a row as well
 _FEWEST_DRAWS, _FEWEST_DEAR_DRAWS = 32, 8  # in a group, before any is used twice
 _COORDINATES = 4096  # of the Sobol points; later normals take them again, under scrambles of their own
-_LEAST_ROW_WORK = 2**25  # variables × rows, that a gradient may always take where rows are dear: some seconds
+_LEAST_ROW_WORK = 2**23  # variables × rows, that a gradient may always take where rows are dear: some seconds
 
 
 class Faces:
@@ -163,7 +163,7 @@ class Exits(Sampler):
         return 1 - faces.shares[0]
 
     def on_faces(self, estimate: Estimate, rng: np.random.Generator) -> Gradient:
-        """The gradient of that estimate of log(1 − P), from draws that are moved onto each face in turn.
+        """The derivatives of 1 − P over that estimate, from draws that are moved onto each face in turn.
 
         P grows with a limit by the density there, times the chance that the others are then inside. Where
         rows are too dear for all faces, those passed over take the others' mean chance, and their scatter as

@@ -205,7 +205,7 @@ class OverFactors(Sampler):
         slopes = smooth.slopes(points, particles.weights, self.whole)
         if chords is None:
             return slopes
-        count = max(_CHORDS_HELD // len(model), MOST_POINTS // 8)
+        count = power_of_two(max(_CHORDS_HELD // len(model), MOST_POINTS // 8))
         weights, factors = particles.weights[:count] * max(len(points) / count, 1), points[:count].T
         common = model.loadings @ factors
         values = common if model.noise.max() <= NO_NOISE else model.draws(factors.T, particles.rng).T.copy()

@@ -17,6 +17,7 @@ from gpexp.orthant.gradient import Gradient
 
 _LEAST_IN_SINGLE = 1e-25  # smaller numbers would make subnormal products, which are slow
 _PARALLEL = 1e-12  # a variable's change along a chord that is only rounding
+_SHORT = 0.1  # of a typical chord
 
 
 class Conditionals:
@@ -55,7 +56,7 @@ class Chords:
 
     def __init__(self, root: Array, limits: Limits, directions: Array) -> None:
         lengths, steps = np.linalg.norm(directions, axis=0), (root @ directions).T
-        self.limits, self.directions = limits, (directions / lengths).T
+        self.limits, self.directions, self.spreads = limits, (directions / lengths).T, lengths[:, None]
         self.worth = np.abs(steps) * lengths[:, None] / np.maximum(np.sum(steps**2, axis=0), 1e-300)
         steps /= lengths[:, None]
         self.steps = np.ascontiguousarray(np.where(np.abs(steps) > _PARALLEL, steps, 0))
@@ -67,6 +68,7 @@ class Chords:
         (back, forth), length = reach.reshape(2, -1), reach.sum(axis=0)
         spans = -back, forth, np.maximum(length.ravel(), 1e-300), -along.ravel(), np.ones(along.size)
         log_mass = truncated(*spans)[0].reshape(along.shape)
+        log_mass -= self._log_softening(length, weights)
         way, line, particle = met = np.nonzero(np.isfinite(reach) & (length > 0))
         move, stop = (2 * way - 1) * reach[met], stops[met]
         log_density = -((along[line, particle] + move) ** 2) / 2 - LOG_ROOT_2PI - log_mass[line, particle]
@@ -79,3 +81,13 @@ class Chords:
             + sparse.coo_array((pull * move, (stop, line)), self.steps.shape[::-1]) @ self.directions
         )
         return np.array([-lower - upper, lower, upper]), by_root, pulls
+
+    def _log_softening(self, length: Array, weights: Array) -> Array:
+        """A chord that clips a corner has a weight of 1/length, which would give the sum a heavy tail.
+
+        Such chords come in proportion to their length. So below a short one, a bounded weight with the same
+        mean and first moment stands in. That leaves a bias of the order of `_SHORT` cubed.
+        """
+        short = _SHORT * (np.average(np.clip(length, 1e-200, 2 * self.spreads), 1, weights + 1e-100))[:, None]
+        x = np.clip(length, 1e-300, short) / short
+        return np.log(np.where(x < 1, 6 * x * (1 - x), 1))

@@ -72,7 +72,8 @@ def truncated_moments(
         May be singular, or invalid by no more than rounding.
     lower, upper : float or (N,) array
         May be infinite. Where they are equal, the variable is pinned to that value. Limits that together
-        leave no room, as x ≤ y and y ≤ x do, are equalities too.
+        leave no room, as x ≤ y and y ≤ x do, are equalities too. `log_probability` is then the others'
+        chance given those, without their density: see `log_likelihood`.
     mean : float or (N,) array, optional
         0 by default.
     df : float, optional
