@@ -1,7 +1,8 @@
 """Pickles that outlast a move of the source.
 
 A new pickle names only `gpexp._blank`, with a format and the bare name of a class, beside plain state. Those
-of earlier releases name modules that are gone, and are sent to migration.py.
+of earlier releases name modules that are gone. Their classes are found by the bare name too, or else stand in
+as mere holders of attributes, which estimators/migration.py converts.
 """
 
 import sys
@@ -11,14 +12,9 @@ from types import ModuleType
 from typing import Any, SupportsIndex
 
 FORMAT = 1
-_HOMES = (
-    "kernels.algebra",
-    "kernels.standard",
-    "kernels.adapters",
-    "estimators.classes",
-    "estimators.drop_in",
-)
+_HOMES = {"kernels": ("algebra", "standard", "adapters"), "estimators": ("classes", "prediction", "drop_in")}
 _GONE = ("gpexp.classification", "gpexp.gram", "gpexp.kernel_algebra")
+_HOLDERS = ("BinaryClassifier", "Fit", "Inference", "Posterior")  # by the ends of their names
 
 
 def is_own(value: object) -> bool:
@@ -43,19 +39,22 @@ def _blank(version: int, name: str, *arguments: Any) -> Any:
         raise ValueError(
             f"this pickle has format {version}, and this gpexp reads up to {FORMAT}; upgrade gpexp"
         )
-    modules = (import_module(f"gpexp.{home}") for home in _HOMES)
-    kind = next(getattr(module, name) for module in modules if hasattr(module, name))
+    kind = stored_class(name)
     return kind.__new__(kind, *arguments)
 
 
 _blank.__module__ = "gpexp"
 
 
-def former_class(name: str) -> Any:
-    """The `__getattr__` of a module in which an old pickle looks for a class."""
-    if not name[0].isupper():
-        raise AttributeError(name)
-    return getattr(import_module("gpexp.migration"), name)
+def stored_class(name: str) -> Any:
+    """Also the `__getattr__` of each module in which an old pickle looks for one."""
+    if name.endswith(_HOLDERS):
+        return type(name, (), {})
+    homes = (f"gpexp.{package}.{module}" for package in _HOMES for module in _HOMES[package])
+    for module in map(import_module, homes if name[0].isupper() else ()):
+        if kind := getattr(module, "Adapter" if name == "Function" else name, None):
+            return kind
+    raise AttributeError(f"gpexp has no class {name!r}")
 
 
 class _GoneModules:
@@ -67,7 +66,7 @@ class _GoneModules:
         """As usual."""
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = former_class
+        vars(module)["__getattr__"] = stored_class
 
 
 sys.meta_path.insert(0, _GoneModules())

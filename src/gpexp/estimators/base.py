@@ -6,7 +6,6 @@ import math
 import numbers
 from collections.abc import Iterator
 from copy import deepcopy
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpexp.checks import Array
-from gpexp.estimators import inputs, state
+from gpexp.estimators import inputs, migration, state
 from gpexp.estimators.classes import KernelOfEachModel
 from gpexp.estimators.settings import generator
 from gpexp.input_names import Names, refuse_shuffled_rows
@@ -44,7 +43,7 @@ class GPEstimator(Pickled, BaseEstimator):
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         if "_format" not in attributes:
-            attributes = import_module("gpexp.migration").from_a_pickle(attributes)
+            attributes = migration.from_a_pickle(attributes)
         attributes = dict(attributes)
         state.require_format(attributes.pop("_format"))
         if "_models" in attributes:

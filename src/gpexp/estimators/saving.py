@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gpexp import checks, migration
-from gpexp.estimators import state
+from gpexp import checks
+from gpexp.estimators import migration, state
 from gpexp.estimators.classifier import GPClassifier
 from gpexp.estimators.settings import settings_of
 from gpexp.kernels import standard
@@ -23,14 +23,8 @@ _KERNELS = {
 _POSTERIORS = {"ep": "gaussian", "laplace": "gaussian", "joe": "joe"}  # by method; the others' is compact
 # The axes of each array, and its type unless that is float64: n rows of a model, s particles, g groups,
 # b bytes of a particle, u unrounded particles.
-_AXES = {
-    "factor": "nn",
-    "triangles": "nn",
-    "particles": "bs",
-    "starts": "g",
-    "drifts": "ng",
-    "unrounded": "nu",
-}
+_AXES = {"factor": "nn", "triangles": "nn"}
+_AXES |= {"particles": "bs", "starts": "g", "drifts": "ng", "unrounded": "nu"}
 _TYPES = dict.fromkeys(["rows", "order", "starts"], "int64")
 _TYPES |= {"particles": "int8", "drifts": "float32", "unrounded": "float32"}
 
@@ -143,17 +137,9 @@ def _rebuilt(values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> GPC
     count = math.comb(len(labels), 2) if in_pairs else len(labels)
     _require(len(values["models"]) == count, f"it has {len(values['models'])} two-class models, not {count}")
     columns, inference = columns and tuple(map(_plain, columns)), settings.inference
-    shared = asdict(inference) | {
-        "source": source,
-        "names": columns,
-        "fit_intercept": bool(model.fit_intercept),
-    }
-    shared |= {
-        "given": model.kernel,
-        "is_searched": settings.searches(model.kernel),
-        "doubt": "",
-        "doubts": (),
-    }
+    shared = asdict(inference) | {"source": source, "names": columns, "doubt": "", "doubts": ()}
+    shared |= {"given": model.kernel, "is_searched": settings.searches(model.kernel)}
+    shared["fit_intercept"] = bool(model.fit_intercept)
     kind, models = _POSTERIORS.get(inference.method, "compact"), []
     for index, stored in enumerate(values["models"]):
         own = _model_arrays(arrays, f"model{index}_", kind, len(source)) | _model_numbers(stored)

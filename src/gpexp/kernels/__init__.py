@@ -1,3 +1,3 @@
 """Covariance functions: what they share, the standard ones, and the way in for all others."""
 
-from gpexp.pickling import former_class as __getattr__  # noqa: F401
+from gpexp.pickling import stored_class as __getattr__  # noqa: F401  (old pickles look for them here)

@@ -56,9 +56,8 @@ def adapted(value: Any) -> Kernel:
     if _is(value, "CompoundKernel"):
         raise ValueError("kernel cannot be a CompoundKernel, which has one for each class; give one kernel")
     # scikit-learn takes any operand that is not its own for a constant.
-    if any(callable(getattr(part, "constant_value", None)) for part in _parts(value)) and (
-        twin := _twin(value)
-    ):
+    has_foreign_part = any(callable(getattr(part, "constant_value", None)) for part in _parts(value))
+    if has_foreign_part and (twin := _twin(value)):
         return twin
     if callable(value) and not isinstance(value, type):
         return Adapter(value)
@@ -130,7 +129,7 @@ class Adapter(Kernel):
         return type(self)(moved, may_be_noisy=self._takes_one)
 
     def _on(self, X: Array, names: Names) -> Matrices:
-        """A subclass may have inherited a gradient that is no longer true."""
+        """By a twin, else by scikit-learn's gradient; but a subclass may have inherited a false one."""
         kernel = self.function
         kind = type(kernel).__name__ if type(kernel).__module__ == _SCIKIT_LEARN and kernel.n_dims else None
         if kind in ("Sum", "Product", "ConstantKernel", "RBF", "Matern") and (twin := _twin(kernel)):
@@ -222,9 +221,8 @@ def _twin(value: Any) -> Kernel | None:
         if _is(value, operation.__name__):
             return operation(adapted(value.k1), adapted(value.k2))
     if _is(value, "ConstantKernel"):
-        return adapted(
-            constant if callable(constant := value.constant_value) else float(np.squeeze(constant))
-        )
+        constant = value.constant_value
+        return adapted(constant if callable(constant) else float(np.squeeze(constant)))
     if not any(_is(value, name) for name in ("RBF", "Matern", "RationalQuadratic")):
         return None
     lengthscale = value.length_scale

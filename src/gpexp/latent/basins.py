@@ -88,7 +88,7 @@ def _across_periods(search: Search, top: Top) -> Top:
         endless = _with_periods([typical], place, [min(space.bounds[place, 1], _LONGEST)])
         if (residuals := search.best_of(endless).residuals) is None:
             continue
-        if peaks := [math.log(period) for x in search.data.X.T for period in strong_periods(x, residuals)]:
+        if peaks := list(map(math.log, strong_periods(search.data.X, residuals))):
             top = _better(top, search.climb(search.best_of(_with_periods(fresh, place, peaks))))
         harmonics = top.theta[place] + np.log(_HARMONICS)
         foot = search.best_of(_with_periods([top.theta, fresh[1]], place, harmonics))

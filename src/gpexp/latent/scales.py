@@ -20,7 +20,7 @@ _MANTISSA, _BIAS = 52, 1023  # of a double, whose exponent numbers the bin of a 
 _NEGLIGIBLE = 1e-20  # of a residual; its fourth power must not underflow
 _ROWS_AT_ONCE = 64  # so that their pairs stay in the cache
 _MOST_INPUTS_TO_PAIR = 16  # whose 120 pairs cost about as much as a climb
-_MOST_PERIODS = 3  # since a trend, or a harmonic, may have the highest peak
+_MOST_PERIODS = 3  # on a line, and twice that above: a harmonic may have the highest peak
 _FREQUENCIES_A_CYCLE = 8  # over the span of the rows
 
 
@@ -40,16 +40,16 @@ def hints(points: Array, residuals: Array, can_drop_inputs: bool) -> Iterator[Hi
             yield Hint(float(scores[peak]), float(lengths[peak]), chosen)
 
 
-def strong_periods(x: Array, residuals: Array) -> Array:
-    """At the highest peaks of the periodogram, down to two rows a period."""
-    if (distinct := len(np.unique(x))) < 2:
-        return np.empty(0)
-    cycles = np.arange(1, _FREQUENCIES_A_CYCLE * distinct // 2 + 1) / _FREQUENCIES_A_CYCLE
-    turn = np.exp(2j * np.pi * cycles[0] * (x - x.min()) / np.ptp(x))
-    waves = itertools.accumulate(itertools.repeat(turn, len(cycles)), np.multiply)
-    heights = np.abs([wave @ residuals for wave in waves])
-    peaks = _peaks(heights)
-    return np.ptp(x) / cycles[peaks[np.argsort(-heights[peaks])[:_MOST_PERIODS]]]
+def strong_periods(X: Array, residuals: Array) -> list[float]:
+    """At the highest peaks of the inputs' periodograms, down to two rows a period."""
+    found: list[tuple[float, float]] = []
+    for x in X.T[np.ptp(X, axis=0) > 0]:
+        cycles = np.arange(1, _FREQUENCIES_A_CYCLE * len(np.unique(x)) // 2 + 1) / _FREQUENCIES_A_CYCLE
+        turn = np.exp(2j * np.pi * cycles[0] * (x - x.min()) / np.ptp(x))
+        waves = itertools.accumulate(itertools.repeat(turn, len(cycles)), np.multiply)
+        heights = np.abs([wave @ residuals for wave in waves])
+        found += [(heights[peak], np.ptp(x) / cycles[peak]) for peak in _peaks(heights)]
+    return [period for _, period in sorted(found, reverse=True)[: _MOST_PERIODS * min(X.shape[1], 2)]]
 
 
 def _peaks(values: Array) -> Indices:

@@ -1,10 +1,8 @@
 """What the first two releases stored, brought to today's state as it is loaded.
 
-Their pickles name the modules of their day. pickling.py sends every such name here, where each class is
-either today's or a bare holder of the old attributes.
+pickling.py has loaded their kernels as today's, and their models as mere holders of attributes.
 """
 
-# ruff: noqa: F401
 from functools import partial
 from typing import Any
 
@@ -12,30 +10,27 @@ import numpy as np
 
 from gpexp.estimators import state
 from gpexp.estimators.classes import KernelOfEachModel
-from gpexp.estimators.classifier import GPClassifier
-from gpexp.estimators.drop_in import GaussianProcessClassifier
-from gpexp.estimators.prediction import Prediction
-from gpexp.estimators.settings import settings_of
-from gpexp.kernels.adapters import Adapter, Gram, Precomputed, adapted, is_scikit_learns
-from gpexp.kernels.algebra import Constant, Kernel, NamedScales, Pair, Product, Sum
-from gpexp.kernels.standard import RBF, ArcCosine, Matern, Periodic, Polynomial, RationalQuadratic, Stationary
+from gpexp.estimators.settings import L_BFGS, USUAL_ITERATIONS, settings_of
+from gpexp.kernels.adapters import Adapter, Precomputed, adapted, is_scikit_learns
+from gpexp.kernels.algebra import Kernel, Pair
+from gpexp.kernels.standard import Stationary
 from gpexp.kernels.validity import ROUNDING
 
-
-class _Holder:
-    posterior_kind = ""
-
-
-Function = Adapter
-BinaryClassifier = Fit = Inference = _Holder
-GaussianPosterior, JoePosterior, SampledPosterior, CompactPosterior = (
-    type(kind, (_Holder,), {"posterior_kind": kind}) for kind in ("gaussian", "joe", "sampled", "compact")
-)
+_LATER_ARGUMENTS: dict[str, Any] = {
+    "optimizer": L_BFGS,
+    "n_restarts_optimizer": 0,
+    "max_iter_predict": USUAL_ITERATIONS,
+    "warm_start": False,
+    "copy_X_train": True,
+    "multi_class": "one_vs_rest",
+    "n_jobs": None,
+    "diagonal": None,
+}
 
 
 def from_a_pickle(attributes: dict[str, Any]) -> dict[str, Any]:
     """A classifier's attributes, as its `__getstate__` gives them today."""
-    new = GPClassifier().get_params() | attributes | {"_format": state.FORMAT}
+    new = _LATER_ARGUMENTS | attributes | {"_format": state.FORMAT}
     if "_models" not in new:
         return new
     named = tuple(new["feature_names_in_"]) if "feature_names_in_" in new else None
@@ -80,22 +75,16 @@ def _without_labels(model: dict[str, Any], attributes: dict[str, Any], rows: int
 def _model(old: dict[str, Any]) -> dict[str, Any]:
     fit = dict(vars(old["fit"]))
     posterior = fit.pop("posterior")
-    kind, arrays = posterior.posterior_kind, vars(posterior)
+    kind, arrays = type(posterior).__name__.removesuffix("Posterior").lower(), vars(posterior)
     arrays = _with_dither(arrays) if kind == "compact" and "unrounded" not in arrays else arrays
     kept = {name: old[name] for name in ("rows", "signs", "fit_intercept", "seed", "intercept")}
-    return (
-        kept
-        | fit
-        | vars(old["inference"])
-        | {
-            "given": None if old["given"] is None else _kernel(old["given"]),
-            "kernel": _kernel(old["kernel"]),
-            "is_searched": len(old["theta"]) > 0,
-            "doubts": tuple(old["doubts"]),
-            "posterior": kind,
-            "arrays": arrays,
-        }
-    )
+    changed = {
+        "given": None if old["given"] is None else _kernel(old["given"]),
+        "kernel": _kernel(old["kernel"]),
+        "is_searched": len(old["theta"]) > 0,
+        "doubts": tuple(old["doubts"]),
+    }
+    return kept | changed | fit | vars(old["inference"]) | {"posterior": kind, "arrays": arrays}
 
 
 def _kernel(old: Any) -> Kernel:
@@ -103,8 +92,9 @@ def _kernel(old: Any) -> Kernel:
     if isinstance(old, Pair):
         return type(old)(_kernel(old.k1), _kernel(old.k2))
     kernel = adapted(old)
-    is_noiseless = isinstance(kernel, Adapter) and not is_scikit_learns(old)
-    return Adapter(kernel.function, may_be_noisy=False) if is_noiseless else kernel  # type: ignore[attr-defined]
+    if isinstance(kernel, Adapter) and not is_scikit_learns(old):
+        return Adapter(kernel.function, may_be_noisy=False)
+    return kernel
 
 
 def _with_dither(arrays: dict[str, Any]) -> dict[str, Any]:
