@@ -179,6 +179,10 @@ classification:
   # With sizes, a study gives held-out error and log loss against the number of training rows:
   # how_many_rows: {dataset: wdbc, classifier: [gp, gp_ep, gp_laplace, logistic], sizes: [10, 30, 100, 300]}
 
+# Any function of yours runs over a grid too; `gpexp init --custom` writes an example.
+# experiments:
+#   sums: {function: sums.py:run, grid: {n: [4, 16, 64]}, repeats: 200}
+
 # The figures take any matplotlib style, by name or from a file. Changing it only redraws them.
 # style: paper.mplstyle
 

@@ -15,7 +15,7 @@ configfile: "paper.yaml"
 STYLE = TARGETS = "mine"
 
 rule all:
-    input: "results/figures/mine.txt"
+    input: "results/figures/mine.txt", "results/figures/decay.pdf"
 
 include: gpexp.SNAKEFILE
 
@@ -29,6 +29,11 @@ rule last_cell:
     input: "paper/count.json"
     output: "results/figures/mine.txt"
     shell: "echo {STYLE} > {output}; test ! -e broken"
+
+rule like_ours:
+    input: "paper/count.json"
+    output: "results/figures/{name}.pdf"
+    shell: "touch {output}"
 
 onstart: shell("touch started")
 onsuccess: shell("touch ended")
@@ -50,7 +55,8 @@ def test_a_users_rules_follow_their_data_under_both_commands(tmp_path):
         assert status == 0, output
         return json.loads((tmp_path / "paper/count.json").read_text()), output
 
-    assert count(CONFIG, "snakemake")[0] == 2
+    found, output = count(CONFIG, "snakemake")
+    assert (found, "Traceback" in output) == (2, False)
     assert (tmp_path / "results/figures/mine.txt").read_text() == "mine\n"
     assert all((tmp_path / name).exists() for name in ("started", "ended"))
     assert not (tmp_path / "results/tables").exists()  # their first rule is the target
@@ -58,7 +64,7 @@ def test_a_users_rules_follow_their_data_under_both_commands(tmp_path):
     found, output = count(longer := CONFIG.replace("0.1", "0.1, 1"), "gpexp", "run")
     assert found == 4
     assert "Computing 1 of 2 cells" in output
-    assert "Running 2 jobs of your own (last_cell, summary)." in output
+    assert "Running 3 jobs of your own (last_cell, like_ours, summary)." in output
     assert (tmp_path / "results/tables/learning_curves_a.csv").exists()
     assert "Nothing to be done" in count(longer, "snakemake")[1]
 

@@ -31,7 +31,7 @@ rule:
         style=str(_gpexp_plan.STYLE),
     wildcard_constraints:
         kind="|".join(_gpexp_sections),
-        study="[^/]+",
+        study=_gpexp.names(),
     conda:
         "../envs/gpexp.yaml"
     shell:
@@ -55,7 +55,7 @@ rule:
         caption=lambda wildcards: _gpexp_papers.PUBLISHED[wildcards.name].caption,
         style=str(_gpexp_plan.STYLE),
     wildcard_constraints:
-        name="|".join(_gpexp_papers.PUBLISHED),
+        name=_gpexp.names(_gpexp_papers.PUBLISHED),
     conda:
         "../envs/gpexp.yaml"
     shell:
@@ -76,7 +76,7 @@ rule:
     params:
         caption=lambda wildcards: _gpexp_papers.PUBLISHED_TABLES[wildcards.name].caption,
     wildcard_constraints:
-        name="|".join(_gpexp_papers.PUBLISHED_TABLES),
+        name=_gpexp.names(_gpexp_papers.PUBLISHED_TABLES),
     conda:
         "../envs/gpexp.yaml"
     shell:

@@ -14,7 +14,7 @@ rule:
         recipe=lambda wildcards: f"results/recipes/{wildcards.kind}/{wildcards.study}.json",
     wildcard_constraints:
         kind="|".join(_gpexp_sections),
-        study="[^/]+",
+        study=_gpexp.names(),
     conda:
         "../envs/gpexp.yaml"
     shell:

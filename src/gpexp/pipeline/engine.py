@@ -58,6 +58,7 @@ class Engine:
             prepare(*arguments, **options)
             self._add_handlers(run)
             self._add_targets(with_studies)
+            self._go_first()
             self._trust_outputs(run)
             self._ask_before_deleting(run)
             self._lighten_scheduling()
@@ -79,6 +80,13 @@ class Engine:
             added = map(workflow.get_rule, filter(None, (first, f"{PREFIX}all")))
             rules = [*workflow.dag.targetrules, *added]
             workflow.dag.targetrules = {rule for rule in rules if not rule.has_wildcards()}
+
+    def _go_first(self) -> None:
+        """A user's pattern may fit our files too. `ruleorder` must name their rules, which come later."""
+        patterns = [rule for rule in self._workflow.rules if rule.has_wildcards()]
+        ours = [rule for rule in patterns if _has_our_rules(rule.snakefile)]
+        for theirs in (rule for rule in patterns if rule not in ours):
+            self._workflow.ruleorder(*(rule.name for rule in ours), theirs.name)
 
     def _trust_outputs(self, run: Hooks) -> None:
         """Ours appear whole, so none is ever "incomplete", or needs the copy that an `update` gets (3833).

@@ -1,14 +1,16 @@
 """What the Snakefile needs for one run: the checked config, its plan, and the dispatcher's lifetime."""
 
 import os
+import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from gpexp.papers.catalogue import Exhibit
 from gpexp.pipeline.batch.attempts import Attempts
 from gpexp.pipeline.config import history, loading
 from gpexp.pipeline.console import Console
@@ -83,6 +85,16 @@ class Run:
             executor.register(executor.Overseer(run._attempts, run._is_made, run._tell))
         cls.current = run
         return run
+
+    def names(self, exhibits: Mapping[str, Exhibit] | None = None) -> str:
+        """A pattern for the names of studies, or of exhibits. Beside a user's rules it fits no others."""
+        studies, is_alone = self.plan.studies, not self.engine.own_snakefile
+        if exhibits is None:
+            return "[^/]+" if is_alone else "|".join(re.escape(name) for _, name in studies)
+        return (
+            "|".join(k for k, each in exhibits.items() if is_alone or studies.keys() >= {*each.studies})
+            or "(?!)"
+        )
 
     def rule(self, name: str) -> str:
         """Beside a user's rules, ours leave names such as `all` and `summary` to them."""

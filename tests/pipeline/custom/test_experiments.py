@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import gpexp
+from gpexp.pipeline.execution import gather
 from gpexp.pipeline.planning.plan import Plan
 from gpexp.pipeline.planning.resources import demands, seconds
 
@@ -80,7 +81,9 @@ def test_any_value_may_stand_on_an_axis(run, project, written, given, labels):
     assert len(project.summary()[1]) == len(given)
 
 
-def test_coordinates_and_names_that_differ_are_joined(run, project):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_coordinates_and_names_that_differ_are_joined(run, project, monkeypatch, is_large):
+    monkeypatch.setattr(gather, "_MOST_HELD", 0 if is_large else 10**8)
     code = """
 def f(a, repeat):
     x = [3, 1] if a == 1 else [2, 3, 4][: repeat + 2]

@@ -12,12 +12,22 @@ def found(directory: Path = Path()) -> Path | None:
 
 
 def config_files(snakefile: Path | None) -> list[Path]:
-    return [*map(Path, re.findall(r"""(?m)^configfile:\s*["'](.+?)["']""", _text(snakefile)))]
+    return [*map(Path, _named(snakefile, "configfile"))]
 
 
 def keys(snakefile: Path | None) -> set[str]:
-    """Those that its rules take from the config, which may so stand beside gpexp's sections."""
-    return {*re.findall(r"""\bconfig(?:\[|\.get\()["']?([\w-]+)""", _text(snakefile))}
+    """Those that it and the files that it includes take from the config, and so may stand beside gpexp's."""
+    files = [snakefile] if snakefile else []
+    for file in files:
+        included = ((file.parent / name).resolve() for name in _named(file, "include"))
+        files += [each for each in included if each.is_file() and each not in files]
+    return {
+        key for file in files for key in re.findall(r"""\bconfig(?:\[|\.get\()["']?([\w-]+)""", _text(file))
+    }
+
+
+def _named(snakefile: Path | None, directive: str) -> list[str]:
+    return re.findall(rf"""(?m)^\s*{directive}:\s*["'](.+?)["']""", _text(snakefile))
 
 
 def _text(snakefile: Path | None) -> str:
