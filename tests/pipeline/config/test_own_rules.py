@@ -21,7 +21,8 @@ def test_their_keys_may_stand_beside_ours_but_no_others(tmp_path, monkeypatch):
     Path("fonts.yaml").write_text("family: serif")
     Path("paper.yaml").write_text(f"{STUDY}dpi: 300")
     assert own_rules.found() == Path("workflow/Snakefile")
-    assert (files := loading.default_files(own_rules.found())) == [Path("paper.yaml")]
+    files = loading.default_files(own_rules.found())
+    assert files == [Path("paper.yaml")]
     assert loading.load(files).studies
     with pytest.raises(ValueError, match="did you mean 'orthant'"):
         loading.load(files, {"orthnat": {}})
