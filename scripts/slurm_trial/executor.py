@@ -74,7 +74,7 @@ def time(cluster: Cluster, folder: Path) -> None:
 
 def memory(cluster: Cluster, folder: Path) -> None:
     """A cell takes more memory than its group asked for."""
-    run = by_executor(folder, {CELLS[1]: {"megabytes": 900, "seconds": 5}})
+    run = by_executor(folder, {CELLS[1]: {"megabytes": 1300, "seconds": 5}})
     run.succeeds()
     require(len(run.jobs()) > 1, "Slurm killed a job for memory")
     _require_growth(run.jobs())

@@ -62,3 +62,15 @@ def test_the_same_error_twice_is_final(tmp_path):
     (log := tmp_path / "log").write_text("gpexp: mine.py:3: ZeroDivisionError\n")
     attempts = Attempts()
     assert [attempts.note("FAILED", ["cell"], [str(log)])[1] for _ in range(2)] == [True, False]
+
+
+def test_tasks_that_take_turns_at_the_limit_can_be_given_up_together_unless_one_has_since_finished():
+    growth = Growth(first := Request(600, 1000), doublings=0)
+    growth.cut_off(["unlucky"], first, age=600, busy=400)
+    growth.note_success()
+    assert not growth.give_up()
+    for task in "abc":
+        growth.cut_off([task], first, age=600, busy=600)
+    assert not growth.hopeless
+    assert growth.give_up()
+    assert [*growth.hopeless] == [*"abc"]

@@ -48,6 +48,14 @@ class _Job:
     deaths: list[_Death] = field(default_factory=list)  # that are yet to be judged
     is_unwanted: bool = False  # as its size is wrong
 
+    @property
+    def fate(self) -> Fate | None:
+        return self.status.fate if self.status else None
+
+    @property
+    def ending(self) -> Status | None:
+        return self.status if self.fate and self.fate.has_ended else None
+
 
 class _Worker(NamedTuple):
     state: WorkerState
@@ -102,6 +110,7 @@ class Fleet(SchedulerPlugin):
 
     def transition(self, key: Any, start: str, finish: str, *details: Any, **options: Any) -> None:
         if finish == "memory":
+            self.growth.note_success()
             self._fruitless.clear()
 
     def log_event(self, topic: str, msg: Any) -> None:
@@ -155,23 +164,11 @@ class Fleet(SchedulerPlugin):
             if unstaffed > NOTICE_SECONDS and any(not job.seen for job in self._jobs.values()):
                 self._tell(f"waiting for workers: {self.waiting}")
             for name, job in list(self._jobs.items()):
-                fate = job.status and job.status.fate
-                if (unstaffed > self._patience or fate is Fate.REFUSED) and (
-                    excess := _excess(job.request, self._started)
-                ):
-                    self.growth.limit(
-                        **excess
-                    )  # a queue may take a job that is too large, and never start it
-                    self._granted, job.is_unwanted = self.growth.request, True
-                if name in dying and not str(job.status).startswith(
-                    "COMPLETING"
-                ):  # then Slurm does not say why
-                    self._judge(job)
-                if (
-                    job.is_unwanted
-                    or (fate and fate.has_ended)
-                    or (job.seen and time.monotonic() - job.seen > grace)
-                ):
+                if unstaffed > self._patience or job.fate is Fate.REFUSED:
+                    self._shrink(job)
+                if name in dying and not (job.status and job.status.state == "COMPLETING"):
+                    self._judge(job)  # once Slurm has said why, if the job is ending
+                if job.is_unwanted or job.ending or (job.seen and time.monotonic() - job.seen > grace):
                     await self._retire(name, job)
             try:
                 self._check_fruit()
@@ -189,26 +186,30 @@ class Fleet(SchedulerPlugin):
                 job.request = job.request._replace(walltime=most)
                 self._granted = self._granted._replace(walltime=min(self._granted.walltime, most))
 
+    def _shrink(self, job: _Job) -> None:
+        """A queue may take a job that is too large for it, and never start it."""
+        if excess := _excess(job.request, self._started):
+            self.growth.limit(**excess)
+            self._granted, job.is_unwanted = self.growth.request, True
+
     def _judge(self, job: _Job) -> None:
         """A job that was ousted or suspended lacked nothing."""
-        deaths, job.deaths = job.deaths, []
-        for tasks, age, busy in (
-            [] if job.status and job.status.fate in (Fate.OUSTED, Fate.QUEUED) else deaths
-        ):
-            if self.growth.cut_off(tasks, job.request, age=age, busy=busy):
+        deaths, job.deaths = [] if job.fate in (Fate.OUSTED, Fate.QUEUED) else job.deaths, []
+        for tasks, age, busy in deaths:
+            lacked = self.growth.cut_off(tasks, job.request, age=age, busy=busy)
+            if lacked and self.growth.request != job.request:
                 self._fruitless.clear()
                 job.is_unwanted |= job.request.memory < self.growth.request.memory
 
     async def _retire(self, name: str, job: _Job) -> None:
-        """Dask would wait five minutes for the workers of a node that is lost."""
-        if job.status and job.status.fate.has_ended:
+        if job.ending:  # dask would wait five minutes for the workers of a node that is lost
             for address in [address for address, worker in self._workers.items() if worker.job == name]:
                 await self.scheduler.remove_worker(address, stimulus_id=f"{name}-ended")
         self._judge(job)
         del self._jobs[name]
         if not job.is_unwanted:
-            self._fruitless.append(job.status if job.status and job.status.fate.has_ended else None)
-        if job.status and job.status.fate is Fate.OUSTED:
+            self._fruitless.append(job.ending)
+        if job.fate is Fate.OUSTED:
             self._tell(f"a job of workers was {job.status}, and is replaced")
         await asyncio.to_thread(self._queue.drop, job.number)
 
@@ -219,7 +220,11 @@ class Fleet(SchedulerPlugin):
                 f"Slurm would never run a job of workers: it is {self._fruitless[fates.index(Fate.REFUSED)]}"
             )
         ousted = fates.count(Fate.OUSTED)
-        if ousted > MOST_OUSTED * self._wanted or len(fates) - ousted >= _FRUITLESS_ROUNDS * self._wanted:
+        if ousted <= MOST_OUSTED * self._wanted and len(fates) - ousted < _FRUITLESS_ROUNDS * self._wanted:
+            return
+        if self.growth.give_up():  # the other cells may yet be finished
+            self._fruitless.clear()
+        else:
             last = f", the last as {self._fruitless[-1]}" * bool(self._fruitless[-1])
             raise OSError(
                 f"{len(fates)} batch jobs in a row ended before any task had finished{last}; "

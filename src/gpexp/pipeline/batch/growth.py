@@ -35,12 +35,22 @@ class Growth:
         self.request = first  # of the next job
         self._most = Request(*(amount * 2**doublings for amount in first))
         self._early_deaths, self._strikes = Counter[Hashable](), Counter[Hashable]()
+        self._suspects: dict[Hashable, str] = {}  # tasks that were cut off at the limit, and why
         self.hopeless: dict[Hashable, str] = {}  # tasks that fit in no job, and why
 
     def limit(self, **most: int) -> None:
         """The batch system gives no more."""
         self._most = self._most._replace(**most)
         self.request = Request(*map(min, self.request, self._most))
+
+    def note_success(self) -> None:
+        self._suspects.clear()
+
+    def give_up(self) -> bool:
+        """On the suspects, if there are any. Tasks that take turns would each need their own three jobs."""
+        self.hopeless |= self._suspects
+        found, self._suspects = bool(self._suspects), {}
+        return found
 
     def cut_off(self, tasks: Iterable[Hashable], had: Request, *, age: float, busy: float) -> str | None:
         """What a job lacked, if anything, whose worker died at that age and `busy` seconds into a task."""
@@ -65,5 +75,6 @@ class Growth:
                 f"dask workers kept dying on this cell, most likely for lack of {resource}; their jobs had "
                 f"{had.shown(resource)}, the most that the queue and dask.jobqueue.doublings allow"
             )
+            self._suspects |= dict.fromkeys(tasks, cause)
             self.hopeless |= {task: cause for task in tasks if self._strikes[task] >= _STRIKES}
         return resource

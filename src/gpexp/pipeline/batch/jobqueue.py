@@ -30,7 +30,8 @@ async def queued_cluster(
         raise OSError(f"dask.jobqueue needs gpexp's `cluster` extra: {error}") from None
     keys = for_one_run()
     tempfile.tempdir = str(scratch)  # job scripts and keys are written there, and only this user may enter it
-    tls = {"ca-file": keys.tls_ca_file, "worker": {"cert": keys.tls_worker_cert, "key": keys.tls_worker_key}}
+    shown = keys.get_tls_config_for_role("worker")
+    tls = {"ca-file": shown["ca_file"], "worker": {"cert": shown["cert"], "key": shown["key"]}}
     inherited: dict[str, Any] = {"distributed": {"comm": {"require-encryption": True, "tls": tls}}}
     dask.config.set(WORKER_SETTINGS, config=inherited)
     text = dask.config.serialize(inherited)
