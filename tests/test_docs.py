@@ -97,6 +97,11 @@ def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
+def test_the_source_names_only_pages_that_exist():
+    named = {name for path in SOURCES for name in re.findall(r"docs/(\w+\.md)", path.read_text())}
+    assert named <= {page.name for page in PAGES}
+
+
 def test_every_public_name_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in gpexp.__all__ if not re.search(rf"(`|gpexp\.|import ){name}\b", manual)] == []
