@@ -43,7 +43,7 @@ def _files(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "config/example", tmp_path, dirs_exist_ok=True)
     (tmp_path / "data" / "patients.csv").write_text("id,age,outcome\n" + "1,50,ill\n2,40,well\n" * 10)
     x = np.linspace(0, 3, 20)
-    for name in ("pilot.csv", "sites.csv", "data/sites.csv"):
+    for name in ("pilot.csv", "locations.csv", "data/locations.csv"):
         pd.DataFrame({"dose": x, "yield": np.sin(x) + 0.1 * np.sin(99 * x**2)}).to_csv(name, index=False)
     for name in ("ca.pem", "client.pem", "client-key.pem"):
         (tmp_path / name).touch()
