@@ -86,7 +86,7 @@ def solve(
     found.by_covs[found.log == -math.inf] = found.by_vectors[found.log == -math.inf] = math.nan
 
     slopes = _by_arguments(found, rows.constraints) if gradient else None
-    for row in np.flatnonzero(found.method == _ALONE):
+    for row in np.flatnonzero(found.method == _ALONE).tolist():
         single = single_call(partial(rows.question, row), wanted, seeds[row])
         for whole, fact in zip(found, facts(single), strict=False):
             whole[row] = fact
