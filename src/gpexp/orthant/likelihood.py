@@ -89,7 +89,7 @@ def log_likelihood(
     gradient : bool
         Also give each row's derivatives. For a shared argument, sum them over the rows.
     samples : int, optional
-        For each row, rounded up to a multiple of 32. By default 512, and 8192 above 50 limited variables.
+        For each row, rounded up to whole lattices. By default 512, and 8192 above 50 limited variables.
     seed : int or numpy.random.Generator, optional
         Fixes the answer.
     workers : int

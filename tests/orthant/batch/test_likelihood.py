@@ -170,3 +170,17 @@ def test_labels_are_matched_by_name():
 def test_bad_arguments_are_named(arguments, options, text):
     with pytest.raises((TypeError, ValueError), match=text):
         gpexp.log_likelihood(*arguments, **options)
+
+
+@pytest.mark.slow
+def test_error_bars_hold_on_a_censored_field():
+    """Where two coordinates of a lattice are alike, its groups all err the same way."""
+    rng = np.random.default_rng(0)
+    cov = gpexp.Matern(0.5, lengthscale=0.2)(rng.random((240, 2)))
+    upper = np.sort(rng.normal(1.5, 0.7, 240))
+    one = gpexp.box_probability(cov, -INF, upper, seed=0)
+    found = gpexp.log_likelihood(cov, -INF, np.tile(upper, (12, 1)), seed=0)
+    assert set(found.method) == {"lattice"}
+    assert (
+        abs(found.value - one.log_probability) < 4 * np.hypot(found.standard_error, one.standard_error)
+    ).all()

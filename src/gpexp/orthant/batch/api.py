@@ -91,7 +91,7 @@ def box_probabilities(
     gradient : bool
         Also give each box's derivatives by its mean, covariance and limits. For a shared argument, sum them.
     samples : int, optional
-        For each normal box, rounded up to a multiple of 32. By default 512, and 8192 above 50 limited
+        For each normal box, rounded up to whole lattices. By default 512, and 8192 above 50 limited
         variables. A hard box gets more.
     seed : int or numpy.random.Generator, optional
         Fixes the answer. The boxes' errors are independent of each other.

@@ -10,10 +10,11 @@ from gpexp.numerics.jit import inlined, internal
 
 GROUPS = 8
 MOST_POINTS = 2048
+LEAST_EACH = 10  # samples for each coordinate, so that there are enough different ones to choose
 MOST_SMOOTHED = 3  # dimensions; in more, the change of variable adds more variance than it removes
-_WEIGHT = 0.05  # of each coordinate; so small that pairs count for much more than triples
+_WEIGHT, _ALL_WEIGHTS = 0.05, 0.5  # of the coordinates; so small that pairs count for much more than triples
 _EDGE = 1e-12
-_MOST_CANDIDATES = 256  # for a coordinate; the best of so many is within a few percent of the best of all
+_SEARCH = 2**23  # numbers looked at in choosing a lattice, which then takes a tenth of a second
 
 
 @lru_cache(maxsize=16)
@@ -21,19 +22,22 @@ def lattice(points: int, dimension: int) -> Array:
     """Groups × coordinates × points. The groups are shifted copies of one lattice, and together a finer one.
 
     Each coordinate minimises the worst-case errors of both, given those before it (Cools, Kuo & Nuyens 2006).
+    No two are alike, which would be a flaw that no group shows.
     """
     total = GROUPS * points
-    rows, products = np.empty((dimension, total)), np.ones(total)
-    steps = np.array([step for step in range(1, total // 2) if math.gcd(step, total) == 1])
-    steps = np.random.default_rng(0).permutation(steps)[:_MOST_CANDIDATES]
-    candidates = np.outer(steps, np.arange(total)) % total / total
-    flaws = _WEIGHT * 2 * math.pi**2 * (candidates * (candidates - 1) + 1 / 6)
+    rows, products, places = np.empty((dimension, total)), np.ones(total), np.arange(total)
+    unused = [step for step in np.random.default_rng(0).permutation(total // 2) if math.gcd(step, total) == 1]
+    weight = min(_WEIGHT, _ALL_WEIGHTS / dimension)
+    flaw = weight * 2 * math.pi**2 * (places / total * (places / total - 1) + 1 / 6)
     for k in range(dimension):
+        candidates = np.outer(unused[: max(_SEARCH // (total * dimension), 1)], places) % total
+        flaws = flaw[candidates]
         levels = (flaws[:, ::stride] @ products[::stride] for stride in (1, GROUPS))
         errors = np.sum([level / level.min() for level in levels], axis=0)
         best = np.argmax(errors <= errors.min() + 1e-6)  # ties must not hang on rounding
-        rows[k] = candidates[best]
+        rows[k] = candidates[best] / total
         products *= 1 + flaws[best]
+        del unused[best]
     return rows.reshape(dimension, points, GROUPS).transpose(2, 0, 1).copy()
 
 

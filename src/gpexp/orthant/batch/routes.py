@@ -23,6 +23,7 @@ from gpexp.orthant.question import Question, check_question
 
 REFUSED = "refused"  # in place of the method, where the message is that of a ValueError
 _MOST_ON_LATTICES = 600  # variables; the set-up takes N³ steps, and no weights stay even without resampling
+_SAMPLES_ALONE = 2**15  # that a single call spends by default; fewer are meant for lattices
 _FAR = 1e3  # standard deviations, for each that the box lies from the mean
 # Passes of EP; points, as a multiple of those asked for; and the share of effective samples at which a run
 # has no say. From twice that share it stands alone. Two passes are enough unless the limits pull on each
@@ -144,8 +145,11 @@ def singly(boxes: Boxes, wanted: Wanted) -> Found:
     return found
 
 
-def single_call(question: Callable[[], Question], wanted: Wanted, seed: int) -> Estimate:
-    budget, rng = Budget(gradient=wanted.gradient), np.random.default_rng(seed)
+def single_call(
+    question: Callable[[], Question], wanted: Wanted, seed: int, samples: int | None = None
+) -> Estimate:
+    samples = samples if samples and samples > _SAMPLES_ALONE else None
+    budget, rng = Budget(samples, gradient=wanted.gradient), np.random.default_rng(seed)
     try:
         return answer(question(), "auto", budget, rng, complement=wanted.complement)
     except ValueError as error:

@@ -14,7 +14,7 @@ from gpexp.covariance.constants import constants
 from gpexp.covariance.rounding import precision_of
 from gpexp.numerics.threads import in_threads
 from gpexp.orthant.batch.boxes import Boxes, Found, block
-from gpexp.orthant.batch.lattice import GROUPS, MOST_POINTS
+from gpexp.orthant.batch.lattice import GROUPS, LEAST_EACH, MOST_POINTS
 from gpexp.orthant.batch.observed import CLEAR, LEAST, likelihood, pivots, roots
 from gpexp.orthant.batch.routes import REFUSED, Wanted, facts, single_call
 from gpexp.orthant.batch.rows import Rows
@@ -87,7 +87,7 @@ def solve(
 
     slopes = _by_arguments(found, rows.constraints) if gradient else None
     for row in np.flatnonzero(found.method == _ALONE).tolist():
-        single = single_call(partial(rows.question, row), wanted, seeds[row])
+        single = single_call(partial(rows.question, row), wanted, seeds[row], samples)
         for whole, fact in zip(found, facts(single), strict=False):
             whole[row] = fact
         for name in ("mean", "cov", "lower", "upper") * gradient:
@@ -129,7 +129,7 @@ def _parts(rows: Rows, samples: int | None, observes: bool) -> Iterator[_Part]:
         (seen, limited), own = divmod(int(kind), base), np.flatnonzero(kinds == kind)
         places = np.hstack([np.nonzero(each[own])[1].reshape(len(own), -1) for each in (is_seen, is_limited)])
         total = samples or (_SAMPLES_FOR_MANY if limited > _MANY else _SAMPLES)
-        total = total if limited > MOST_EXACT else 1
+        total = max(total, min(LEAST_EACH * limited, _SAMPLES_FOR_MANY)) if limited > MOST_EXACT else 1
         runs = math.ceil(total / (GROUPS * MOST_POINTS))
         points = 4 * math.ceil(total / (4 * GROUPS * runs))  # each lattice has quarters
         step = _STEPS // (GROUPS * points * limited + 8 * (seen + limited + 1) ** 2) + 1
