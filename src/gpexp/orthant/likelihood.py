@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp.covariance.base import Cov
-from gpexp.orthant.batch.api import announced, status
+from gpexp.orthant.batch.api import announced, check_wanted, status
+from gpexp.orthant.batch.forms import only_row
 from gpexp.orthant.batch.rows import check_rows
 from gpexp.orthant.box import MOST_VARIABLES
 from gpexp.orthant.budget import Seed
@@ -87,7 +87,7 @@ def log_likelihood(
     constraints : (M, N) or (B, M, N) array, optional
         A matrix A. The limits, M for each row, are then on A @ v.
     gradient : bool
-        Also give each row's derivatives. For a shared argument, sum them over the rows.
+        Also give each row's derivatives, by a form's own `parameters` too. For a shared argument, sum them.
     samples : int, optional
         For each row, rounded up to whole lattices. By default 512, and 8192 above 50 limited variables.
     seed : int or numpy.random.Generator, optional
@@ -108,18 +108,12 @@ def log_likelihood(
     >>> round(gpexp.log_likelihood(0.5 + 0.5 * np.eye(3), lower, upper).value, 3)
     -3.688
     """
-    rows = check_rows(cov, lower, upper, mean, constraints, df, MOST_VARIABLES)
-    found = announced(rows, complement, gradient, samples, seed, workers, observes=True)
+    rows = check_rows(cov, lower, upper, mean, constraints, MOST_VARIABLES)
+    found = announced(
+        cov, rows, check_wanted(gradient, df, complement, observes=True), samples, seed, workers
+    )
     texts = status(found), found.method.astype(str), found.samples, found.message.astype(str)
-    batch = Likelihood(found.log, found.error, *texts, found.gradient)
-    return batch if rows.has_axis else _only_row(batch)
-
-
-def _only_row(batch: Any) -> Any:
-    parts = {}
-    for name, value in vars(batch).items():
-        if is_dataclass(value):
-            parts[name] = _only_row(value)
-        elif isinstance(value, np.ndarray):
-            parts[name] = value[0] if value.ndim > 1 else value.item()
-    return replace(batch, **parts)
+    if rows.has_axis:
+        return Likelihood(found.log, found.error, *texts, found.gradient)
+    one = Likelihood(*(each.item() for each in (found.log, found.error, *texts)))
+    return replace(one, gradient=found.gradient and only_row(found.gradient))

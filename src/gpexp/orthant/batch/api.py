@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.covariance.base import Cov, Covariance
 from gpexp.numerics.threads import using
 from gpexp.orthant.batch.boxes import MOST_VARIABLES
-from gpexp.orthant.batch.routes import REFUSED
+from gpexp.orthant.batch.forms import solve_form
+from gpexp.orthant.batch.routes import REFUSED, Wanted
 from gpexp.orthant.batch.rows import Rows, check_rows
 from gpexp.orthant.batch.solving import Solved, solve
 from gpexp.orthant.budget import Seed, check_seed
 from gpexp.orthant.gradient import Gradient
+from gpexp.orthant.question import check_df
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +59,7 @@ class Estimates:
 
 
 def box_probabilities(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     *,
@@ -76,8 +80,8 @@ def box_probabilities(
 
     Parameters
     ----------
-    cov : (N, N) or (B, N, N) array
-        Shared, or one for each box. N is at most 200.
+    cov : (N, N) or (B, N, N) array, Factors or Precision
+        Shared, or one for each box. A matrix has at most 200 variables.
     lower, upper : float, (N,) or (B, N) array
         May be infinite. Equal limits have probability 0; for an observed value, see `log_likelihood`.
     mean : float, (N,) or (B, N) array, optional
@@ -110,28 +114,20 @@ def box_probabilities(
     >>> result.probability.round(3), result.gradient.mean.shape
     (array([0.25 , 0.126]), (2, 3))
     """
-    rows = check_rows(cov, lower, upper, mean, constraints, df, MOST_VARIABLES)
-    found = announced(rows, complement, gradient, samples, seed, workers, observes=False)
+    rows = check_rows(cov, lower, upper, mean, constraints, MOST_VARIABLES)
+    found = announced(
+        cov, rows, check_wanted(gradient, df, complement, observes=False), samples, seed, workers
+    )
     texts = status(found), found.method.astype(str)
     return Estimates(found.log, found.error, *texts, found.samples, found.message.astype(str), found.gradient)
 
 
-def announced(
-    rows: Rows,
-    complement: bool,
-    gradient: bool,
-    samples: int | None,
-    seed: Seed,
-    workers: int,
-    *,
-    observes: bool,
-) -> Solved:
+def announced(cov: Cov, rows: Rows, wanted: Wanted, samples: int | None, seed: Seed, workers: int) -> Solved:
     """The rows' results, with an error for the first that was refused, and a warning for those in doubt."""
-    gradient, complement = checks.flag("gradient", gradient), checks.flag("complement", complement)
-    seeds = seeds_for(len(rows.mean), seed)
+    run = partial(solve_form, cov) if isinstance(cov, Covariance) else solve
     with using(workers):
-        found = solve(rows, seeds, check_samples(samples), gradient, observes=observes, complement=complement)
-    has_number = rows.has_axis or not observes
+        found = run(rows, seeds_for(len(rows.mean), seed), check_samples(samples), wanted)
+    has_number = rows.has_axis or not wanted.observes
     for row in np.flatnonzero(found.method == REFUSED)[:1]:
         raise ValueError(f"box {row}: " * has_number + found.message[row])
     if (listed := np.flatnonzero(found.message != "")).size:
@@ -151,3 +147,9 @@ def check_samples(samples: int | None) -> int | None:
 
 def status(found: Solved) -> np.ndarray:
     return np.select([np.isnan(found.log), found.message != ""], ["failed", "doubtful"], "ok")
+
+
+def check_wanted(gradient: bool, df: float | None, complement: bool, *, observes: bool) -> Wanted:
+    return Wanted(
+        checks.flag("gradient", gradient), check_df(df), checks.flag("complement", complement), observes
+    )

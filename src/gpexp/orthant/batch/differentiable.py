@@ -17,6 +17,7 @@ from gpexp.numerics.threads import using
 from gpexp.orthant.batch.api import check_samples, seeds_for
 from gpexp.orthant.batch.boxes import SMOOTH
 from gpexp.orthant.batch.observed import roots
+from gpexp.orthant.batch.routes import Wanted
 from gpexp.orthant.batch.rows import Rows
 from gpexp.orthant.batch.solving import solve
 
@@ -100,7 +101,7 @@ class Call:
         is_valid = is_definite & (lower <= upper).all(axis=1) & np.isfinite(mean).all(axis=1)
         vectors = np.where(is_valid[:, None, None], vectors, _MISSING)
         with using(self.workers):
-            found = solve(Rows(covs, *vectors.swapaxes(0, 1)), seeds, self.samples, gradient, observes=True)
+            found = solve(Rows(covs, *vectors.swapaxes(0, 1)), seeds, self.samples, Wanted(gradient))
         if (is_doubted := (found.message != "") & ~np.isnan(found.log)).any():
             warnings.warn(
                 f"log_likelihood: {found.message[is_doubted][0]}", checks.AccuracyWarning, stacklevel=1

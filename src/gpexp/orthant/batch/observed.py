@@ -12,6 +12,10 @@ from gpexp.orthant.batch.sums import probability
 
 CLEAR = 2e3  # times the precision of its numbers, a pivot that is more than rounding
 LEAST = 16.0  # and one that may be nothing else
+NO_DENSITY = (
+    "the observed variables have no density, since their covariance is singular or indefinite to within "
+    "rounding; add a noise variance, or leave out those that the others determine"
+)
 
 
 def roots(covs: Array) -> Array:
@@ -35,7 +39,7 @@ def likelihood(boxes: Boxes, seen: int, root: Array, sizes: Array, precision: fl
     cross = boxes.covs[:, :seen, seen:]
     solved = np.linalg.solve(root, np.concatenate([(lower - mean)[:, :seen, None], cross], axis=2))
     surprise, links = solved[..., 0], solved[..., 1:]
-    log_density, stretch, by_squares = _density((surprise**2).sum(axis=1), seen, wanted.df)
+    log_density, stretch, by_squares = density((surprise**2).sum(axis=1), seen, wanted.df)
     log_density -= np.log(_diagonal(root)).sum(axis=1)
     blur = precision / pivots(root, sizes[:, :seen])
 
@@ -62,7 +66,7 @@ def likelihood(boxes: Boxes, seen: int, root: Array, sizes: Array, precision: fl
     return _by_all(found, np.linalg.inv(root), solved, by_squares)
 
 
-def _density(squares: Array, seen: int, df: float) -> tuple[Array, Array, Array]:
+def density(squares: Array, seen: int, df: float) -> tuple[Array, Array, Array]:
     """Of whitened values: the log, what it does to the rest's covariance, and its slope by the squares."""
     if df == math.inf:
         return (

@@ -22,7 +22,7 @@ from gpexp.orthant.exact.faces import from_faces
 from gpexp.orthant.question import Question, check_question
 
 REFUSED = "refused"  # in place of the method, where the message is that of a ValueError
-_MOST_ON_LATTICES = 600  # variables; the set-up takes N³ steps, and no weights stay even without resampling
+MOST_ON_LATTICES = 600  # variables; the set-up takes N³ steps, and no weights stay even without resampling
 _SAMPLES_ALONE = 2**15  # that a single call spends by default; fewer are meant for lattices
 _FAR = 1e3  # standard deviations, for each that the box lies from the mean
 # Passes of EP; points, as a multiple of those asked for; and the share of effective samples at which a run
@@ -37,10 +37,11 @@ _LARGEST_TRUSTED_ERROR = 0.1  # of log P
 
 
 class Wanted(NamedTuple):
-    points: int  # of each lattice
     gradient: bool
     df: float = math.inf
     complement: bool = False
+    observes: bool = True  # whether equal limits are an observed value; otherwise they leave no chance
+    points: int = 0  # of each lattice
 
 
 def normal_inside(boxes: Boxes, wanted: Wanted) -> Found:
@@ -58,6 +59,8 @@ def normal_inside(boxes: Boxes, wanted: Wanted) -> Found:
         places = np.nonzero(is_limited[rows])[1].reshape(-1, limited) if limited < size else None
         own = near.rows(rows) if places is None else near.rows(rows).variables(places)
         part = _exactly(own, wanted) if limited <= small.MOST_VARIABLES else _climb(own, wanted)
+        is_loose = (part.error > _LARGEST_TRUSTED_ERROR) & (part.method == "lattice")
+        part.message[is_loose] = "the error is large, and may be larger than reported"
         rounding = TOLERANCE * limited + 1e-12 * np.abs(part.log)
         found.put(rows, part._replace(error=np.hypot(part.error, rounding)), places)
     return found
@@ -93,7 +96,7 @@ def _exactly(boxes: Boxes, wanted: Wanted) -> Found:
 
 def _climb(boxes: Boxes, wanted: Wanted, rung: int = 0) -> Found:
     """A run with uneven weights gives way to the next rung's; gradually, to keep the value smooth."""
-    if rung == len(_RUNGS) or boxes.covs.shape[1] > _MOST_ON_LATTICES:
+    if rung == len(_RUNGS) or boxes.covs.shape[1] > MOST_ON_LATTICES:
         return _as_normal_boxes(boxes, wanted)
     passes, multiple, least = _RUNGS[rung]
     settings = min(multiple * wanted.points, MOST_POINTS), passes, wanted.gradient
@@ -126,13 +129,12 @@ def _on_lattices(
     error = np.hypot(np.maximum(_WIDENING * spread, floor), unseen)
     found.by_covs[logs > 0] = found.by_vectors[logs > 0] = 0
     found.samples[:] = GROUPS * points
-    found.message[error > _LARGEST_TRUSTED_ERROR] = "the error is large, and may be larger than reported"
     found = found._replace(log=np.minimum(logs, 0), error=np.hypot(error, TAIL_ERROR * size))
     return found, effective / found.samples
 
 
 def _as_normal_boxes(boxes: Boxes, wanted: Wanted) -> Found:
-    return singly(boxes, Wanted(wanted.points, wanted.gradient))
+    return singly(boxes, Wanted(wanted.gradient))
 
 
 def singly(boxes: Boxes, wanted: Wanted) -> Found:

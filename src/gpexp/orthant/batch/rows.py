@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +10,10 @@ from scipy import sparse
 
 from gpexp import checks
 from gpexp.checks import Array
+from gpexp.covariance.base import Cov, Covariance
 from gpexp.covariance.labels import by_columns, square_by_name
 from gpexp.input_names import Names, agreed_names, names_along, positions, refuse_shuffled_rows
 from gpexp.orthant.question import Question, check_question
-from gpexp.orthant.question import _check_df as check_df
 
 
 class Rows(NamedTuple):
@@ -25,22 +24,20 @@ class Rows(NamedTuple):
     upper: Array
     mean: Array
     constraints: Array | None = None
-    df: float = math.inf
     has_axis: bool = True  # whether the user gave a leading axis
 
-    def question(self, row: int) -> Question:
+    def question(self, row: int, df: float) -> Question:
         A = None if self.constraints is None else self.constraints[row % len(self.constraints)]
         limits = self.lower[row], self.upper[row]
-        return check_question(self.covs[row % len(self.covs)], *limits, self.mean[row], A, self.df)
+        return check_question(self.covs[row % len(self.covs)], *limits, self.mean[row], A, df)
 
 
 def check_rows(
-    cov: ArrayLike,
+    cov: Cov,
     lower: ArrayLike,
     upper: ArrayLike,
     mean: ArrayLike | None,
     constraints: Any,
-    df: float | None,
     most: int,
 ) -> Rows:
     """There may be `most` variables, which come in the order of cov's columns."""
@@ -83,10 +80,13 @@ def check_rows(
         problem = f"lower[{where}] = {low[box, i]:g} is above upper = {high[box, i]:g}"
         raise ValueError(f"box {box}: {problem}" if by_box else problem)
     stack = None if matrices is None else matrices.reshape(-1, count, size)
-    return Rows(covs.reshape(-1, size, size), low, high, centre, stack, check_df(df), bool(by_box))
+    return Rows(covs if covs.ndim == 3 else covs[None], low, high, centre, stack, bool(by_box))
 
 
 def _check_covs(cov: Any, most: int) -> tuple[Array, Names]:
+    """Another form than a matrix gets one with no rows in its place."""
+    if isinstance(cov, Covariance):
+        return np.empty((0, len(cov.scale))), cov.names
     if (shape := getattr(cov, "shape", None)) and shape[-1] > most:
         raise ValueError(f"cov may have at most {most:,} variables here, not {shape[-1]:,}")
     is_stack = np.ndim(cov) == 3 if shape or not isinstance(cov, list | tuple) else np.ndim(cov[:1]) == 3

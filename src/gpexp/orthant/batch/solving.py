@@ -15,7 +15,7 @@ from gpexp.covariance.rounding import precision_of
 from gpexp.numerics.threads import in_threads
 from gpexp.orthant.batch.boxes import Boxes, Found, block
 from gpexp.orthant.batch.lattice import GROUPS, LEAST_EACH, MOST_POINTS
-from gpexp.orthant.batch.observed import CLEAR, LEAST, likelihood, pivots, roots
+from gpexp.orthant.batch.observed import CLEAR, LEAST, NO_DENSITY, likelihood, pivots, roots
 from gpexp.orthant.batch.routes import REFUSED, Wanted, facts, single_call
 from gpexp.orthant.batch.rows import Rows
 from gpexp.orthant.batch.sums import probability
@@ -28,10 +28,6 @@ _MANY, _SAMPLES_FOR_MANY = 50, 8192  # limited variables; such rows come few at 
 _STEPS = 2**22  # samples × variables in one part, so that Ctrl-C is heard and threads share the work
 _ASYMMETRY = 1e-6  # of a correlation; more than that needs a single call's repair
 _ALONE = "alone"  # in place of the method, for a row that needs a single call with the user's own arguments
-_NO_DENSITY = (
-    "the observed variables have no density, since their covariance is singular or indefinite to within "
-    "rounding; add a noise variance, or leave out those that the others determine"
-)
 
 
 class Solved(NamedTuple):
@@ -54,23 +50,15 @@ class _Part(NamedTuple):
     runs: int
 
 
-def solve(
-    rows: Rows,
-    seeds: np.ndarray,
-    samples: int | None,
-    gradient: bool,
-    *,
-    observes: bool,
-    complement: bool = False,
-) -> Solved:
-    """If it `observes`, equal limits are an observed value; otherwise they leave no chance."""
+def solve(rows: Rows, seeds: np.ndarray, samples: int | None, wanted: Wanted) -> Solved:
+    gradient = wanted.gradient
     (count, limits), size = rows.lower.shape, rows.mean.shape[1]
     widest = max(size, limits)
     checks.require_memory(
         f"{count:,} rows of {widest} variables", count * widest * (3 * gradient * widest + 9)
     )
     (covs, mean, sizes), precision = _of_limited(rows), precision_of(rows.covs)
-    wanted, vectors = Wanted(0, gradient, rows.df, complement), (rows.lower, rows.upper, mean)
+    vectors = rows.lower, rows.upper, mean
 
     def work(part: _Part) -> tuple[_Part, Found]:
         own = part.rows[:, None], part.places
@@ -79,7 +67,7 @@ def solve(
         return part, _solved(boxes, part.seen, sizes[own], precision, wanted._replace(points=part.points))
 
     found = Found.blank(count, limits * gradient)
-    results = in_threads(work, _parts(rows, samples, observes))
+    results = in_threads(work, _parts(rows, samples, wanted.observes))
     for part, first in results:
         total = reduce(Found.plus, (later for _, later in islice(results, part.runs - 1)), first)
         found.put(part.rows, total._replace(log=total.log - math.log(part.runs)), part.places)
@@ -87,7 +75,7 @@ def solve(
 
     slopes = _by_arguments(found, rows.constraints) if gradient else None
     for row in np.flatnonzero(found.method == _ALONE).tolist():
-        single = single_call(partial(rows.question, row), wanted, seeds[row], samples)
+        single = single_call(partial(rows.question, row, wanted.df), wanted, seeds[row], samples)
         for whole, fact in zip(found, facts(single), strict=False):
             whole[row] = fact
         for name in ("mean", "cov", "lower", "upper") * gradient:
@@ -150,7 +138,7 @@ def _solved(boxes: Boxes, seen: int, sizes: Array, precision: float, wanted: Wan
     least = pivots(root, sizes[:, first]).min(axis=1, initial=1)
     if seen:
         is_clear = is_even & (least > LEAST * precision)
-        found.message[:] = np.where(is_even, _NO_DENSITY, "cov is not symmetric")
+        found.message[:] = np.where(is_even, NO_DENSITY, "cov is not symmetric")
         part = likelihood(boxes.rows(is_clear), seen, root[is_clear], sizes[is_clear], precision, wanted)
     else:
         is_clear = is_even & (least > CLEAR * precision)
