@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,6 +61,26 @@ class Cavities(Protocol):
 
     def solve(self, shift: Array) -> tuple[Array, Array]:
         """For those ν: the slope of each site's logarithm at the product's mean, and that mean."""
+
+
+@runtime_checkable
+class ScoresGiven(Protocol):
+    """A form that gives the gradient of a partly seen row without its matrix."""
+
+    def score_given(
+        self,
+        places: Indices,
+        values: Array,
+        given: Given,
+        by_mean: Array,
+        by_rest: dict[str, Any],
+        by_squares: float,
+    ) -> tuple[Array, dict[str, Any]]:
+        """The derivatives by the mean of all variables, and by the parameters.
+
+        They are of what has those derivatives by `given`'s mean, rest and squared distance, and −½ by its log
+        determinant.
+        """
 
 
 class Covariance(ABC):

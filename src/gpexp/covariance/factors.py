@@ -24,6 +24,7 @@ from gpexp.input_names import agreed_names, names_along, positions
 _MOST_FACTORS = 1000  # beyond, a sample costs as much as under the matrix
 _FAINT = 1e-3  # a variable's noise, below which its correlations may round to those of a singular matrix
 _CANCELLED = 1e-12  # a variable's noise, or a singular value, that is no more than rounding
+_LEAST_NOISE = 1e-4  # that an observed variable is given for its derivatives, which then err by 1e-8
 _NO_RANK = 1e-14  # of the largest singular value
 _LEAST_CAVITY_SHARE = 1e-6  # of a marginal's precision; what a stronger site leaves is lost in rounding
 
@@ -184,7 +185,46 @@ class Factors(Covariance):
         }
 
     def given(self, places: Indices, values: Array) -> Given:
-        """The pins without noise confine the factors to a plane, and the others then weigh in on it."""
+        mean, root, *density = self._factors_given(places, values)
+        loadings, left, sizes = (np.delete(each, places, axis=0) for each in (*self._in_units, self.scale))
+        return Given(loadings @ mean, self._of(loadings @ root, left, sizes) if len(left) else None, *density)
+
+    def score_given(
+        self,
+        places: Indices,
+        values: Array,
+        given: Given,
+        by_mean: Array,
+        by_rest: dict[str, Any],
+        by_squares: float,
+    ) -> tuple[Array, dict[str, Any]]:
+        (loadings, own), is_left = self._in_units, ~np.isin(np.arange(len(self.scale)), places)
+        seen, left, noise = (
+            loadings[places],
+            loadings[is_left],
+            np.maximum(own, _LEAST_NOISE * self.scale)[places] ** 2,
+        )
+        weighted = seen / noise[:, None]
+        gain = np.linalg.solve(np.eye(seen.shape[1]) + seen.T @ weighted, weighted.T).T  # Σ⁻¹L, of those seen
+        factors, root, *_ = self._factors_given(places, values)
+        by_left = by_rest["loadings"] @ root.T if by_rest else left
+        pull, moved = np.zeros((2, len(loadings)))
+        pull[places] = (values - seen @ (values @ gain)) / noise
+        moved[places], moved[is_left] = -gain @ (by_mean @ left), by_mean
+        moved -= by_squares * pull
+        through = gain @ (left.T @ by_left)
+        by_loadings, by_variances = np.outer(moved, factors) + np.outer(pull, moved @ loadings), moved * pull
+        by_loadings[places] -= through + gain
+        by_loadings[is_left] += by_left
+        by_variances[places] += (((through + gain) * seen).sum(axis=1) - 1) / (2 * noise)
+        by_variances[is_left] = by_rest.get("variances", 0)
+        return moved - by_squares * pull, self.named(by_loadings, by_variances)
+
+    def _factors_given(self, places: Indices, values: Array) -> tuple[Array, Array, int, float, float]:
+        """Their mean and root, and the last three of `Given`.
+
+        The pins without noise confine the factors to a plane, and the others then weigh in on it.
+        """
         rows, own, units = self.common[places], self.own[places], self.scale[places]
         values, is_rigid = values / np.where(units > 0, units, 1), own < _CANCELLED
         soft = np.flatnonzero(~is_rigid)[np.argsort(own[~is_rigid])]  # heavy rows first keep QR accurate
@@ -208,9 +248,7 @@ class Factors(Covariance):
         log_determinant = (
             2 * float(np.log(np.concatenate(pivots)).sum()) if rank == len(places) else -math.inf
         )
-        loadings, left, sizes = (np.delete(each, places, axis=0) for each in (*self._in_units, self.scale))
-        rest = self._of(loadings @ root, left, sizes) if len(left) else None
-        return Given(loadings @ mean, rest, rank, float(mean @ mean + misses @ misses), log_determinant)
+        return mean, root, rank, float(mean @ mean + misses @ misses), log_determinant
 
     def cavities(self, precision: Array) -> FactorCavities:
         return FactorCavities(self.common, precision)

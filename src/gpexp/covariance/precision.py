@@ -119,6 +119,33 @@ class Precision(Covariance):
             log_determinant -= rest._log_determinant
         return Given(point[free], rest, len(places), float(point @ (self.matrix @ point)), log_determinant)
 
+    def score_given(
+        self,
+        places: Indices,
+        values: Array,
+        given: Given,
+        by_mean: Array,
+        by_rest: dict[str, Any],
+        by_squares: float,
+    ) -> tuple[Array, dict[str, Any]]:
+        Q, is_left = self.matrix, ~np.isin(np.arange(len(self.scale)), places)
+        (point, shift), (i, j) = np.zeros((2, len(is_left))), Q.tocoo().coords
+        point[places], point[is_left], entries = values, given.mean, self._on_pattern() / 2
+        if isinstance(rest := given.rest, Precision):
+            shift[is_left] = rest.root() @ (rest.root().T @ by_mean)
+            entries[is_left[i] & is_left[j]] += by_rest["Q"].data - rest._on_pattern() / 2
+        return Q @ (shift - 2 * by_squares * point), self.named(
+            entries + (by_squares * point - shift)[i] * point[j]
+        )
+
+    def _on_pattern(self) -> Array:
+        """The covariance, at the stored entries of Q."""
+        banded, (i, j) = self.frontal.banded, self.matrix.tocoo().coords
+        variances, covariances = self.frontal.covariances()
+        lower = sparse.coo_array((covariances, banded.lower.coords), self.shape)
+        standard = (lower + lower.T + sparse.diags_array(variances)).tocsr()
+        return standard[banded.fronts.ranks[i], banded.fronts.ranks[j]] * self.scale[i] * self.scale[j]
+
     def cavities(self, precision: Array) -> FrontalCavities:
         return FrontalCavities(self.frontal, precision)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.covariance.base import MOST_WITH_COV, Covariance, Given, NoRoom
+from gpexp.covariance.base import MOST_WITH_COV, Covariance, Given, NoRoom, ScoresGiven
 from gpexp.orthant.answer import by_form
 from gpexp.orthant.batch.boxes import Found
 from gpexp.orthant.batch.observed import NO_DENSITY, density
@@ -23,7 +23,7 @@ from gpexp.orthant.question import check_question
 def solve_form(
     form: Covariance, rows: Rows, seeds: np.ndarray, samples: int | None, wanted: Wanted
 ) -> Solved:
-    if len(form.scale) <= MOST_WITH_COV or rows.constraints is not None:
+    if len(form.scale) <= MOST_WITH_COV or rows.constraints is not None or not isinstance(form, ScoresGiven):
         found = solve(rows._replace(covs=np.asarray(form)[None]), seeds, samples, wanted)
         if found.gradient is None:
             return found
@@ -42,7 +42,7 @@ def solve_form(
 
 
 def _one_row(
-    form: Covariance, lower: Array, upper: Array, mean: Array, seed: int, samples: int | None, wanted: Wanted
+    form: Any, lower: Array, upper: Array, mean: Array, seed: int, samples: int | None, wanted: Wanted
 ) -> Estimate:
     is_seen = (lower == upper) & np.isfinite(lower) & wanted.observes
     if not is_seen.any():
@@ -108,7 +108,7 @@ def _probability(
 
 
 def _stacked(rows: list[Any]) -> Any:
-    """Along a new first axis. Sparse matrices become an array of objects, which can be summed all the same."""
+    """Along a new first axis. Sparse matrices become an array of objects, which can still be summed."""
     if isinstance(rows[0], dict):
         return {name: _stacked([row[name] for row in rows]) for name in rows[0]}
     return (

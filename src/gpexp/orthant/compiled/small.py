@@ -29,22 +29,21 @@ def log_insides(correlations: Array, limits: Array) -> Array:
             logs[box] = -math.inf
         elif len(own) == 1:
             logs[box] = log_mass(own[0, 0], own[0, 1], own[0, 2])
-        elif len(own) == 2:
-            logs[box] = min(log_bivariate(own[0], own[1], correlation[0, 1]), 0.0)
-        elif len(own) == 3:
-            logs[box] = min(_log_of_three(own, correlation), 0.0)
+        elif len(own):
+            logs[box] = min(_log_of_few(own, correlation), 0.0)
     return logs
 
 
 @compiled
-def _log_of_three(limits: Array, correlation: Array) -> float:
-    """One integral where that is accurate, and otherwise the nested ones, which take a hundred times as long.
+def _log_of_few(limits: Array, correlation: Array) -> float:
+    """One integral where that is accurate, and otherwise the nested ones, which take far longer.
 
     The one integral follows P as the correlations grow from 0 to their values (Plackett 1954). Their share
     is 1 − u², which crowds the nodes toward the end where the matrix is nearest to singular.
     """
     masses = np.array([log_mass(row[0], row[1], row[2]) for row in limits])
-    a, b, c = correlation[0, 1], correlation[0, 2], correlation[1, 2]
+    a = correlation[0, 1]
+    b, c = (correlation[0, 2], correlation[1, 2]) if len(limits) == 3 else (0.0, 0.0)
     if 1 + 2 * a * b * c - a * a - b * b - c * c > _LEAST_DETERMINANT:
         start, previous = 0, math.inf
         for order in _ORDERS:
@@ -58,6 +57,8 @@ def _log_of_three(limits: Array, correlation: Array) -> float:
             if abs(total - previous) < TOLERANCE * total:
                 return math.log(total)
             start, previous = start + order, total
+    if len(limits) == 2:
+        return log_bivariate(limits[0], limits[1], a)
     first = masses.argmin()  # the outer integral is then the shortest
     turned = (np.arange(3) + first) % 3
     return log_trivariate(limits[turned], correlation[turned][:, turned].copy())
@@ -67,9 +68,11 @@ def _log_of_three(limits: Array, correlation: Array) -> float:
 def _slope(limits: Array, correlation: Array, share: float) -> tuple[float, float]:
     """The derivative of P by that share of the correlations, and the sum of the sizes of its terms."""
     total = size = 0.0
-    for i in range(3):
+    has_third = len(limits) == 3
+    for i in range(3 if has_third else 1):
         j, k = (i + 1) % 3, (i + 2) % 3
-        rho, with_i, with_j = share * correlation[i, j], share * correlation[i, k], share * correlation[j, k]
+        rho = share * correlation[i, j]
+        with_i, with_j = (share * correlation[i, k], share * correlation[j, k]) if has_third else (0.0, 0.0)
         rest = (1 - rho) * (1 + rho)
         on_i, on_j = (with_i - rho * with_j) / rest, (with_j - rho * with_i) / rest
         sd = math.sqrt(1 - on_i * with_i - on_j * with_j)
@@ -77,8 +80,11 @@ def _slope(limits: Array, correlation: Array, share: float) -> tuple[float, floa
         for corner in range(4):
             x, y = limits[i, corner // 2], limits[j, corner % 2]
             if math.isfinite(x + y):
-                mean = on_i * x + on_j * y
-                inside = log_mass((limits[k, 0] - mean) / sd, (limits[k, 1] - mean) / sd, limits[k, 2] / sd)
-                term = scale * math.exp(inside - ((x - rho * y) ** 2 / rest + y * y) / 2)
+                log_term, mean = -((x - rho * y) ** 2 / rest + y * y) / 2, on_i * x + on_j * y
+                if has_third:
+                    log_term += log_mass(
+                        (limits[k, 0] - mean) / sd, (limits[k, 1] - mean) / sd, limits[k, 2] / sd
+                    )
+                term = scale * math.exp(log_term)
                 total, size = total + (term if corner % 3 == 0 else -term), size + abs(term)
     return total, size
