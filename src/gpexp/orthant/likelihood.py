@@ -115,5 +115,5 @@ def log_likelihood(
     texts = status(found), found.method.astype(str), found.samples, found.message.astype(str)
     if rows.has_axis:
         return Likelihood(found.log, found.error, *texts, found.gradient)
-    one = Likelihood(*(each.item() for each in (found.log, found.error, *texts)))
-    return replace(one, gradient=found.gradient and only_row(found.gradient))
+    facts: list[Any] = [each.item() for each in (found.log, found.error, *texts)]
+    return replace(Likelihood(*facts), gradient=found.gradient and only_row(found.gradient))

@@ -72,6 +72,14 @@ def test_a_large_form_agrees_with_its_matrix(form, limited):
     assert own.gradient.upper == pytest.approx(dense.gradient.upper, abs=0.02)
 
 
+@pytest.mark.parametrize("form", [factors, precision])
+def test_the_gradient_where_all_is_observed(form):
+    y, (cov, moves) = np.random.default_rng(0).normal(size=2001), form(2001)
+    by = gpexp.log_likelihood(cov, y, y, gradient=True).gradient.parameters
+    behind, ahead = (gpexp.log_likelihood(form(2001, h)[0], y, y).value for h in (-1e-6, 1e-6))
+    assert sum((by[name] * moves[name]).sum() for name in moves) == pytest.approx((ahead - behind) / 2e-6)
+
+
 def test_many_observed_values_of_a_chain():
     size, rho = 10**5, 0.5
     diagonal = np.r_[1, np.full(size - 2, 1 + rho**2), 1]

@@ -60,7 +60,9 @@ def _one_row(
     limits = np.array([(limit - mean)[~is_seen] - given.mean for limit in (lower, upper)]) / math.sqrt(
         stretch
     )
-    found = _probability(given.rest, *limits, seed, samples, wanted._replace(df=wanted.df + given.rank))
+    found = _probability(
+        given.rest, limits[0], limits[1], seed, samples, wanted._replace(df=wanted.df + given.rank)
+    )
     found = replace(found, log_probability=found.log_probability + log_density - given.log_determinant / 2)
     if (by := found.gradient) is None:
         return found
@@ -74,7 +76,8 @@ def _one_row(
     whole = np.array([-by_mean / 2] * 2)
     whole[:, ~is_seen] = by_limits / math.sqrt(stretch)
     return replace(
-        found, gradient=Gradient(by_mean, None, *whole, np.full_like(by_mean, math.nan), parameters)
+        found,
+        gradient=Gradient(by_mean, None, whole[0], whole[1], np.full_like(by_mean, math.nan), parameters),
     )
 
 
