@@ -48,7 +48,12 @@ KNOWN = {  # cov, lower, upper, 1 − P, and its relative error
 }
 
 
-@pytest.mark.parametrize("name", KNOWN)
+LONG = "200 at 0.9", "barrier"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in LONG)) for name in KNOWN]
+)
 def test_known_values_by_default(name):
     *box, exact, its_error = KNOWN[name]
     outside = gpexp.box_probability(*box, complement=True, seed=0)

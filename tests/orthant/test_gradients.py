@@ -1,10 +1,13 @@
 """Derivatives against differences of true probabilities."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
 from box_hunt import truths
+from box_hunt.fields import grid
+from scipy import sparse, stats
 
 import gpexp
 
@@ -128,3 +131,144 @@ def test_what_has_no_gradient_is_refused_by_name():
 def test_a_sure_event_has_the_gradient_0():
     for df in (None, 3):
         assert not gpexp.box_probability(np.eye(2), -INF, INF, df=df, gradient=True).gradient.cov.any()
+
+
+def all_pairs(groups):
+    return np.array([np.eye(groups)[i] - np.eye(groups)[j] for i, j in combinations(range(groups), 2)])
+
+
+@pytest.mark.parametrize(
+    ("groups", "allowed", "options", "tolerance"),
+    [
+        (3, 2, {}, 1e-6),
+        (3, 9, {"complement": True}, 1e-4),
+        (5, 1e-3, {}, 0.01),
+        (5, 2.5, {"method": "genz"}, 0.01),
+        (5, 3, {"df": 7}, 0.02),
+        (8, 1.5, {}, 0.02),
+        (8, 6, {"complement": True}, 0.01),
+    ],
+)
+def test_dependent_limits_give_the_density_of_the_studentized_range(groups, allowed, options, tolerance):
+    law, A = stats.studentized_range(groups, options.get("df", INF)), all_pairs(groups)
+    slope = law.pdf(allowed) / (-law.sf(allowed) if "complement" in options else law.cdf(allowed))
+    found = gpexp.box_probability(
+        np.eye(groups), -allowed, allowed, constraints=A, gradient=True, seed=0, **options
+    ).gradient
+    assert np.sum(found.upper - found.lower) == pytest.approx(slope, rel=tolerance)
+    np.testing.assert_allclose(found.upper, slope / (2 * len(A)), rtol=10 * tolerance)
+    assert np.trace(found.cov) == pytest.approx(-allowed * slope / 2, rel=tolerance)
+
+
+def test_of_limits_that_repeat_each_other_the_first_takes_the_derivative():
+    found = gpexp.box_probability(
+        [[1]], [0, -INF, 0], [INF, 2, INF], constraints=[[1], [2], [3]], gradient=True
+    ).gradient
+    density = stats.truncnorm(0, 1).pdf
+    np.testing.assert_allclose([found.lower, found.upper], [[-density(0), 0, 0], [0, density(1) / 2, 0]])
+
+
+def test_a_singular_cov_has_the_gradient_of_changes_that_keep_its_rank():
+    rng = np.random.default_rng(0)
+    root, step, upper = rng.normal(size=(5, 2)), rng.normal(size=(5, 2)) * 1e-4, rng.uniform(0.3, 2, 5)
+    found = gpexp.box_probability(root @ root.T, -INF, upper, gradient=True).gradient
+    with np.errstate(all="ignore"):
+        after, before = (
+            truths.plane(each, np.full(5, -INF), upper)[0] for each in (root + step, root - step)
+        )
+    assert np.sum(2 * found.cov @ root * step) == pytest.approx((after - before) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize(("limit", "complement"), [(3.2, False), (6, True)])
+def test_a_factor_model_too_large_for_a_matrix(limit, complement):
+    def truth(loading=0.6, variance=0.64, upper=limit):
+        z, step = np.linspace(-12, 12, 2401, retstep=True)
+        inside = 12_000 * stats.norm.logcdf((upper - loading * z) / math.sqrt(variance))
+        return math.log(step * stats.norm.pdf(z) @ (-np.expm1(inside) if complement else np.exp(inside)))
+
+    cov = gpexp.Factors(np.full(12_000, 0.6), 0.64)
+    found = gpexp.box_probability(
+        cov, -INF, limit, complement=complement, gradient=True, samples=2048, seed=0
+    ).gradient
+    assert (found.cov, found.parameters["loadings"].shape) == (None, (12_000,))
+    slopes = {
+        "loading": found.parameters["loadings"],
+        "variance": found.parameters["variances"],
+        "upper": found.upper,
+    }
+    for name, value in {"loading": 0.6, "variance": 0.64, "upper": limit}.items():
+        slope = (truth(**{name: value + 1e-5}) - truth(**{name: value - 1e-5})) / 2e-5
+        assert slopes[name].sum() == pytest.approx(slope, rel=0.05)
+
+
+@pytest.mark.parametrize(("stretch", "complement"), [(1, False), (4, True)])
+def test_many_variables_without_noise_have_the_gradient_of_their_polygon(stretch, complement):
+    rng, angles = np.random.default_rng(0), np.arange(5) * 1.3
+    sides, upper = np.c_[np.cos(angles), np.sin(angles)], np.linspace(0.7, 1, 5) * stretch
+    cov = gpexp.Factors(np.r_[sides, rng.normal(size=(2100, 2)) / 10], 0)
+    found = gpexp.box_probability(
+        cov, -INF, np.r_[upper, [9] * 2100], complement=complement, gradient=True, seed=0
+    ).gradient
+
+    def truth(h):
+        return truths.plane(sides * (1 + h[:, None]), np.full(5, -INF), upper)[complement]
+
+    with np.errstate(all="ignore"):
+        slopes = np.array([truth(h) - truth(-h) for h in 1e-4 * np.eye(5)]) / 2e-4
+    assert (abs(found.mean[:5] * upper - slopes) < 4 * found.mean_error[:5] * upper + 1e-4).all()
+    np.testing.assert_allclose(
+        np.sum(found.parameters["loadings"][:5] * sides, axis=1), slopes, atol=0.05 * abs(slopes).max()
+    )
+    assert np.isnan(found.parameters["variances"]).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("limit", "complement"), [(2.0, False), (6.0, True)])
+def test_a_long_chain_against_differences_of_its_recursion(limit, complement):
+    def precision(link):
+        return sparse.diags_array([-link, 1.25, -link], offsets=[-1, 0, 1], shape=(5000, 5000))
+
+    def run(link=0.5, upper=limit, **options):
+        return gpexp.box_probability(
+            gpexp.Precision(precision(link)), -INF, upper, complement=complement, **options
+        )
+
+    found = run(gradient=True, samples=2048, seed=0)
+    assert (found.log_probability, found.gradient.cov) == (run().log_probability, None)
+    by_link = (run(link=0.5001).log_probability - run(link=0.4999).log_probability) / 2e-4
+    by_upper = (run(upper=limit + 1e-3).log_probability - run(upper=limit - 1e-3).log_probability) / 2e-3
+    assert -2 * found.gradient.parameters["Q"].diagonal(1).sum() == pytest.approx(by_link, rel=0.02)
+    assert found.gradient.upper.sum() == pytest.approx(by_upper, rel=0.01)
+    assert (
+        0.1
+        < math.sqrt(
+            np.mean(((found.gradient.mean - by_upper / -5000) / found.gradient.mean_error)[20:-20] ** 2)
+        )
+        < 1.5
+    )
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_a_few_limits_on_a_large_field_have_an_exact_gradient(constrained):
+    Q, rng = grid(48, extra=0.3), np.random.default_rng(0)
+    step = sparse.csr_array((rng.uniform(-1e-5, 1e-5, Q.nnz), Q.tocsr().indices, Q.tocsr().indptr))
+    upper = np.where(np.isin(np.arange(48**2), [100, 101, 150]), 0.5, INF)
+    options = (
+        {"upper": 0.5, "constraints": rng.normal(size=(2, 48**2)) / 48} if constrained else {"upper": upper}
+    )
+    found = gpexp.box_probability(gpexp.Precision(Q), -INF, gradient=True, **options).gradient
+    after, before = (
+        gpexp.box_probability(gpexp.Precision(Q + h * (step + step.T)), -INF, **options) for h in (1, -1)
+    )
+    assert (found.parameters["Q"] * step).sum() == pytest.approx(
+        (after.log_probability - before.log_probability) / 4, rel=1e-3
+    )
+
+
+def test_a_sure_or_empty_box_of_a_large_form_forms_no_matrix():
+    cov = gpexp.Factors(np.ones((200_000, 2)), 1)
+    sure, empty = (
+        gpexp.box_probability(cov, *limits, gradient=True).gradient for limits in ((-INF, INF), (1, 1))
+    )
+    assert not sure.parameters["loadings"].any()
+    assert np.isnan(empty.parameters["loadings"]).all()

@@ -13,8 +13,9 @@ from box_hunt.quantities import QUANTITIES, score
 import gpexp
 
 
-def test_random_boxes_against_their_truths():
-    outcomes = [attempt(0, index, most=24) for index in range(24 * len(FAMILIES))]
+@pytest.mark.parametrize("each", [8, pytest.param(24, marks=pytest.mark.slow)])
+def test_random_boxes_against_their_truths(each):
+    outcomes = [attempt(0, index, most=24) for index in range(each * len(FAMILIES))]
     whole = tally(outcomes)
     assert whole.largest < 5, max(outcomes, key=lambda outcome: abs(outcome.z))
     assert whole.warned <= 0.02
@@ -36,9 +37,10 @@ def test_the_samplers_on_chains(family, method):
     assert whole.warned <= (0.05 if method == "auto" else 0.4)  # smc cannot tell a tiny 1 − P
 
 
-def test_identities_on_random_matrices():
-    z = np.abs([score for index in range(40) for score in discrepancies(0, index, 30).values()])
-    assert len(z) >= 180
+@pytest.mark.parametrize("count", [6, pytest.param(40, marks=pytest.mark.slow)])
+def test_identities_on_random_matrices(count):
+    z = np.abs([score for index in range(count) for score in discrepancies(0, index, 30).values()])
+    assert len(z) >= 4.5 * count
     assert z.max() < 5
     assert np.mean(z <= 2) >= 0.9
 
@@ -51,11 +53,17 @@ def test_the_other_samplers_are_right_or_warn(method):
     assert whole.warned < 0.7
 
 
-@pytest.mark.parametrize(  # a batch would have its kernel compiled in both test processes
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "batch")) for name in QUANTITIES]
-)
+@pytest.mark.parametrize("name", [name for name in QUANTITIES if name != "batch"])  # it takes long to compile
+def test_a_few_of_each_other_quantity(name):
+    assert np.nanmax(np.abs([score(name, 0, index, most=6) for index in range(3)])) < 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", QUANTITIES)
 def test_the_other_quantities_against_their_truths(name):
-    whole = tally_scores([score(name, 0, index, most=10) for index in range(24)])
+    whole = tally_scores(
+        [score(name, 0, index, most=6 if name.startswith("by_") else 10) for index in range(24)]
+    )
     assert whole.largest < 5
     assert whole.within_2 > 0.75
     assert whole.warned < 0.1

@@ -47,6 +47,7 @@ def test_the_relative_error_stays_small_in_the_tails(lower, upper, side):
     assert abs(found.log_probability - exact) < 4 * found.standard_error + 1e-7 < 4e-3
 
 
+@pytest.mark.slow
 def test_copies_that_can_agree_only_for_some_s():
     """z/s ≥ 1 and (z − 3)/s ≤ −1, so s ≤ z ≤ 3 − s."""
     s = np.linspace(0, 1.5, 20001)

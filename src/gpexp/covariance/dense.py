@@ -218,3 +218,9 @@ def low_rank_root(correlation: Array) -> Array:
     """A root with as many columns as the rank, the weightiest first."""
     root, order, rank, _ = lapack.dpstrf(correlation, lower=True)
     return np.tril(root[:, :rank])[np.argsort(order)]
+
+
+def thin_root(correlation: Array) -> Array:
+    """Its principal axes, without those that a sampler's jitter would swamp."""
+    axes, lengths, _ = np.linalg.svd(low_rank_root(correlation), full_matrices=False)
+    return (axes * lengths)[:, lengths > LEAST_INVERTIBLE / 10]

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import log_ndtr
 
 from gpexp.checks import Array, Indices
 from gpexp.covariance.base import MOST_VARIABLES as MOST_VARIABLES
+from gpexp.covariance.base import Covariance
 from gpexp.covariance.dense import Dense, jittered_root
 
 FARTHEST = 1e150  # standard deviations, whose square can be held
@@ -46,6 +48,17 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Problem:
+    """Limits under a form that is not held as a matrix."""
+
+    covariance: Covariance
+    limits: Limits
+
+    def __len__(self) -> int:
+        return len(self.limits)
+
+
+@dataclass(frozen=True)
 class Box:
     """lower ≤ v ≤ upper, for v of zero mean and unit variances."""
 
@@ -69,6 +82,13 @@ class Box:
     @property
     def covariance(self) -> Dense:
         return Dense(self.correlation, np.ones(len(self)))
+
+    def groups(self) -> list[Indices]:
+        """Of variables that are independent of the rest."""
+        if len(self) <= 2 or self.correlation[0].all():
+            return [np.arange(len(self))]
+        count, labels = connected_components(self.correlation != 0, directed=False)
+        return [np.flatnonzero(labels == label) for label in range(count)]
 
     def select(self, chosen: np.ndarray) -> "Box":
         """The box of some of the variables, in the order given."""

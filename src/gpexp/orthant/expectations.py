@@ -1,32 +1,27 @@
-"""The probability, its gradient, moments and draws, from any sampler's particles. All is in standard units.
-
-Particles stream: a batch is reduced to its weighted means on the thread that made it, and then dropped.
-"""
+"""The probability, its gradient, moments and draws, from any sampler's particles, in standard units."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas
 
 from gpexp.checks import Array
 from gpexp.numerics.resampling import resampled
-from gpexp.numerics.threads import in_threads
 from gpexp.orthant.budget import Budget, power_of_two
 from gpexp.orthant.estimate import Estimate
-from gpexp.orthant.gradient import Gradient
 from gpexp.orthant.samplers.base import Particles, Sampler, Want
 from gpexp.orthant.samplers.exits import Exits
-from gpexp.orthant.samplers.groups import joined, tail_widening, widening
+from gpexp.orthant.samplers.groups import tail_widening
+from gpexp.orthant.samplers.runs import Run
 
 _AIM = (
     1.5e-3  # the root mean square of the means' errors, in standard deviations; the worst may be twice that
 )
 _ROUNDING = 1e-9  # of a mean, by the special functions
-_MOST_APART = 32  # means of groups that are kept for their error; further groups are dealt out among them
 
 
 class BoxMoments(NamedTuple):
@@ -43,7 +38,8 @@ def estimate(sampler: Sampler, budget: Budget, rng: np.random.Generator) -> Esti
 
     def run(samples: int) -> Estimate:
         nonlocal sampler
-        found = _once(sampler, samples, rng, budget.gradient and not sampler.forgets)
+        want = Want.GRADIENT if budget.gradient and not sampler.forgets else Want.PROBABILITY
+        found = Run(sampler, want, sampler.slopes).more(samples, rng).estimate()
         if (finer := sampler.finer(found, budget)) is None:
             return found
         sampler = finer
@@ -55,13 +51,8 @@ def estimate(sampler: Sampler, budget: Budget, rng: np.random.Generator) -> Esti
     if isinstance(sampler, Exits):
         return replace(found, gradient=sampler.on_faces(found, rng))
     samples = budget.samples if budget.samples and not budget.rtol else sampler.allowed_for_moments(False)[0]
-    return replace(found, gradient=_Run(sampler, Want.GRADIENT, sampler.slopes).more(samples, rng).gradient())
-
-
-def _once(sampler: Sampler, samples: int, rng: np.random.Generator, gradient: bool) -> Estimate:
-    run = _Run(sampler, Want.GRADIENT if gradient else Want.PROBABILITY, sampler.slopes).more(samples, rng)
-    found = run.estimate()
-    return replace(found, gradient=run.gradient()) if gradient and found.status != "failed" else found
+    paths = Run(sampler, Want.GRADIENT, sampler.slopes).more(samples, rng)
+    return replace(found, gradient=paths.gradient())
 
 
 def moments(sampler: Sampler, samples: int | None, rng: np.random.Generator, with_cov: bool) -> BoxMoments:
@@ -80,7 +71,7 @@ def moments(sampler: Sampler, samples: int | None, rng: np.random.Generator, wit
         return [first, within, second]
 
     first, most = (samples - sampler.spent,) * 2 if samples else sampler.allowed_for_moments(with_cov)
-    run, spent = _Run(sampler, Want.MOMENTS, sums).more(first, rng), sampler.spent + first
+    run, spent = Run(sampler, Want.MOMENTS, sums).more(first, rng), sampler.spent + first
     while True:
         found = _moments_of(run)
         errors = found.mean_error / np.sqrt(np.maximum(found.variance, 1e-12))
@@ -90,7 +81,7 @@ def moments(sampler: Sampler, samples: int | None, rng: np.random.Generator, wit
         if sampler.is_smooth:
             more, run = (
                 min(run.samples * power_of_two(min(2 * excess**2, 16)), most),
-                _Run(sampler, Want.MOMENTS, sums),
+                Run(sampler, Want.MOMENTS, sums),
             )
         else:
             more = first * min(
@@ -105,7 +96,7 @@ def moments(sampler: Sampler, samples: int | None, rng: np.random.Generator, wit
     return found._replace(estimate=own)
 
 
-def _moments_of(run: "_Run") -> BoxMoments:
+def _moments_of(run: Run) -> BoxMoments:
     if not run.total.means:
         raise ValueError("the moments cannot be found: no sample fell inside the box")
     sampler, (first, within, second), cov = run.sampler, run.total.means, None
@@ -148,78 +139,3 @@ def _chosen(batches: Iterable[Particles], size: int, rng: np.random.Generator) -
     if states is None:
         raise ValueError("no sample fell inside the box, so there is nothing to draw from")
     return states.T
-
-
-class _Means:
-    """Of lists of arrays, by weights that come as logarithms."""
-
-    def __init__(self) -> None:
-        self.log_total = -math.inf
-        self.means: list[Array] = []
-
-    def add(self, log_weight: float, arrays: list[Array]) -> None:
-        """The arrays are used up."""
-        if log_weight == -math.inf:
-            return
-        self.log_total = float(np.logaddexp(self.log_total, log_weight))
-        if not self.means:
-            self.means = [np.asarray(array, float) for array in arrays]
-            return
-        for mean, array in zip(self.means, arrays, strict=True):
-            change = np.subtract(array, mean, out=array if array.dtype == float else None)
-            change *= math.exp(log_weight - self.log_total)
-            mean += change
-
-
-class _Run:
-    """The groups so far: their estimates, and the means of a statistic of the particles that they kept."""
-
-    def __init__(self, sampler: Sampler, want: Want, statistic: Callable[[Particles], list[Array]]) -> None:
-        self.sampler, self.want, self.statistic, self.samples = sampler, want, statistic, 0
-        self.total, self.apart = (
-            _Means(),
-            [_Means() for _ in range(_MOST_APART * (want is not Want.PROBABILITY))],
-        )
-        self.groups: list[tuple[float, float]] = []
-        self.weights: list[
-            tuple[float, float]
-        ] = []  # as `groups`, but with the mean weight that each counts by
-        self.details: list[Any] = []
-
-    def more(self, samples: int, rng: np.random.Generator) -> "_Run":
-        self.samples += samples
-        for group, count, detail, own in in_threads(
-            self._reduced, self.sampler.groups(samples, rng, self.want)
-        ):
-            self.groups.append(group)
-            self.details.append(detail)
-            if own.means:
-                self.apart[len(self.weights) % _MOST_APART].add(own.log_total, [own.means[0].copy()])
-                self.weights.append((own.log_total - math.log(count), group[1]))
-                self.total.add(own.log_total, own.means)
-        return self
-
-    def _reduced(self, group: Iterable[Particles]) -> tuple[tuple[float, float], int, Any, _Means]:
-        rows, own, count = [], _Means(), 0
-        for batch in group:
-            rows.append(batch[:3])
-            count += batch.samples
-            if self.apart and (log_total := batch.log_total) > -math.inf:
-                own.add(log_total, self.statistic(batch))
-        return joined(rows), count, batch.detail, own
-
-    def estimate(self) -> Estimate:
-        return self.sampler.summary(np.array(self.groups), self.details, self.samples)
-
-    def deviations(self) -> Array:
-        """Rows whose squares sum to the squared errors of the statistic's first array."""
-        apart, total = self.apart[: len(self.weights)], self.total
-        shares = np.exp([each.log_total - total.log_total for each in apart])
-        return (np.array([each.means[0] for each in apart]) - total.means[0]) * (
-            widening(len(apart)) * shares
-        )[:, None]
-
-    def gradient(self) -> Gradient | None:
-        if not self.total.means:
-            return None
-        return self.sampler.gradient(self.total.means, np.linalg.norm(self.deviations(), axis=0))

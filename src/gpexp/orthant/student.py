@@ -103,7 +103,7 @@ class Mixture:
             rule_error = unsettled / 4 if is_settled else unsettled  # at a jump, halving gains little
             estimate = replace(estimate, standard_error=math.hypot(estimate.standard_error, rule_error))
             error = (flip(estimate) if budget.flipped else estimate).standard_error
-            if not (is_sampled and aim and error > aim and self.spent + 2 * total <= most):
+            if not (is_sampled and is_settled and aim and error > aim and self.spent + 2 * total <= most):
                 return estimate
             total = min(int(total * min(2.5 * (error / aim) ** 2, 32)), most - self.spent)
 

@@ -17,7 +17,7 @@ from gpexp.orthant.ep import Start
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.samplers.dense import fit_for_sampling
 from gpexp.orthant.samplers.groups import GROUPS, pool
-from gpexp.orthant.samplers.tuning import Tuning, best_twist
+from gpexp.orthant.samplers.tuning import Tuning
 
 _LARGEST_TRUSTED_ERROR = 0.3  # of log P from runs of INTEG; two or three of them then carry the weight
 
@@ -52,9 +52,9 @@ def weighted_draws(
         return _by_integ(box, samples, rng, groups)
     tuning = Tuning(box, Budget(samples), rng)
     if method == "auto":
-        sampler = plan.from_start(box, tuning, start)
+        sampler = plan.from_start(tuning, start)
     else:
-        sampler = best_twist(box, fit_for_sampling(box, start), tuning)
+        sampler = tuning.twist(fit_for_sampling(box, start))
     proposal, kept, rows, details = sampler.proposal, [], [], []
     for (batch,) in sampler.whole_groups(samples, rng, groups):
         kept.append(

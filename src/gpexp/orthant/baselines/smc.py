@@ -7,9 +7,8 @@ from gpexp.orthant.box import Box
 from gpexp.orthant.budget import Budget
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.samplers.dense import fit_for_sampling
-from gpexp.orthant.samplers.tuning import Tuning, best_twist
+from gpexp.orthant.samplers.tuning import Tuning
 
 
 def smc(box: Box, budget: Budget, rng: np.random.Generator) -> Estimate:
-    tuning = Tuning(box, budget, rng)
-    return expectations.estimate(tuning.settled(best_twist(box, fit_for_sampling(box), tuning)), budget, rng)
+    return expectations.estimate(Tuning(box, budget, rng).twist(fit_for_sampling(box)), budget, rng)

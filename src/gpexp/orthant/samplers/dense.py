@@ -280,7 +280,7 @@ class Singular(Sequential):
     """Its gradient is by chords, and for the variables of `whole`, among which the box's have copies."""
 
     whole: Box
-    root: Array  # of the whole's correlations, with as many columns as their rank
+    root: Array  # of the whole's correlations, from `thin_root`
 
     @cached_property
     def _chords(self) -> tuple[Chords, Array]:

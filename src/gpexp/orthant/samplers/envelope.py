@@ -15,10 +15,13 @@ from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, gammal
 
 from gpexp.checks import Array
 from gpexp.orthant.samplers.factor_model import Model
-from gpexp.orthant.samplers.factors import Fit
+from gpexp.orthant.samplers.factors import Fit, OverFactors
+from gpexp.orthant.samplers.rejection import too_few_accepted
+from gpexp.orthant.samplers.runs import look
 
 _STEP_LIKE = 1e-4  # a variable's noise, below which Newton's method would not find the mode
 _AT_MODE = 1e-7  # the slope that may be left, per standard deviation
+_MOST_WORK = 1e10  # proposals × variables: a minute or so
 _BATCH = 4096  # proposals at once, at most
 
 
@@ -57,6 +60,17 @@ class Envelope(NamedTuple):
             accepted.append(points[rng.standard_exponential(batch) > shortfall][:missing])
             missing, batch = missing - len(accepted[-1]), min(2 * batch, _BATCH)
         return np.concatenate(accepted)
+
+
+def under_envelope(sampler: OverFactors, size: int, rng: np.random.Generator) -> Array | None:
+    """Draws of all variables. None if too few would be accepted, in a model that a matrix can hold."""
+    cover = envelope(sampler.model, sampler.start)
+    log_rate = look(sampler, 1024, rng).log_probability - cover.log_total() if cover else -math.inf
+    if cover and math.log(size * (len(sampler.model) + 300) / _MOST_WORK) < log_rate:
+        return sampler.whole.draws(cover.draws(size, rng), rng)
+    if not sampler.whole.is_small:
+        raise too_few_accepted(log_rate, size)
+    return None
 
 
 def envelope(model: Model, start: Fit) -> Envelope | None:

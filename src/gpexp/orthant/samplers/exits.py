@@ -24,7 +24,7 @@ from gpexp.numerics import sobol
 from gpexp.numerics.normal import LOG_ROOT_2PI
 from gpexp.numerics.resampling import resampled
 from gpexp.orthant.box import Limits
-from gpexp.orthant.budget import EXITS, MATRIX_EXITS
+from gpexp.orthant.budget import DEFAULT_RTOL, EXITS, MATRIX_EXITS
 from gpexp.orthant.compiled import exits
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.gradient import Gradient
@@ -43,6 +43,7 @@ from gpexp.orthant.samplers.groups import (
 _MOST_HELD = 2**22  # variables × draws in one group, or variables × rows
 _MOST_USES, _MOST_DEAR_USES = 512, 32  # of one draw: about what making it costs, and with a row as well
 _FEWEST_DRAWS, _FEWEST_DEAR_DRAWS = 32, 8  # in a group, before any is used twice
+_ENOUGH_NEAR_ONE, _RTOLS_NEAR_ONE = 1e-4, (2e-3, 1e-2)  # P's own error, and bounds on that of 1 − P
 _COORDINATES = 4096  # of the Sobol points; later normals take them again, under scrambles of their own
 _LEAST_ROW_WORK = 2**23  # variables × rows, that a gradient may always take where rows are dear: some seconds
 
@@ -86,6 +87,16 @@ class Exits(Sampler):
         """One costs a twentieth of what a sample of the inside does, or less."""
         most = (MATRIX_EXITS if self.has_rows else EXITS).of(len(self.limits))
         return most, most
+
+    def tuned(self, total: int, rng: np.random.Generator) -> "Exits":
+        """For a run of at most so many samples."""
+        return self
+
+    def default_rtol(self, outside: bool) -> float:
+        """Of 1 − P. Where exits are dear and only P is asked for, it needs fewer digits."""
+        if outside or self.has_rows:
+            return DEFAULT_RTOL
+        return float(np.clip(_ENOUGH_NEAR_ONE / math.exp(max(self.faces.log_sum, -50)), *_RTOLS_NEAR_ONE))
 
     def groups(self, samples: int, rng: np.random.Generator, want: Want) -> Iterator[Iterator[Particles]]:
         uses, _ = self._uses(samples), self._root  # made once, before threads share it

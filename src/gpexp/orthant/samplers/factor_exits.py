@@ -20,8 +20,9 @@ from gpexp.orthant.gradient import Gradient
 from gpexp.orthant.samplers.base import Particles, Want
 from gpexp.orthant.samplers.exits import Exits
 from gpexp.orthant.samplers.factor_model import Model, on_sobol_points, weighted
+from gpexp.orthant.samplers.runs import look
 
-TUNING = 512  # samples, for each way of mixing
+_TUNING = 512  # samples, for each way of mixing
 LEAST_LOG_SUM = -300.0  # of the tails, beside which the chances given the factors do not underflow
 _WIDENING = 1.3  # of the exits' variance
 _SOBOL_GAIN = (
@@ -44,33 +45,37 @@ class _Wide(NamedTuple):
 
 @dataclass(frozen=True)
 class FactorExits(Exits):
-    """Its states are the factors. `covariance` and `limits` are those of `model`."""
+    """Its states are the factors. `covariance` and `limits` are those of the limited variables."""
 
     whole: Model
-    model: Model  # of the variables that have limits
     wide: _Wide | None = None
 
     forgets = False
 
-    @classmethod
-    def of(cls, whole: Model, model: Model) -> "FactorExits":
-        return cls(model.covariance, model.limits, whole, model)
+    @property
+    def model(self) -> Model:
+        return self.whole.limited
 
     @property
     def allowed(self) -> tuple[int, int]:
         return (FACTOR_EXITS.of(len(self.model)),) * 2
 
-    def mixtures(self, rng: np.random.Generator) -> list[tuple["FactorExits", float]]:
-        """The ways of mixing, each with the ratio by which a small run overstates its error."""
-        wide, is_smooth = self._fitted(rng), self.model.rank <= 3 and self.model.noise.min() > 0.1
-        mostly = replace(self, wide=wide._replace(share=0.75, favour=20))
-        return [(self, 1), (replace(self, wide=wide), 1), (mostly, _SOBOL_GAIN if is_smooth else 1)]
+    def tuned(self, total: int, rng: np.random.Generator) -> Exits:
+        """With the best of three ways of mixing."""
+        if self.faces.log_sum < LEAST_LOG_SUM or total < 8 * _TUNING:
+            return self
+        wide = self._fitted(rng)
+        mixtures = [replace(self, wide=each) for each in (None, wide, wide._replace(share=0.75, favour=20))]
+        errors = [look(each, _TUNING, rng).standard_error for each in mixtures]
+        if self.model.rank <= 3 and self.model.noise.min() > 0.1:
+            errors[-1] /= _SOBOL_GAIN
+        return replace(mixtures[np.argmin(errors)], spent=self.spent + 4 * _TUNING)
 
     def _fitted(self, rng: np.random.Generator) -> _Wide:
         """To the exits, but nowhere narrower than the factors themselves."""
-        points = self._forced(rng.uniform(1e-16, 1, (TUNING, self.model.rank + 3)))
+        points = self._forced(rng.uniform(1e-16, 1, (_TUNING, self.model.rank + 3)))
         weights = np.divide(*self.model.exits(points))
-        weights = np.minimum(weights, np.sort(weights)[-TUNING // 16])
+        weights = np.minimum(weights, np.sort(weights)[-_TUNING // 16])
         mean = np.average(points, axis=0, weights=weights)
         variances, axes = np.linalg.eigh((points - mean).T * weights @ (points - mean) / weights.sum())
         widening = _WIDENING ** min(2 / self.model.rank, 1)
@@ -97,7 +102,7 @@ class FactorExits(Exits):
         """Given the factors, the chance of an exit falls by as much as that of the box rises."""
         points = particles.states.T
         odds = np.exp(self.model.log_masses(points)) / np.maximum(self.model.exits(points)[0], 1e-300)
-        return [-each for each in self.model.slopes(points, particles.weights * odds, self.whole)]
+        return [-each for each in self.model.slopes(points, particles.weights * odds, self.whole.is_small)]
 
     def gradient(self, slopes: list[Array], error: Array) -> Gradient:
         return self.whole.gradient(slopes, error)

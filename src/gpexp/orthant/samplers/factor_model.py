@@ -13,7 +13,7 @@ from gpexp.covariance.base import MOST_WITH_COV
 from gpexp.covariance.factors import Factors
 from gpexp.numerics import sobol
 from gpexp.numerics.normal import truncated
-from gpexp.orthant.box import Limits
+from gpexp.orthant.box import Problem
 from gpexp.orthant.compiled import factors as loops
 from gpexp.orthant.compiled.edges import to_pulls
 from gpexp.orthant.gradient import Gradient, added
@@ -27,14 +27,10 @@ _MOST_HELD = 2**21  # coordinates × points in one group
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Problem):
     """v = loadings @ f + noise·e within `limits`, for standard normal f and e. Each v has variance 1."""
 
     covariance: Factors
-    limits: Limits
-
-    def __len__(self) -> int:
-        return len(self.limits)
 
     @property
     def loadings(self) -> Array:
@@ -52,12 +48,25 @@ class Model:
     def table(self) -> Array:
         return np.column_stack([self.limits.lower, self.limits.upper, self.limits.width, self.noise])
 
+    @property
+    def is_small(self) -> bool:
+        return len(self) <= MOST_WITH_COV
+
     def select(self, chosen: np.ndarray, *, reduced: bool = False) -> "Model":
         return Model(self.covariance.part(chosen, reduced=reduced), self.limits.select(chosen))
 
-    def limited(self, *, reduced: bool = False) -> "Model":
-        """Without the variables that have no limits; if `reduced`, nor the factors that only those feel."""
-        return self if self.limits.is_limited.all() else self.select(self.limits.is_limited, reduced=reduced)
+    @property
+    def limited(self) -> "Model":
+        """Without the variables that have no limits."""
+        return self._limited or self
+
+    @cached_property
+    def _limited(self) -> "Model | None":
+        return None if self.limits.is_limited.all() else self.select(self.limits.is_limited)
+
+    def reduced(self) -> "Model":
+        """Nor the factors that only those feel."""
+        return self if self.limits.is_limited.all() else self.select(self.limits.is_limited, reduced=True)
 
     def blocks(self, points: Array) -> Iterator[tuple[slice, Array]]:
         """Runs of variables, with their means given the points, which are rows."""
@@ -97,13 +106,13 @@ class Model:
                 draws[own, run] = centres.T
         return draws
 
-    def slopes(self, points: Array, weights: Array, whole: "Model") -> list[Array]:
+    def slopes(self, points: Array, weights: Array, with_cov: bool) -> list[Array]:
         """The derivatives of the log chance of the box given each point, summed by those weights.
 
-        They are by the mean, the two limits, the mean twice and the loadings; and if the `whole` model is
-        small, twice by pairs of means.
+        They are by the mean, the two limits, the mean twice and the loadings; and `with_cov`, by pairs of
+        means.
         """
-        with_cov, size = len(whole) <= MOST_WITH_COV, len(self)
+        size = len(self)
         sums, by_loadings = np.zeros((4, size)), np.zeros(self.loadings.shape)
         products = np.zeros((size * with_cov,) * 2)
         for start in range(0, len(points), MOST_POINTS):

@@ -27,6 +27,7 @@ from gpexp.orthant.gradient import Gradient
 from gpexp.orthant.samplers.base import Block, Particles, Sampler, Want
 from gpexp.orthant.samplers.factor_model import MOST_POINTS, NO_NOISE, Model, on_sobol_points, weighted
 from gpexp.orthant.samplers.groups import pool_size, summary
+from gpexp.orthant.samplers.runs import look
 from gpexp.orthant.samplers.slopes import Chords
 
 STEP = (
@@ -34,7 +35,7 @@ STEP = (
 )
 _GOOD_ENOUGH = 2e-4  # the standard error at which the default ends early
 _LEAST_EFFECTIVE = 600  # samples, below which the default does not fall with size
-_FIRST_TUNING, FIRST_LOOK, _FIRST_FOR_MOMENTS = 256, 1024, 2048  # samples, which often prove enough
+_FIRST_TUNING, _FIRST_LOOK, _FIRST_FOR_MOMENTS = 256, 1024, 2048  # samples, which often prove enough
 _LIGHTEST_TAILS, _HEAVIEST_TAILS = 0.05, 0.55  # the latter for one factor
 _EFFECTIVE_PER_FACTOR = 25  # in a tuning run that is believed
 _SETTLED = 0.15  # the χ² distance by which such a run may still move the proposal
@@ -93,7 +94,6 @@ class OverFactors(Sampler):
     """
 
     whole: Model
-    model: Model  # of the variables that have limits
     start: Fit
     centre: Array
     axes: Array  # orthonormal columns
@@ -104,12 +104,11 @@ class OverFactors(Sampler):
     is_smooth = True
 
     @classmethod
-    def tuned(
-        cls, whole: Model, model: Model, total: int, rng: np.random.Generator, spent: int = 0
-    ) -> "OverFactors":
+    def tuned(cls, whole: Model, total: int, rng: np.random.Generator, spent: int = 0) -> "OverFactors":
         """Its tuning runs take at most half the total."""
+        model = whole.limited
         start, heaviest, size = fit(model), _HEAVIEST_TAILS / model.rank**0.25, _FIRST_TUNING
-        sampler = cls(whole, model, start, start.centre, *_principal(start.root), heaviest)
+        sampler = cls(whole, start, start.centre, *_principal(start.root), heaviest)
         for _ in range(16):
             if spent + size > total // 2:
                 break
@@ -128,12 +127,16 @@ class OverFactors(Sampler):
             if is_settled := is_believed and distance < _SETTLED:
                 tails = min(1.2 * (_misfit(run, log_integrand) / model.rank) ** 0.25, heaviest)
             shape = sampler.centre + sampler.root @ shift, *_principal(sampler.root @ root), tails
-            sampler = cls(whole, model, start, *shape, unevenness=run.unevenness)
+            sampler = cls(whole, start, *shape, unevenness=run.unevenness)
             if is_settled:
                 break
             if not is_believed and spent + 2 * size <= total // 2 and size < 2**14:
                 size *= 2
         return replace(sampler, spent=spent)
+
+    @property
+    def model(self) -> Model:
+        return self.whole.limited
 
     @property
     def root(self) -> Array:
@@ -144,12 +147,14 @@ class OverFactors(Sampler):
         needed = power_of_two(min(FACTORS.of(1), _LEAST_EFFECTIVE * (1 + self.unevenness)))
         return self.planned or max(FACTORS.of(len(self.model)), needed), FACTORS_AT_MOST.of(len(self.model))
 
-    def after(self, look: Estimate) -> "OverFactors":
-        """With no more samples than that first look shows to be needed."""
+    def sized(self, rng: np.random.Generator) -> "OverFactors":
+        """With no more samples than a first look shows to be needed."""
+        if self.unevenness >= 1:
+            return self
         power = 1 if self.model.rank <= 3 else 2  # in few dimensions the error falls as 1/samples
-        needed = FIRST_LOOK * max(look.standard_error / _GOOD_ENOUGH, 2) ** power
+        needed = _FIRST_LOOK * max(look(self, _FIRST_LOOK, rng).standard_error / _GOOD_ENOUGH, 2) ** power
         planned = power_of_two(needed) if needed < self.allowed[0] else None
-        return replace(self, planned=planned, spent=self.spent + FIRST_LOOK)
+        return replace(self, planned=planned, spent=self.spent + _FIRST_LOOK)
 
     def groups(self, samples: int, rng: np.random.Generator, want: Want) -> Iterator[Iterator[Particles]]:
         return on_sobol_points(
@@ -202,7 +207,7 @@ class OverFactors(Sampler):
 
     def slopes(self, particles: Particles) -> list[Array]:
         (is_step, smooth, chords), model, points = self._steps, self.model, particles.states.T
-        slopes = smooth.slopes(points, particles.weights, self.whole)
+        slopes = smooth.slopes(points, particles.weights, self.whole.is_small)
         if chords is None:
             return slopes
         count = power_of_two(max(_CHORDS_HELD // len(model), MOST_POINTS // 8))

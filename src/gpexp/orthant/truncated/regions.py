@@ -13,7 +13,7 @@ from gpexp.covariance.base import EMPTY, MOST_WITH_COV, SOLVING
 from gpexp.covariance.constants import meets
 from gpexp.covariance.dense import Dense
 from gpexp.orthant import plan
-from gpexp.orthant.box import Limits
+from gpexp.orthant.box import Limits, Problem
 from gpexp.orthant.ep import Propagation
 from gpexp.orthant.estimate import Estimate
 from gpexp.orthant.expectations import BoxMoments
@@ -64,10 +64,9 @@ def region_of(question: Question) -> Region:
         raise ValueError(EMPTY)
     if plan.has_few(form, limits):
         return _Regression.on_variables(question, limits.is_limited)
+    problem = plan.problem_of(form, limits)
     return (
-        _Matrix(question.dense("this box"))
-        if plan.truncates_as_matrix(form, limits)
-        else _Form(question, limits)
+        _Matrix(question.dense("this box")) if plan.truncates_as_matrix(problem) else _Form(question, problem)
     )
 
 
@@ -82,7 +81,8 @@ class _Matrix(Region):
 
     def moments(self, samples: int | None, rng: np.random.Generator, with_cov: bool) -> BoxMoments:
         plain, gain = self.plain, self.plain.gain
-        inner = plan.moments(plain.box, samples, rng) if len(plain.box) else _NOTHING
+        inner = plan.moments(plain.box, samples, rng, True) if len(plain.box) else _NOTHING
+        assert inner is not None
         assert inner.cov is not None
         assert inner.deviations is not None
         cov, deviations = gain @ inner.cov @ gain.T + plain.root @ plain.root.T, inner.deviations @ gain.T
@@ -99,7 +99,7 @@ class _Matrix(Region):
         plain = self.plain
         draws = np.tile(plain.mean, (size, 1))
         if len(plain.box) and size:
-            draws += plan.draws(plain.box, size, rng, exact) @ plain.gain.T
+            draws += np.asarray(plan.draws(plain.box, size, rng, exact)) @ plain.gain.T
         if plain.root.any():
             draws += rng.standard_normal((size, plain.root.shape[1])) @ plain.root.T
         draws += plain.anchor
@@ -109,12 +109,12 @@ class _Matrix(Region):
 class _Form(Region):
     """By the form's own sampler, unless its tuning shows that the matrix would be better."""
 
-    def __init__(self, question: Question, limits: Limits) -> None:
-        self.question, self.limits, self.pins = question, limits, np.full(len(limits), np.nan)
+    def __init__(self, question: Question, problem: Problem) -> None:
+        self.question, self.problem, self.pins = question, problem, np.full(len(problem), np.nan)
 
     def moments(self, samples: int | None, rng: np.random.Generator, with_cov: bool) -> BoxMoments:
         form, mean = self.question.covariance, self.question.mean
-        if (found := plan.structured_moments(form, self.limits, samples, rng, with_cov)) is None:
+        if (found := plan.moments(self.problem, samples, rng, with_cov)) is None:
             return _Matrix(self.question.dense("this box")).moments(samples, rng, with_cov)
         sd = form.scale
         cov = None if found.cov is None else found.cov * sd * sd[:, None]
@@ -124,8 +124,8 @@ class _Form(Region):
     def draws(self, size: int, rng: np.random.Generator, exact: bool) -> Array:
         form = self.question.covariance
         if not size:
-            return np.empty((0, len(self.limits)))
-        if (draws := plan.structured_draws(form, self.limits, size, rng, exact)) is None:
+            return np.empty((0, len(self.problem)))
+        if (draws := plan.draws(self.problem, size, rng, exact)) is None:
             return _Matrix(self.question.dense("exact=True" if exact else "this box")).draws(size, rng, exact)
         draws *= form.scale
         draws += self.question.mean

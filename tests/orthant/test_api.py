@@ -9,7 +9,6 @@ import gpexp
 from gpexp.orthant import problems
 from gpexp.orthant.budget import Budget
 from gpexp.orthant.methods import METHODS
-from gpexp.orthant.plan import best_proposal
 from gpexp.orthant.question import check_question
 from gpexp.orthant.samplers.tuning import Tuning
 
@@ -63,15 +62,12 @@ def test_the_published_samplers_are_honest_where_they_do_not_warn(method):
     assert_honest(*shuffled("random_walk", 70), 300, method=method, samples=4096)
 
 
-def test_the_pilot_never_picks_strong_sites_for_a_heavy_tail():
+@pytest.mark.slow
+def test_tuning_never_picks_strong_sites_for_a_heavy_tail():
     """One such choice in a hundred would dominate the mean squared error."""
     box = check_question(shuffled("random_walk", 100)[0], 0, np.inf, None).box
     assert (
-        max(
-            best_proposal(box, Tuning(box, Budget(2**16), np.random.default_rng(s))).strength
-            for s in range(200)
-        )
-        <= 0.3
+        max(Tuning(box, Budget(2**16), np.random.default_rng(s)).best().strength for s in range(200)) <= 0.3
     )
 
 

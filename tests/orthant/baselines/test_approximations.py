@@ -63,6 +63,7 @@ def test_joe_is_exact_for_equal_correlations_of_a_half():
     assert estimate.probability == pytest.approx(1 / 301)
 
 
+@pytest.mark.slow
 def test_the_shipped_coefficients_are_what_training_gives():
     trained = series_training.train()
     np.testing.assert_allclose(

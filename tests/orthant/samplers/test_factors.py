@@ -286,3 +286,20 @@ def test_tables_are_matched_by_name():
 def test_bad_arguments_are_named(loadings, variances, message):
     with pytest.raises(ValueError, match=message):
         Factors(loadings, variances)
+
+
+def test_a_root_of_a_noise_free_posterior_keeps_the_observed_points_constant():
+    misses = 0
+    for rng in map(np.random.default_rng, range(40)):
+        x, seen = rng.uniform(0, 3, 12), rng.integers(2, 6)
+        K = np.exp(-abs(x - x[:, None]) / rng.uniform(0.3, 2))
+        values, vectors = np.linalg.eigh(K - K[:, :seen] @ np.linalg.solve(K[:seen, :seen], K[:seen]))
+        upper = np.where(np.arange(12) < seen, 0, INF)
+        found = gpexp.box_probability(Factors(vectors * np.sqrt(values.clip(0)), 0), -upper, upper)
+        misses += found.probability < 1
+    assert misses <= 6
+
+
+def test_variables_in_tiny_units_stay_as_they_are():
+    cov = Factors(np.array([1, 1e-9, 1e-12]) * 0.5**0.5, np.array([1, 1e-18, 1e-24]) / 2)
+    assert gpexp.orthant_probability(cov).probability == pytest.approx(1 / 4)

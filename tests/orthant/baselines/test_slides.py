@@ -44,6 +44,7 @@ def test_the_error_bar_sees_the_dependence_that_the_slides_formula_misses():
     assert 0.5 < np.mean(errors**2) / np.mean(bars**2) < 2
 
 
+@pytest.mark.slow
 def test_integ_is_consistent():
     samples = [300, 3000, 30000]
     mse = [np.mean(trials("one_factor", 8, "integ", count, 150)[0] ** 2) for count in samples]

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 import gpexp
 from gpexp.orthant import problems
 from gpexp.orthant.budget import Budget
-from gpexp.orthant.plan import best_proposal
 from gpexp.orthant.question import check_question
 from gpexp.orthant.samplers import lattice
 from gpexp.orthant.samplers.common_factors import several_factors
@@ -45,7 +44,7 @@ def sweep_of(proposal, points, particles, batch, kind):
 def test_single_precision_stays_within_its_allowance(count):
     rng, shares = np.random.default_rng(count), []
     for _ in range(count):
-        proposal = best_proposal(box := random_box(rng), Tuning(box, Budget(2**14), rng)).proposal
+        proposal = Tuning(random_box(rng), Budget(2**14), rng).best().proposal
         if proposal.single_error < np.inf:
             points = Points.drawn(len(proposal.order), rng)
             single, double = (sweep_of(proposal, points, 4096, 512, kind) for kind in "fd")
@@ -57,7 +56,7 @@ def test_single_precision_stays_within_its_allowance(count):
 @pytest.mark.parametrize("particles", [1, 511, 513, 3000])
 def test_batches_are_the_same_points_as_one_sweep(particles):
     rng = np.random.default_rng(particles)
-    proposal = best_proposal(box := random_box(rng), Tuning(box, Budget(2**14), rng)).proposal
+    proposal = Tuning(random_box(rng), Budget(2**14), rng).best().proposal
     points = Points.drawn(len(proposal.order), rng)
     whole, cut = (sweep_of(proposal, points, particles, batch, "d") for batch in (particles, 512))
     assert cut == pytest.approx(whole, abs=1e-9)

@@ -9,13 +9,13 @@ from box_hunt.judging import tally
 from box_hunt.smooth_fields import arcs, by_piston, hidden_chain, on_a_grid
 
 import gpexp
-from gpexp.orthant import expectations
 from gpexp.orthant.budget import Budget
 from gpexp.orthant.question import check_question
 from gpexp.orthant.samplers.common_factors import several_factors
 from gpexp.orthant.samplers.dense import fit_for_sampling
 from gpexp.orthant.samplers.groups import pool, pool_size, summary
-from gpexp.orthant.samplers.tuning import Tuning, best_twist
+from gpexp.orthant.samplers.runs import look
+from gpexp.orthant.samplers.tuning import Tuning
 
 slow = pytest.mark.slow
 
@@ -31,12 +31,19 @@ def test_the_chosen_twist_is_accurate_on_a_long_and_on_a_short_range(rho, nugget
     (cov, truth), rng = hidden_chain(600, rho, nugget, upper), np.random.default_rng(0)
     order = rng.permutation(len(cov))
     box = below(cov[np.ix_(order, order)], upper)
-    sampler = best_twist(box, fit_for_sampling(box), Tuning(box, Budget(2**16), rng))
-    found = [expectations.estimate(sampler, Budget(4096), rng) for _ in range(24)]
+    sampler = Tuning(box, Budget(2**16), rng).twist(fit_for_sampling(box))
+    found = [look(sampler, 4096, rng) for _ in range(24)]
     errors, bars = np.array([(each.log_probability - truth, each.standard_error) for each in found]).T
     assert not any(each.message for each in found)
     assert math.sqrt(np.mean(errors**2)) < most
     assert 0.5 < math.sqrt(np.mean((errors / bars) ** 2)) < 1.5
+
+
+@pytest.mark.slow
+def test_one_stray_weight_does_not_end_the_search_for_a_weak_twist():
+    box = below(hidden_chain(600, 0.9993, 0.003, -0.5)[0], -0.5)
+    sites, rng = fit_for_sampling(box), np.random.default_rng(0)
+    assert sum(Tuning(box, Budget(2**16), rng).twist(sites).strength > 0.15 for _ in range(20)) <= 2
 
 
 @pytest.mark.parametrize(("index", "least", "most"), [(8.0, 1, 1.15), (1.2, 1.3, 5)])

@@ -21,6 +21,7 @@ def test_against_rejection_sampling():
         assert stats.ks_2samp(draws @ direction, exact @ direction).pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_the_mean_is_nearly_as_good_as_that_of_independent_draws():
     """Given its common factor z, an equicorrelated vector is independent truncated normals."""
     cov = problems.covariance("equicorrelated", 40)
