@@ -122,12 +122,13 @@ def test_the_parameters_of_a_drawn_function_are_found_again():
     assert (abs(np.median(found, axis=0) - truth.theta) < [1, 0.7, 0.7, 0.4, 0.01, 0.7]).all()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_two_equal_terms_find_two_scales(seed):
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("seed", "term"), [(0, RBF()), (1, 1.0 * peer.RBF()), (2, RBF())])
+def test_two_equal_terms_find_two_scales(seed, term):
     rng, truth = np.random.default_rng(seed), RBF(10, variance=6) + RBF(0.4, variance=3)
     X = rng.uniform(0, 40, (250, 1))
     y = np.linalg.cholesky(truth(X) + np.eye(250)) @ rng.normal(size=250) > 0
-    found, best = (GPClassifier(kernel, method="ep").fit(X, y) for kernel in (RBF() + RBF(), truth))
+    found, best = (GPClassifier(kernel, method="ep").fit(X, y) for kernel in (term + term, truth))
     assert found.log_marginal_likelihood() > best.log_marginal_likelihood() - 0.3
 
 
@@ -137,6 +138,7 @@ def test_a_period_that_is_known_stays():
     assert (kernel.period, kernel.variance == 1) == (2, False)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("kernel", "twin"),
     [

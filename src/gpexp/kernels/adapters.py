@@ -116,11 +116,10 @@ class Adapter(Kernel):
         if self._names:
             raise TypeError("scikit-learn's kernels lose the names of lengthscales when fitted; use gpexp's")
         free = [each for each in kernel.hyperparameters if not each.fixed]
-        roles = (_ROLES.get(each.name.rpartition("__")[2], "other") for each in free)
-        edges = np.cumsum([each.n_elements for each in free], dtype=int)[:-1]
-        parts = np.split(kernel.theta, edges), np.split(np.reshape(kernel.bounds, (-1, 2)), edges)
+        edges = np.cumsum([each.n_elements for each in free], dtype=int)
         return [
-            Parameter(role, logs, None, bounds) for role, logs, bounds in zip(roles, *parts, strict=False)
+            Parameter(_ROLES.get(each.name.rpartition("__")[2], "other"), logs, None, np.log(each.bounds))
+            for each, logs in zip(free, np.split(kernel.theta, edges)[:-1], strict=True)
         ]
 
     def _at(self, theta: Array) -> Self:

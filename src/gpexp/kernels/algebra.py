@@ -304,33 +304,28 @@ class Pair(Kernel):
 
     _combine: ClassVar[np.ufunc]
 
-    def _of_both(self) -> list[Parameter]:
-        return self.k1._parameters() + self.k2._parameters()
-
     def _scales_of_both(self) -> tuple[list[int], list[int]]:
-        """As places in `_of_both`."""
+        """As places among the parameters of both parts."""
         return self.k1._scales(), [len(self.k1._parameters()) + place for place in self.k2._scales()]
 
     def _held(self) -> int | None:
-        """The place in `_of_both` of a parameter that theta leaves out, since another does the same."""
+        """The place there of a parameter that theta leaves out, since another does the same."""
         return None
 
     def _parameters(self) -> list[Parameter]:
-        held = self._held()
-        return [parameter for place, parameter in enumerate(self._of_both()) if place != held]
+        held, both = self._held(), self.k1._parameters() + self.k2._parameters()
+        return [parameter for place, parameter in enumerate(both) if place != held]
 
     def _layout(self) -> tuple[np.ndarray, Callable[[Array], list[Array]]]:
         """Which entries of the parts' thetas are free, and the way from those to each part's theta."""
-        both, held, first = self._of_both(), self._held(), len(joined(self.k1._parameters()))
-        is_free, given = (
-            np.array([i != held for i, each in enumerate(both) for _ in each.logs], bool),
-            joined(both),
-        )
+        first, held = self.k1._parameters(), self._held()
+        both, size = first + self.k2._parameters(), len(joined(first))
+        is_free = np.array([place != held for place, each in enumerate(both) for _ in each.logs], dtype=bool)
 
         def split(theta: Array) -> list[Array]:
-            whole = given.copy()
+            whole = joined(both)
             whole[is_free] = theta
-            return [whole[:first], whole[first:]]
+            return [whole[:size], whole[size:]]
 
         return is_free, split
 

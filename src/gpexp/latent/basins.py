@@ -23,6 +23,7 @@ _LEAST_SCORE_OF_MANY = 4.0  # above MOST_ROWS, where following one is dear
 _MOST_HINTS, _MOST_ROUNDS = 3, 4  # for each term, and in all: they bound the cost where noise makes basins
 _IDLE = 3.0  # the log lengthscale, in its units, at which an input is dropped and can still come back
 _WEAK, _STRONG = -2.5, 6.0  # log variances, from that of the usual starts
+_TOGETHER = 0.1  # a gap between log lengthscales that the labels cannot have asked for
 _FINE_SIZES = (1 / 4, 1 / 16)  # of a term's lengthscales, beside others that are as long as the data's spread
 _LONGEST = 100.0  # a log period that stands for an unbounded one
 _HARMONICS = (1 / 3, 1 / 2, 2, 3)  # multiples of a period, which explain much of the same
@@ -65,10 +66,12 @@ def _better(top: Top, other: Top) -> Top:
 def _across_terms(search: Search, top: Top) -> Top:
     """Each term in turn takes the fine scale, and the others a coarse one.
 
-    Like terms that start equal stay so, on a saddle; and one term may have taken another's part.
+    One term may have taken another's part. And like terms that start equal stay so, on a saddle; only that is
+    worth a further climb for scikit-learn's kernels, whose users have restarts within bounds of their own.
     """
     space, starts = search.space, []
-    if len(space.lengths) < 2:
+    gaps = np.diff(np.sort([top.theta[term.places].mean() for term in space.lengths]))
+    if not len(gaps) or (space.is_bounded_by_user and gaps.min() > _TOGETHER):
         return top
     for fine, size in itertools.product(space.lengths, _FINE_SIZES):
         starts.append(start := np.where(space.is_variance, space.starts[-1], top.theta))
