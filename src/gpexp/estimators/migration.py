@@ -30,7 +30,7 @@ _LATER_ARGUMENTS: dict[str, Any] = {
 
 def from_a_pickle(attributes: dict[str, Any]) -> dict[str, Any]:
     """A classifier's attributes, as its `__getstate__` gives them today."""
-    new = _LATER_ARGUMENTS | attributes | {"_format": state.FORMAT}
+    new: dict[str, Any] = _LATER_ARGUMENTS | attributes | {"_format": state.FORMAT}
     if "_models" not in new:
         return new
     named = tuple(new["feature_names_in_"]) if "feature_names_in_" in new else None

@@ -69,7 +69,7 @@ def pointwise_error(case):
 
 
 def _promised(case):
-    """The relative accuracy of the generalization error, from docs/library.md."""
+    """The relative accuracy of the generalization error, from the Notes of bayes_errors."""
     if case.family == "rbf" or case.law == "points":
         return 1e-8 if case.noise >= 0.01 else 1e-4 if case.noise >= 1e-8 else 3e-3
     return 1e-5 if case.dimension == 1 else 5e-3
