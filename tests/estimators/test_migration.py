@@ -83,6 +83,7 @@ def test_an_old_sum_has_the_parameters_of_all_its_parts():
     assert_same(np.exp(kernel.theta), [2, 3, 1, 2, 1, 1, 2, 1, 1, 1, 1])
 
 
+@pytest.mark.slow
 def test_a_fresh_process_finds_the_modules_that_are_gone():
     script = "import pickle, sys; [pickle.load(open(name, 'rb')) for name in sys.argv[1:]]"
     files = [KINDS / f"{name}.pickle" for name in ("drop_in", "gram", "kernel")]

@@ -11,7 +11,7 @@ import gpexp
 from gpexp.latent import basins, intervals
 
 
-@pytest.mark.parametrize(("family", "count"), [("few_locations", 5), ("chain", 12), ("line", 8)])
+@pytest.mark.parametrize(("family", "count"), sample([("few_locations", 5), ("chain", 12), ("line", 8)], 1))
 def test_separable_and_repeated_labels(family, count):
     truth, found, error = np.hstack([posteriors.beside_quadrature(family, seed) for seed in range(count)])
     scores = abs(found - truth) / error
@@ -45,7 +45,7 @@ def test_a_far_quantile_stays_on_its_side_of_the_labels():
     assert model.predict_uncertainty([[0]], level=0.99).lower[0, 1] == pytest.approx(ndtr(quantile), abs=1e-3)
 
 
-@pytest.mark.parametrize("family", sample(searches.FAMILIES, 1, 2))
+@pytest.mark.parametrize("family", sample(searches.FAMILIES, 2))
 def test_the_search_beside_a_grid(family):
     found = [searches.shortfall(family, name, seed, 150) for seed, name in enumerate(searches.KERNELS)]
     assert max(found) < searches.TOLERATED

@@ -117,7 +117,8 @@ def coverage_and_width(truth, rows, repeats, columns=1):
     return np.mean(results, axis=0)
 
 
-@pytest.mark.parametrize("slope", sample([0, 0.3, 2], 1))
+@pytest.mark.slow
+@pytest.mark.parametrize("slope", [0, 0.3, 2])
 def test_intervals_cover_the_true_probability(slope):
     def truth(X):
         p = ndtr(stats.norm.ppf(0.3) + slope * X)

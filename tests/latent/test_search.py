@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from quick import sample
 from scipy.special import ndtr
 from sklearn.gaussian_process import kernels as peer
 
@@ -85,7 +86,7 @@ def seasons(seed, period, rows=200):
     return x[:rows], f[:rows] > rng.normal(size=rows), x[rows:], ndtr(f[rows:])
 
 
-@pytest.mark.parametrize("period", [2.3, 0.37, 150])
+@pytest.mark.parametrize("period", sample([2.3, 0.37, 150], 0))
 def test_a_sum_of_products_finds_its_period_and_its_trend(period):
     X, y, new, truth = seasons(0, period)
     model = GPClassifier(SEASONAL, method="ep").fit(X, y)
@@ -123,7 +124,7 @@ def test_the_parameters_of_a_drawn_function_are_found_again():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("seed", "term"), [(0, RBF()), (1, 1.0 * peer.RBF()), (2, RBF())])
+@pytest.mark.parametrize(("seed", "term"), sample([(0, RBF()), (1, 1.0 * peer.RBF()), (2, RBF())], 0))
 def test_two_equal_terms_find_two_scales(seed, term):
     rng, truth = np.random.default_rng(seed), RBF(10, variance=6) + RBF(0.4, variance=3)
     X = rng.uniform(0, 40, (250, 1))
