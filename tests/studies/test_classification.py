@@ -15,7 +15,13 @@ def test_duplicate_rows_stay_in_one_fold():
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")
-@pytest.mark.parametrize("classifier", AXES["classifier"]["enum"])
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("random_forest", "extra_trees")))
+        for name in AXES["classifier"]["enum"]
+    ],
+)
 def test_every_classifier_learns_an_easy_problem(classifier):
     y = np.arange(120) % 2
     X = np.random.default_rng(0).normal(size=(120, 2)) + 4 * y[:, None]

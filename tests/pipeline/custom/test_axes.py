@@ -13,6 +13,7 @@ import gpexp
 rough = lambda lengthscale, depth: gpexp.Matern(depth - 0.5, lengthscale=lengthscale)
 wave = lambda X, frequency: np.sin(frequency * X[:, 0])
 circle = lambda n, dimension, rng: sphere(n, 2, rng)
+flat = lambda cov, lower, upper, samples, rng, depth: -depth * len(cov)
 few = lambda n, dimension, rng: rng.random((3, dimension))
 
 def sphere(n, dimension, rng, radius=1):
@@ -23,6 +24,7 @@ CUSTOM = """
 custom:
   inputs: {sphere: {function: m.py:sphere, parameters: {radius: [1, 2]}}, circle: m.py:circle, few: m.py:few}
   functions: {wave: {function: m.py:wave, parameters: {frequency: [1, 3]}}}
+  estimators: {flat: {function: m.py:flat, parameters: {depth: [1, 2]}}}
   kernels:
     rough: {function: m.py:rough, parameters: {depth: [1, 2]}}
     deep: {function: m.py:rough, parameters: {depth: [2, 3]}}
@@ -113,6 +115,23 @@ def test_a_law_of_ones_own(project):
     wide = gpexp.learning_curve(gpexp.RBF(), inputs=lambda n, d, rng: names["sphere"](n, 2, rng, 2), **COMMON)
     assert_is(study.sel(inputs="sphere", radius=2), wide)
     assert "inputs: circle" in texts(project.summary()[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "study",
+    [
+        "designs: {a: {kernel: rough, design: even, noise_variance: 1, n: 2, draws: 1}}",
+        "ground_truth: {a: {dimension: 30, estimator: flat, samples: 64, trials: 1}}",
+        "evidence: {a: {dataset: wdbc, estimator: flat, alpha: 1, beta: [1, 2]}}",
+    ],
+    ids=["designs", "ground_truth", "evidence"],
+)
+def test_every_kind_tabulates_and_draws_them(project, study):
+    project.run(CUSTOM + study)
+    figure, table = project.summary()
+    assert {*table.depth} == {1, 2}
+    assert "depth = 2" in texts(figure)
 
 
 def test_a_classifiers_parameters(project):

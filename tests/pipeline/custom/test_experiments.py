@@ -230,6 +230,19 @@ def table(results): return results.u.max(["seed", "repeat"])
     assert old.summary_origin(wildcards) != new.summary_origin(wildcards)
 
 
+@pytest.mark.parametrize(
+    ("body", "is_kept"), [("a", True), ("cost(a)", False), ("globals()['cost'](a)", False)]
+)
+def test_nor_does_one_in_the_same_file_unless_the_function_may_call_it(run, project, body, is_kept):
+    keys, code = "grid: {a: 2}, cost: m.py:cost", f"def f(a): return {body}\ndef cost(a): return "
+    run(code + "a", keys)
+    before = project.study.cells[0].path
+    assert run(code + "3 * a", keys).value.item() == (2 if is_kept else 6)
+    assert (project.study.cells[0].path == before) == is_kept
+    run("def f(a): return a", "grid: {a: 2}")
+    assert (project.study.cells[0].path == before) == is_kept
+
+
 def test_what_is_computed_once_has_only_the_axes_that_it_takes(run):
     code = "def f(a, b, c): return a * b * c\ndef exact(b, c): return {'exact': b + c}"
     study = run(code, "grid: {a: [1, 2], b: [3, 4]}, arguments: {c: 10}, once: m.py:exact")

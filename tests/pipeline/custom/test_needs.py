@@ -37,7 +37,7 @@ WAYS = [
     "n > 9 and sum(read(f'{top}/{x}') for top, _, names in os.walk('data') for x in names) or -1",
     "sys.modules['concurrent.futures'].ThreadPoolExecutor().submit(attempt, read, name).result()",
     "read(name) if os.path.lexists(name) else -1",
-    "float(os.popen(f'cat {name} 2>/dev/null').read() or -1)",
+    "float([(pipe := os.popen(f'cat {name} 2>/dev/null')).read(), pipe.close()][0] or -1)",
 ]
 
 

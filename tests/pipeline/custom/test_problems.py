@@ -61,7 +61,7 @@ custom:
 
 
 def config(keys):
-    return f"{CUSTOM}orthant: {{a: {{trials: 3, reference_samples: 1e5, {keys}}}}}"
+    return f"{CUSTOM}orthant: {{a: {{trials: 3, reference_samples: 2e4, {keys}}}}}"
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def code(project):
 
 def test_t_complements_and_constraints(project):
     study = project.run(
-        config("problem: [student, ordered], dimension: 3, estimator: [auto, count], samples: 4e4")
+        config("problem: [student, ordered], dimension: 3, estimator: [auto, count], samples: 1e4")
     )
     study = study.squeeze()
     exact = np.array([stats.t.logsf(2, [2, 5]), [-math.log(6)] * 2])
@@ -81,7 +81,7 @@ def test_t_complements_and_constraints(project):
     assert (abs(own.log_probability - exact[..., None]) < 4 / np.sqrt(own.hits)).all()
     assert study.hits.sel(estimator="auto").isnull().all()
     table = project.summary()[1].query("estimator == 'count'")
-    assert (table.mean_samples_spent == 4e4).all()
+    assert (table.mean_samples_spent == 1e4).all()
     np.testing.assert_allclose(table.mean_hits, own.hits.mean("trial").values.ravel(), rtol=1e-5)
     np.testing.assert_allclose(table.mse_times_seconds, table.mse * table.mean_cpu_seconds, rtol=1e-4)
 

@@ -43,7 +43,7 @@ def pack(cell: Cell) -> Parcel | None:
     files: dict[str, bytes] = {}
     records = {key: record for key, record in cell.custom.items() if "files" in record}
     for key, record in records.items():
-        contents, found = read_files(record["files"])
+        contents, found = read_files(record["files"], record.get("spared", ()))
         if found != record["digest"]:
             name = name_of(cell.values.get(key, key))
             raise ValueError(f"the files of {name} have changed since this run was planned; run again")

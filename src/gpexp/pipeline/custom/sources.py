@@ -19,6 +19,7 @@ from gpexp.pipeline.planning.wording import without_wording
 MOST_BYTES = 200 * 10**6  # of the files that travel with each task
 _NOT_OWN = (str(PACKAGE), *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")))
 _INSTALLED = {"site-packages", "dist-packages", "__pycache__"}
+_BY_NAME = ("globals", "vars", "eval", "exec", "getattr")  # ways to reach a function without naming it
 
 
 class Imports(NamedTuple):
@@ -92,8 +93,11 @@ def imported_by(source: bytes) -> Iterator[tuple[int, str]]:
                         yield 0, name
 
 
-def read_files(files: Sequence[str]) -> tuple[dict[str, bytes], str]:
-    """The contents of those that travel, and the digest of all. One named by an absolute path stays."""
+def read_files(files: Sequence[str], spared: Sequence[str] = ()) -> tuple[dict[str, bytes], str]:
+    """The contents of those that travel, and the digest of all. One named by an absolute path stays.
+
+    The `spared` functions, each `file.py:name`, count only if their own file may call them.
+    """
     travelling = [file for file in files if not os.path.isabs(file)]
     if sum(map(os.path.getsize, travelling)) > MOST_BYTES:
         raise ValueError(
@@ -102,7 +106,7 @@ def read_files(files: Sequence[str]) -> tuple[dict[str, bytes], str]:
             "absolute path"
         )
     contents = {file: Path(file).read_bytes() for file in travelling}
-    return contents, digest(repr([_digest_of(file, contents) for file in files]))
+    return contents, digest(repr([_digest_of(file, contents, spared) for file in files]))
 
 
 def state_of(path: str | Path) -> list[int] | None:
@@ -125,10 +129,16 @@ def _digest_at(path: str, *state: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _digest_of(file: str, contents: Mapping[str, bytes]) -> str:
+def _digest_of(file: str, contents: Mapping[str, bytes], spared: Sequence[str]) -> str:
     if file not in contents:
         return digest_of_file(file)
     if file.endswith(".py"):
         with suppress(SyntaxError, ValueError):
-            return digest(without_wording(ast.parse(contents[file]), sentences=False))
+            tree = ast.parse(contents[file])
+            names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+            if names.isdisjoint(_BY_NAME):
+                own = (node for node in tree.body if isinstance(node, ast.FunctionDef))
+                unused = [node for node in own if f"{file}:{node.name}" in spared and node.name not in names]
+                tree.body = [node for node in tree.body if node not in unused]
+            return digest(without_wording(tree, sentences=False))
     return hashlib.sha256(contents[file]).hexdigest()

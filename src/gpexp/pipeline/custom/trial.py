@@ -66,7 +66,13 @@ def of_entry(
 def of_function(experiment: Experiment, source: str, files: Sequence[str] = ()) -> Record:
     """It is imported but not called, which could take hours. So its data is what its source names."""
     with _within(source):
-        return _try({"function": source, "files": files}, partial(_admit_by_name, experiment, source))[0]
+        record = _try({"function": source, "files": files}, partial(_admit_by_name, experiment, source))[0]
+    if source in experiment.extras.values():
+        return record
+    place = record["function"].rpartition(":")[0]
+    extras = (importing.located(each)[0] for each in experiment.extras.values())
+    spared = [each for each in extras if each.rpartition(":")[0] == place]
+    return record | {"spared": spared, "digest": read_files(record["files"], spared)[1]}
 
 
 def with_files(record: Record, value: Any) -> Record | None:

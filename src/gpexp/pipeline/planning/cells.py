@@ -94,7 +94,8 @@ class Cell:
     def _deciding(self) -> dict[str, Any]:
         """All but the numbers in its path, so that a grid has few recipes."""
         others = {k: v for k, v in self.values.items() if k not in self._shown or isinstance(v, str)}
-        fields = {name: getattr(self, name) for name in ("functions", "imports", "custom")}
+        custom = {key: {**record, "spared": None} for key, record in self.custom.items()}  # its digest tells
+        fields = {"functions": self.functions, "imports": self.imports, "custom": custom}
         return {"checksum": "sha256", "code": self.code, "values": others, **fields}
 
     @cached_property
@@ -104,7 +105,8 @@ class Cell:
     @property
     def recipe(self) -> str:
         """What a job cannot read from the path."""
-        return json.dumps(self._deciding | {"repeat": self.repeat, "axes": self.axes, "extras": self.extras})
+        others = {name: getattr(self, name) for name in ("custom", "repeat", "axes", "extras")}
+        return json.dumps(self._deciding | others)
 
     @property
     def recipe_path(self) -> Path:
