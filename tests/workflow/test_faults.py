@@ -148,7 +148,7 @@ def test_a_login_node_with_no_home_a_sites_dask_config_and_a_reader_that_has_gon
     )
     env = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "MPL"))}
     env |= {"HOME": str(site / "dask.yaml"), "DASK_ROOT_CONFIG": str(site)}
-    write_config(tmp_path, "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 5, draws: 2}}")
+    write_config(tmp_path, "learning_curves: {one: {kernel: rbf, noise_variance: 1, n: 600, draws: 200}}")
     (tmp_path / "statistics.py").write_text("raise SystemExit('not the one of Python')")
     gone, pipe = os.pipe()
     os.close(gone)

@@ -12,7 +12,7 @@ def run(options: argparse.Namespace, *, may_restart: bool) -> int:
     if sys.platform == "win32":
         raise OSError("the pipeline needs Linux or macOS; on Windows, run it under WSL")
     if options.command in ("run", "report"):
-        gc.set_threshold(100_000)  # at the usual 700, collecting takes a third of the time of the imports
+        gc.set_threshold(1_000_000)  # at the usual 700, collecting takes a third of the time of the imports
         if may_restart:
             import_module("gpexp.pipeline.execution.environment").restart_if_unset()
     module = "prune" if options.command == "prune" else "launch"

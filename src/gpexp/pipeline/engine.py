@@ -4,6 +4,7 @@ tests/workflow/test_engine.py fails if any of that moves, or if a workaround is 
 those of issues and pull requests at github.com/snakemake/snakemake.
 """
 
+import gc
 import logging
 import shutil
 from collections.abc import Sequence
@@ -231,6 +232,8 @@ def main(arguments: Sequence[str], errors: list[str]) -> int | str:
         return True
 
     logger.addFilter(note)
+    gc.freeze()  # or each collection walks through all that has been imported
+    gc.set_threshold(100_000)
     try:
         cli.main(list(arguments))
     except SystemExit as end:

@@ -1,4 +1,4 @@
-"""The jobs that read files and run beside Snakemake, in the dispatcher's pool of processes."""
+"""The jobs that run beside Snakemake, in the dispatcher's pool of processes."""
 
 import gc
 import multiprocessing
@@ -40,6 +40,13 @@ def perform(action: str, arguments: list[str], written: list[str]) -> float:
         getattr(import_module(MODULES[action]), action)(*(names.get(name, name) for name in arguments))
     gc.collect()
     return time.process_time() - start
+
+
+def compute(cell: str) -> tuple[float, list[str]]:
+    """The processor time that it took, and its warnings."""
+    start, notes = time.process_time(), list[str]()
+    import_module("gpexp.pipeline.execution.compute").compute_here(cell, "1", report=notes.append)
+    return time.process_time() - start, notes
 
 
 def end_with_parent() -> None:

@@ -2,13 +2,15 @@
 
 Importing dask, scipy or matplotlib takes longer than most jobs. So this process imports what the run's jobs
 need, once, and forks the processes that do them. Jobs pass their actions to it over a socket in a directory
-that only their user can enter. Cells go to dask; what reads their files goes to a pool of local processes.
+that only their user can enter. Cells go to dask. What reads their files goes to a pool of local processes,
+and so do cells that are not worth a cluster.
 """
 
 import asyncio
 import gc
 import itertools
 import json
+import math
 import multiprocessing
 import os
 import signal
@@ -22,10 +24,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from gpexp.pipeline.config.dask_settings import DaskSettings
 from gpexp.pipeline.execution import actions
 from gpexp.pipeline.execution.job import explain
 from gpexp.pipeline.execution.meter import Meter, tell
 from gpexp.pipeline.execution.orders import Orders, ending
+from gpexp.pipeline.planning import resources
 from gpexp.pipeline.planning.cells import Cell
 
 if TYPE_CHECKING:
@@ -33,19 +37,20 @@ if TYPE_CHECKING:
     from gpexp.pipeline.execution.submit import Submitter
 
 _MOST_POOLED = 8  # this may be a login node
-_CLOSING_SECONDS = 45
+_CLUSTER_SECONDS, _CLOSING_SECONDS = 1, 45  # to start one, and at most to close it
 
 
 class _Dispatcher:
     def __init__(self, orders: Orders, scratch: Path, screen: TextIO) -> None:
-        """Every fork happens here, while there is only one thread. A run that only draws needs no dask."""
+        """Every fork happens here, while there is only one thread."""
         self.orders, self.scratch, self.screen, self.meter = orders, scratch, screen, Meter(orders.due)
         cells = [path for path, rule in orders.due.items() if orders.has_cells and actions.is_cell(rule)]
         others = [rule for rule in orders.due.values() if not actions.is_cell(rule)]
-        code = _import_for(cells, others, has_workers=orders.dask.is_local)
+        self.has_cluster = bool(cells) and not (orders.dask.is_local and _are_slight(cells))
+        code = _import_for(cells, others, orders.dask, self.has_cluster)
         cores = min(orders.cores, max(import_module("dask.system").CPU_COUNT, 2))
         self.workers: LocalWorkers | None = None
-        if cells and orders.dask.is_local:
+        if self.has_cluster and orders.dask.is_local:
             from gpexp.pipeline.execution import local_workers
 
             self.workers = local_workers.LocalWorkers(cores, scratch, code)
@@ -69,7 +74,13 @@ class _Dispatcher:
 
         async def work() -> None:
             try:
-                if action == "cell":
+                if action == "cell" and not self.has_cluster:
+                    seconds, notes = await asyncio.wrap_future(
+                        self.pool.submit(actions.compute, arguments[0])
+                    )
+                    for note in notes:
+                        say("progress", note)
+                elif action == "cell":
                     self.connecting = self.connecting or asyncio.create_task(self._connect())
                     cell, submitter = Cell.at(Path(arguments[0])), await asyncio.shield(self.connecting)
                     advance = partial(self.meter.advance, arguments[0])
@@ -81,7 +92,7 @@ class _Dispatcher:
                 self.meter.finish(arguments, seconds)
                 say("ended")
             except BrokenExecutor:
-                say("ended", "a process died while it gathered or drew; it may be out of memory", "")
+                say("ended", "a process died during this job; it may be out of memory", "")
             except Exception as error:  # whatever went wrong, the job must hear of it
                 say("ended", *explain(error))
 
@@ -122,25 +133,42 @@ class _Dispatcher:
                 self.workers.stop()
 
 
-def _import_for(cells: list[str], rules: list[str], *, has_workers: bool) -> set[tuple[str, ...]]:
+def _are_slight(paths: list[str]) -> bool:
+    """Whether they take less than starting a cluster. Of a user's code, that is never known."""
+    seconds = 0.0
+    with suppress(Exception):  # the cell's own job will say what is wrong
+        for path in map(Path, paths):
+            seconds += math.inf if Cell.at(path).custom else resources.cold_seconds(path)
+            if seconds > _CLUSTER_SECONDS:
+                return False
+        return True
+    return False
+
+
+def _import_for(
+    cells: list[str], rules: list[str], dask: DaskSettings, has_cluster: bool
+) -> set[tuple[str, ...]]:
     """The result has the modules of each kind of task.
 
     Garbage collection would take a third of the time, and later make each fork copy all the modules.
     """
     gc.disable()
     code = set()
-    if has_workers:  # a site's files are for its own clusters
+    if dask.is_local:  # a site's files are for its own clusters
         import_module("dask.config").refresh(paths=[])
     modules = [actions.MODULES[actions.OF_RULE[rule]] for rule in rules]
     if cells:
-        modules += ["gpexp.pipeline.execution.cluster", "gpexp.pipeline.execution.submit"]
-    if cells and has_workers:
+        modules.append(f"gpexp.pipeline.execution.{'cluster' if has_cluster else 'compute'}")
+    if cells and dask.is_local:
         modules.append("pandas")  # each worker imports it, to report its version
         with suppress(OSError, ValueError):
             code = {Cell.at(Path(path)).modules for path in cells}
     for module in [*modules, *itertools.chain(*code)]:
         with suppress(Exception):  # the job that needs it will fail, and say why
             import_module(module)
+    if "xarray" in sys.modules and sys.modules.setdefault("dask.array", None) is None:  # type: ignore[arg-type]
+        sys.modules["xarray"].Variable("x", [0])  # its first array would import that, which no figure needs
+        del sys.modules["dask.array"]
     gc.freeze()
     gc.set_threshold(2000)  # a fork has the run's, under which a worker's arrays would pile up
     gc.enable()

@@ -32,6 +32,12 @@ def seconds(path: Path) -> float:
     return repeats * cost.operations / SECOND
 
 
+def cold_seconds(path: Path) -> float:
+    """The same in a new process, which may have to compile."""
+    cost = _size(path)[1]
+    return seconds(path) + (cost.setup + cost.compiling) / SECOND
+
+
 def demands(path: Path) -> Demands:
     """Of a first attempt."""
     (repeats, cost), threads = _size(path), _threads(path)
