@@ -65,7 +65,7 @@ def test_a_scheduler_file_tls_and_points_that_only_the_run_can_read(tmp_path):
 
 def test_a_worker_with_other_code_is_refused(tmp_path):
     tree = copy_of_the_source(tmp_path / "tree")
-    with (tree / "src/gpexp/kernels.py").open("a") as source:
+    with (tree / "src/gpexp/kernels/standard.py").open("a") as source:
         source.write("LEAST_EXPONENT = -50.0\n")
     env = os.environ | {"PYTHONPATH": str(tree / "src")}
     with scheduler_in(tmp_path) as scheduler, worker_of(scheduler, tmp_path / "worker", env=env):

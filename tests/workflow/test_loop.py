@@ -169,12 +169,12 @@ def test_prune_lists_and_removes_what_a_renamed_study_leaves_and_nothing_of_the_
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "function", "log"),
-    [("tasks", "once", "cells/learning_curves/"), ("summary", "table", "figures/learning_curves_one.log")],
+    [("tasks", "bounds", "cells/learning_curves/"), ("summary", "table", "figures/learning_curves_one.log")],
 )
 def test_an_exception_shows_its_type_and_its_traceback_is_in_the_log(work, tmp_path, module, function, log):
     tree = copy_of_the_source(tmp_path / "tree")
     with (tree / f"src/gpexp/studies/learning_curves/{module}.py").open("a") as source:
-        source.write(f"def {function}(given):\n    return {{}}['my_bound']\n")
+        source.write(f"def {function}(*given, **cell):\n    return {{}}['my_bound']\n")
     before = (work / STUDY).read_bytes()
     output = failure(work, env=os.environ | {"PYTHONPATH": str(tree / "src")})
     assert len(output.splitlines()) < 8
