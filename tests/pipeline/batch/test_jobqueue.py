@@ -80,6 +80,7 @@ def test_each_scheduler_is_asked_in_its_own_words(queue, system, lines):
         ("slurm", ["--time=26:30:10"], "-t.*:10", ["-time=26:30:10"]),
         ("pbs", ["-l select=1:ncpus=8:mem=2GB"], "-l .*(?:cpus|mem).*", ["-l select=1:ncpus=8:mem=2GB"]),
         ("pbs", ["-l mem=2GB", "-q highmem"], "-l .*(?:cpus|mem).*", ["-l ncpus=8", "-l mem=2GB"]),
+        ("pbs", ["-l select=1:model=bro"], "-l select.*", ["-l select=1:ncpus=8:mem=16384MB:model=bro"]),
         ("sge", ["-q highmem.q"], "-l .*mem.*", ["-l mem_free=2048M"]),
         ("sge", ["-pe threads 8", "-l h_vmem=4G"], "-pe .*|-l .*mem.*", ["-pe threads 8", "-l h_vmem=4G"]),
         ("lsf", ["-R rusage[mem=2GB]"], "-M .*|rusage.*", ["rusage[mem=2GB]"]),
@@ -98,6 +99,7 @@ def test_a_directive_takes_the_place_of_ours_for_the_same_thing_only(
     [
         ("slurm", "-c1"),
         ("slurm", "--time=5"),
+        ("slurm", "-t UNLIMITED"),
         ("slurm", "--nodes=2"),
         ("pbs", "-l select=1:ncpus=1"),
         ("sge", "-pe smp 2"),

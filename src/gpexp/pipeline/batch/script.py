@@ -53,7 +53,6 @@ def written(settings: DaskSettings, address: str, name: str, secret: str | Path,
         prologue.append(f'export {SECRET}="$(cat {shlex.quote(str(secret))})"')
     unwanted = dask.config.get(f"jobqueue.{system}.job-directives-skip", None) or []
     replaced = [line for thing in stated(queue) for line in _LINES.get(thing, ())]
-    ours = [line for line in _directives(queue, request.memory) if not any(part in line for part in unwanted)]
     with dask.config.set({f"jobqueue.{system}.{key}": None for key in _OVERRULING}):
         return job_type(
             address,
@@ -66,7 +65,7 @@ def written(settings: DaskSettings, address: str, name: str, secret: str | Path,
             **{"project" if system in ("sge", "lsf") else "account": queue.get("account")},
             **({"lsf_units": "mb"} if system == "lsf" else {}),
             job_name="gpexp",
-            job_extra_directives=[*ours, *queue.get("directives", ())],
+            job_extra_directives=_directives(queue, request.memory, unwanted),
             job_directives_skip=[*_SKIPPED[system], *replaced, *unwanted],
             job_script_prologue=prologue,
             python=shlex.quote(queue.get("python", sys.executable)),
@@ -76,10 +75,10 @@ def written(settings: DaskSettings, address: str, name: str, secret: str | Path,
         ).job_script()
 
 
-def _directives(queue: dict[str, Any], memory: int) -> list[str]:
-    """Ours, for what the user's leave open."""
+def _directives(queue: dict[str, Any], memory: int, unwanted: list[str]) -> list[str]:
+    """Ours, for what the user's leave open, and then theirs."""
     system, cores, said, megabytes = queue["system"], queue["cores"], stated(queue), math.ceil(memory / 2**20)
-    theirs = " ".join(queue.get("directives", ()))
+    theirs = " ".join(lines := queue.get("directives", []))
     wanted = {"-o /dev/null": "output" not in said}  # a job fails if its node lacks the folder of its log
     if system == "slurm":  # a job that is ousted is replaced
         wanted["--no-requeue"] = "requeue" not in theirs
@@ -87,10 +86,10 @@ def _directives(queue: dict[str, Any], memory: int) -> list[str]:
         wanted["-S /bin/bash"] = "-S " not in theirs
     if system == "pbs":  # it takes either one `select`, or the older separate resources
         size = [f"ncpus={cores}"] * ("cores" not in said) + [f"mem={megabytes}MB"] * ("memory" not in said)
+        chunk = ":".join(["select=1", *size])
+        lines = [line.replace("select=1", chunk) for line in lines]
         wanted["-j oe"] = "-j " not in theirs
-        wanted["-l " + (":".join(["select=1", *size]) if len(size) == 2 else "".join(size))] = (
-            bool(size) and "select=" not in theirs
-        )
+        wanted[f"-l {size[0] if len(size) == 1 else chunk}"] = bool(size) and "select=1" not in theirs
     if system == "sge":
         wanted[f"-l mem_free={math.ceil(megabytes / cores)}M"] = "memory" not in said
         wanted[f"-pe smp {cores}"] = cores > 1 and "cores" not in said
@@ -98,7 +97,7 @@ def _directives(queue: dict[str, Any], memory: int) -> list[str]:
         wanted |= dict.fromkeys(
             (f"-M {megabytes}MB", f'-R "rusage[mem={megabytes}MB]"'), "memory" not in said
         )
-    return [line for line, is_wanted in wanted.items() if is_wanted]
+    return [line for line in wanted if wanted[line] and not any(part in line for part in unwanted)] + lines
 
 
 def export(queue: dict[str, Any]) -> list[str]:

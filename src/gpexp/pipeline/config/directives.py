@@ -1,6 +1,7 @@
 """What the `directives` of `dask.jobqueue` say about a job's size, which must agree with its other keys."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from gpexp.pipeline.config import walltime
@@ -53,9 +54,17 @@ def check(queue: dict[str, Any]) -> None:
                 f"dask.jobqueue.directives asks for {said[name]} {name}, and a job would use one; "
                 f"set jobs and cores instead"
             )
-    for name, amount in (("cores", int), ("walltime", lambda text: walltime.seconds(system, text))):
-        if name in said and amount(said[name]) != amount(queue[name]):
+    for name in ("cores", "walltime"):
+        if name in said and not _agree(system, name, said[name], queue[name]):
             raise ValueError(
                 f"dask.jobqueue has {name} {queue[name]}, and its directives say {said[name]}; "
                 f"give it only as {name}"
             )
+
+
+def _agree(system: str, name: str, *amounts: Any) -> bool:
+    with suppress(ValueError):
+        return (
+            len({int(each) if name == "cores" else walltime.seconds(system, each) for each in amounts}) == 1
+        )
+    return False
