@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from gpexp.orthant.estimate import Estimate
     from gpexp.orthant.gradient import Gradient
     from gpexp.orthant.likelihood import Likelihood, log_likelihood
+    from gpexp.orthant.maxima.simultaneous import simultaneous
     from gpexp.orthant.truncated.api import Moments, truncated_moments, truncated_normal
     from gpexp.pipeline.bundle import SNAKEFILE as SNAKEFILE
     from gpexp.plots.api import plot
@@ -93,6 +94,7 @@ __all__ = [
     "sample_size",
     "sample_size_from_pilot",
     "sequential_probability",
+    "simultaneous",
     "spectrum",
     "truncated_moments",
     "truncated_normal",
@@ -115,6 +117,7 @@ _HOMES = {
     "orthant.gradient": ["Gradient"],
     "orthant.truncated.api": ["Moments", "truncated_moments", "truncated_normal"],
     "orthant.likelihood": ["Likelihood", "log_likelihood"],
+    "orthant.maxima.simultaneous": ["simultaneous"],
     "orthant.estimate": ["Estimate"],
     "covariance.precision": ["Precision"],
     "pipeline.bundle": ["SNAKEFILE"],

@@ -22,12 +22,16 @@ from gpexp.covariance.constants import hidden_deviation
 from gpexp.orthant.answer import answer
 from gpexp.orthant.budget import Budget, Seed, check_seed
 from gpexp.orthant.estimate import Estimate, Status
+from gpexp.orthant.exact.small import MOST_VARIABLES as MOST_EXACT
+from gpexp.orthant.maxima import law
 from gpexp.orthant.question import Question, check_question
 
 _ROUGH = Budget(samples=8192)  # enough to bracket the root and find the slope there
 _DEFAULT_ERROR = 3e-4  # in standard deviations, or less where those exceed 1
 _LEAST_RTOL = 1e-4  # of the probability, by default
 _SLOPE_SPAN = 0.15  # the change in the log probability, to each side, over which its slope is measured
+_MOST_SHARING = 100  # variables, whose statistics share draws; in more, a direction says too little
+_SHARED_SAMPLES = 2**18, 2**20, 2**22  # beyond them a search is quicker
 _FLOOR = 1e3  # stands for an infinite logarithm, which the root finder cannot take
 
 
@@ -72,6 +76,8 @@ def critical_value(
     seed: Seed = None,
 ) -> CriticalValue:
     """The limit c that all variables respect at once with probability `level`.
+
+    Tukey's value for equal groups and Dunnett's are exact. For a whole table of tests, see `simultaneous`.
 
     Parameters
     ----------
@@ -119,10 +125,40 @@ def critical_value(
     question = check_question(cov, -math.inf, shape, mean, constraints, df, upper_name="shape")
     if tail == "upper":
         question = replace(question, mean=-question.mean)
-    result = _Search(question, float(level), tail == "both", rng).run(atol)
+    settings = question, float(level), tail == "both", rng
+    result = _of_largest(*settings, atol) or _Search(*settings).run(atol)
     if result.message:
         warnings.warn(result.message, checks.AccuracyWarning, stacklevel=2)
     return replace(result, value=-result.value) if tail == "upper" else result
+
+
+def _of_largest(
+    question: Question, level: float, both: bool, rng: np.random.Generator, atol: float | None
+) -> CriticalValue | None:
+    """From the law of the largest statistic, if the limits are equal in standard units and it can vouch."""
+    cov = question.covariance
+    if level < 0.5 or question.mean.any() or len(cov.scale) > _MOST_SHARING or cov.blurred():
+        return None
+    root = cov.dense("a critical value").root()
+    root = root if question.constraints is None else question.live @ root
+    varies, shape = (sd := np.linalg.norm(root, axis=1)) > 0, question.upper
+    if not (varies.any() and np.isfinite(shape).all() and (shape > 0).all()):
+        return None
+    if np.ptp(units := sd[varies] / shape[varies]) > 1e-9 * units[0]:
+        return None
+    rows, aim = law.unit_rows(root[varies]), atol or _DEFAULT_ERROR * min(units[0], 1)
+    if found := law.exactly(rows, both, question.df, level):
+        value, error = units[0] * np.array(found.quantile(level))
+        return CriticalValue(float(value), float(error)) if error <= aim else None
+    if question.df == math.inf or len(rows) <= MOST_EXACT:  # a search costs little without a rule over χ
+        return None
+    for samples in _SHARED_SAMPLES:
+        value, error = units[0] * np.array(law.sampled(rows, both, question.df, samples, rng).quantile(level))
+        if error <= aim:
+            return CriticalValue(float(value), float(error))
+        if error**2 * samples > aim**2 * _SHARED_SAMPLES[-1]:
+            break
+    return None
 
 
 class _Search:

@@ -7,18 +7,19 @@ from collections.abc import Callable, Collection, Sequence
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpexp.plots import curves, planning
+from gpexp.plots import curves, intervals, planning
 from gpexp.plots.against import against
 from gpexp.plots.facets import View
 from gpexp.studies.experiment import SECTIONS, definition
 
 
 def plot(
-    dataset: xr.Dataset,
+    dataset: xr.Dataset | pd.DataFrame,
     *,
     x: str | None = None,
     y: str | Sequence[str] | None = None,
@@ -26,18 +27,19 @@ def plot(
     col: str | None = None,
     ax: Axes | Sequence[Axes] | None = None,
 ) -> Figure:
-    """Draw a study, a learning curve or a sample-size plan.
+    """Draw a study, a learning curve, a sample-size plan or a table of tests.
 
     The figure follows matplotlib's current style, and changes no setting. A value's colour depends on that
     value alone, so it is the same in every figure.
 
     Parameters
     ----------
-    dataset : xarray.Dataset
+    dataset : xarray.Dataset or pandas.DataFrame
         A study file from `open_results`; or what `learning_curve`, `bayes_errors`, `pointwise_error`,
         `error_bounds`, `error_approximations`, `design_bounds`, `learning_curve_from_pilot`,
         `sample_size_from_pilot` or `next_points` returns. It may be a slice made with ``sel``, or several
-        curves joined by ``xarray.concat`` along a new dimension.
+        curves joined by ``xarray.concat`` along a new dimension. Or rows of the table from `simultaneous`,
+        which takes only `ax`.
     x : str, optional
         An axis, such as "noise_variance", or a variable, such as "cpu_seconds". With `x` or `y`, any dataset
         is drawn as means over its repeats, with 95% intervals; so is an experiment without them. By default,
@@ -82,6 +84,13 @@ def plot(
     ['n = 5', 'n = 20', '95% interval of the mean']
     >>> figure.savefig("curves.pdf")  # doctest: +SKIP
     """
+    grid = [] if ax is None else list(np.ravel(np.array(ax, dtype=object)))
+    if ax is not None and not (grid and all(isinstance(each, Axes) for each in grid)):
+        raise TypeError(f"ax must be a matplotlib Axes or a sequence of them, not {ax!r}")
+    if isinstance(dataset, pd.DataFrame) and set(dataset) >= intervals.COLUMNS:
+        if any((x, y, hue, col)):
+            raise ValueError("a table of tests is drawn in one way, and takes no x, y, hue or col")
+        return intervals.intervals(dataset, grid)
     if isinstance(dataset, xr.DataArray) and dataset.name is not None:
         dataset = dataset.to_dataset()
     if not isinstance(dataset, xr.Dataset):
@@ -93,9 +102,6 @@ def plot(
     for role, axis in (("hue", hue), ("col", col)):
         if not isinstance(axis, str | None):
             raise TypeError(f"{role} must be the name of one dimension, not {axis!r}")
-    grid = [] if ax is None else list(np.ravel(np.array(ax, dtype=object)))
-    if ax is not None and not (grid and all(isinstance(each, Axes) for each in grid)):
-        raise TypeError(f"ax must be a matplotlib Axes or a sequence of them, not {ax!r}")
     settings = json.loads(dataset.attrs.get("settings", "{}"))
     if x is not None or y is not None or "repeat" in dataset.coords or "function" in settings:
         return against(dataset, View(hue, col, grid), x, y)

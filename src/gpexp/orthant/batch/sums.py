@@ -1,15 +1,13 @@
 """A t and an outside, as sums of normal boxes whose terms do not depend on the data, and so stay smooth."""
 
 import math
-from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import logsumexp
 
 from gpexp.checks import Array
 from gpexp.orthant.batch.boxes import Boxes, Found, impossible
 from gpexp.orthant.batch.routes import Wanted, normal_inside, singly
+from gpexp.orthant.chi import Rule
 from gpexp.orthant.exact.small import MOST_VARIABLES as MOST_EXACT
 
 _TOLERANCE_EXACT, _TOLERANCE_SAMPLED = 1e-10, 1e-7  # of the rule over χ: far below the error of its terms
@@ -71,21 +69,18 @@ def _depths(boxes: Boxes, df: float) -> Array:
 
 
 def _student(boxes: Boxes, wanted: Wanted) -> Found:
-    """A trapezoid rule in log s, for the χ variable s by which the normal is divided.
-
-    Its terms rise to one peak, so each box follows them outward until they cannot count.
-    """
+    """The terms of the rule over χ rise to one peak, so each box follows them until they cannot count."""
     (count, _, size), df = boxes.vectors.shape, wanted.df
     tolerance = _TOLERANCE_EXACT if size <= MOST_EXACT else _TOLERANCE_SAMPLED
-    step = _step(df + size, tolerance)
+    step = (rule := Rule.of(df, size, tolerance)).step
     if -math.log(tolerance) / (df * step) > _MOST_NODES:
         return singly(boxes, wanted)
     lower, upper, mean = boxes.vectors.swapaxes(0, 1)
     with np.errstate(over="ignore"):
-        squares = ((np.clip(mean, lower, upper) - mean) ** 2 / boxes.covs.diagonal(axis1=1, axis2=2)).max(
-            axis=1
+        distances = np.abs(np.clip(mean, lower, upper) - mean) / np.sqrt(
+            boxes.covs.diagonal(axis1=1, axis2=2)
         )
-    first = np.round(-np.log1p(np.minimum(squares, 1e200) / df) / (2 * step)).astype(int)
+    first = rule.peak(np.minimum(distances.max(axis=1), 1e100))
     total, is_cut_short = impossible(count, size * wanted.gradient), np.zeros(count, dtype=bool)
     for direction, start in ((1, 0), (-1, -1)):
         rows = np.arange(count)
@@ -94,36 +89,10 @@ def _student(boxes: Boxes, wanted: Wanted) -> Found:
             stretch = np.exp(-2 * step * nodes)[:, None, None]
             own = boxes.rows(rows).afresh(nodes)
             term = normal_inside(own._replace(covs=own.covs * stretch), wanted)
-            log = term.log + _log_density(step * nodes, df) - _log_total(step, df)
+            log = term.log + rule.log_weights(nodes)
             total.put(rows, total.rows(rows).plus(term._replace(log=log, by_covs=term.by_covs * stretch)))
             if not (rows := rows[log > total.log[rows] + math.log(tolerance * min(df * step, 1))]).size:
                 break
         is_cut_short[rows] = True
     total.put(is_cut_short, singly(boxes.rows(is_cut_short), wanted))
     return total._replace(log=np.minimum(total.log, 0), error=np.hypot(total.error, 3 * tolerance))
-
-
-@cache
-def _step(degrees: float, tolerance: float) -> float:
-    """Along a ray the integrand is a shifted density of log χ, on which the rule errs by 2|Γ(a + iy)|/Γ(a).
-
-    Here a is half of df + N, and y is π over the step. So one step serves every box.
-    """
-    a = degrees / 2
-
-    def excess(y: float) -> float:
-        return (a - 0.5) / 2 * math.log1p((y / a) ** 2) - y * math.atan(y / a) - math.log(tolerance / 2)
-
-    return math.pi / brentq(excess, 1, 100 * (1 + math.sqrt(a)))
-
-
-def _log_density(log_s: Array, df: float) -> Array:
-    """But for a constant."""
-    return df * (log_s - np.expm1(2 * log_s) / 2)
-
-
-@cache
-def _log_total(step: float, df: float) -> float:
-    reach = 40 / df + 7 / math.sqrt(df)  # beyond it the density is below e⁻⁴⁰ of its peak
-    nodes = np.arange(-math.ceil(reach / step), math.ceil(min(reach, 5) / step) + 1)
-    return float(logsumexp(_log_density(step * nodes, df)))
