@@ -185,9 +185,10 @@ class Factors(Covariance):
         }
 
     def given(self, places: Indices, values: Array) -> Given:
-        mean, root, *density = self._factors_given(places, values)
+        mean, root, rank, squares, log_determinant = self._factors_given(places, values)
         loadings, left, sizes = (np.delete(each, places, axis=0) for each in (*self._in_units, self.scale))
-        return Given(loadings @ mean, self._of(loadings @ root, left, sizes) if len(left) else None, *density)
+        rest = self._of(loadings @ root, left, sizes) if len(left) else None
+        return Given(loadings @ mean, rest, rank, squares, log_determinant)
 
     def score_given(
         self,

@@ -30,7 +30,7 @@ def intervals(table: pd.DataFrame, given: Sequence[Axes]) -> Figure:
         (~is_clear, "includes 0", ink(), "none"),
     ):
         ax.hlines(rows[own], lower[own], upper[own], color=shade)
-        ax.plot(estimate[own], rows[own], "o", color=shade, fillstyle=fill)  # type: ignore[arg-type]
+        ax.plot(estimate[own], rows[own], "o", color=shade, fillstyle=fill)
         keys += [style.key(text, color=shade, marker="o", fillstyle=fill)] * bool(own.any())
     ax.axvline(0, color=ink(), linestyle=":", linewidth=style.width(0.7))
     style.name_ticks(ax.yaxis, map(str, table.index if len(table) <= _MOST_NAMED else ()))

@@ -31,8 +31,8 @@ def solve_form(
         parameters = _stacked([form.score(2 * by_cov, root) for by_cov in found.gradient.cov])
         return found._replace(gradient=replace(found.gradient, parameters=parameters))
     each = [
-        _one_row(form, *vectors, seed, samples, wanted)
-        for *vectors, seed in zip(rows.lower, rows.upper, rows.mean, seeds, strict=True)
+        _one_row(form, lower, upper, mean, seed, samples, wanted)
+        for lower, upper, mean, seed in zip(rows.lower, rows.upper, rows.mean, seeds, strict=True)
     ]
     results = Found.blank(len(each), 0)
     for row, one in enumerate(each):

@@ -45,7 +45,7 @@ class Maximum(NamedTuple):
         logs, step = np.empty((len(self.log_ratios), len(limits))), _AT_ONCE // len(nodes) + 1
         for start in range(0, len(limits), step):
             own = slice(start, start + step)
-            t, log_weights = limits[own, None], np.zeros(1)
+            t, log_weights = limits[own, None], 0 * limits[own, None]
             if rule:
                 places = rule.peak(t.clip(0)) + nodes
                 t, log_weights = t * np.exp(rule.step * places), rule.log_weights(places)
