@@ -267,6 +267,14 @@ def test_data_that_the_source_or_the_grid_names_is_followed(run, project):
         assert len([*Path("results/cells/experiments").iterdir()]) == count
 
 
+def test_so_is_a_folder_even_if_it_is_empty(run, project):
+    Path("data/sets").mkdir(parents=True)
+    code, keys = "import glob\ndef f(a): return len(glob.glob(a + '/*'))", "grid: {a: data/sets}"
+    assert run(code, keys).value == 0
+    project.write({"data/sets/one": ""})
+    assert run(code, keys).value == 1
+
+
 def test_a_library_does_not_take_the_users_file_for_an_optional_module(project, tmp_path, monkeypatch):
     """As numba would take a coverage.py."""
     library = "try:\n  import optional\n  VALUE = optional.types\nexcept ImportError:\n  VALUE = 3"

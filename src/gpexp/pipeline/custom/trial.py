@@ -77,10 +77,9 @@ def of_function(experiment: Experiment, source: str, files: Sequence[str] = ()) 
 
 def with_files(record: Record, value: Any) -> Record | None:
     """For the files, and the folders with a / in them, that a value names by a relative path."""
-    paths = [
-        text for text in texts_in(value) if os.path.isfile(text) or ("/" in text and os.path.isdir(text))
-    ]
-    files = sorted(_listed([path for path in paths if path.strip("./") and not os.path.isabs(path)]))
+    texts = [text for text in texts_in(value) if text.strip("./") and not os.path.isabs(text)]
+    patterns = (glob.escape(text) + "/**" * ("/" in text and os.path.isdir(text)) for text in texts)
+    files = sorted({path for pattern in patterns for path in watch.matches(pattern) if os.path.isfile(path)})
     return record | {"files": files, "digest": read_files(files)[1]} if files else None
 
 
