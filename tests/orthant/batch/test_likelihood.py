@@ -73,6 +73,11 @@ def test_with_all_observed_it_is_the_density(df):
     assert gpexp.log_likelihood(cov, y, y, mean=1, df=df).value == pytest.approx(law.logpdf(y), rel=1e-6)
 
 
+def test_an_outlier_of_a_t_keeps_its_digits():
+    found = gpexp.log_likelihood([[1]], 1e8, 1e8, df=3)
+    assert abs(found.value - stats.t.logpdf(1e8, 3)) < 1e-12 + found.standard_error < 1e-11
+
+
 def test_a_row_with_nothing_seen_or_no_chance():
     found = gpexp.log_likelihood(np.eye(2), [[-INF, -INF], [0, INF]], [[INF, INF], [0, INF]], gradient=True)
     assert found.value.tolist() == [0, -INF]

@@ -66,6 +66,13 @@ def test_copies_of_a_contrast_change_nothing():
     ).all()
 
 
+@pytest.mark.parametrize("tail", ["both", "upper"])
+def test_estimates_that_move_as_one_need_no_adjustment(tail):
+    table = gpexp.simultaneous([1, 2, 7], np.ones((3, 3)), tail=tail, step_down=True, seed=0)
+    truth = (1 + (tail == "both")) * stats.norm.sf([1, 2, 7])
+    assert (abs(table.p_value - truth) < 4 * table.p_value_error).all()
+
+
 @pytest.fixture(scope="module")
 def chicks():
     weights = data("chickwts").groupby("feed").weight

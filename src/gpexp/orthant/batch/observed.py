@@ -57,7 +57,7 @@ def likelihood(boxes: Boxes, seen: int, root: Array, sizes: Array, precision: fl
     found.put(is_singular, singly(rest.rows(is_singular), wanted))
 
     rounding = EPSILON / np.where(is_singular, 1, least) * (1 + np.abs(np.nan_to_num(found.log, neginf=0)))
-    error = np.hypot(found.error, rounding + (blur * (1 + surprise**2)).sum(axis=1) / 2)
+    error = np.hypot(found.error, rounding + (blur * (1 + surprise**2 / stretch[:, None])).sum(axis=1) / 2)
     found = found._replace(log=found.log + log_density, error=error)
     if not wanted.gradient:
         return found

@@ -76,7 +76,7 @@ def _group(
             rest = own - t[:, None] * single[chosen]
             different, which = np.unique(chosen, return_inverse=True)
             reaches = _reaches(single @ rest.T, rows @ rows[different].T, different, which, both)
-            unit = np.sqrt((rank - 1) / np.maximum(np.einsum("pr,pr->p", rest, rest), 1e-30))
+            unit = np.sqrt(max(rank - 1, 1) / np.maximum(np.einsum("pr,pr->p", rest, rest), 1e-30))
             yield _changes(reaches, unit, 1 / turns, nested, chosen)
 
     return _histogram(plain(), count if nested else 1), _histogram(split(), count if nested else 1)
