@@ -10,9 +10,9 @@ from gpexp.checks import EPSILON, Array
 
 _ARITHMETIC = 2e-6  # single precision, or double precision after an ill-conditioned solve
 _FEWEST_STEPS = 300  # up to the largest entry; numbers with fewer digits are taken to be meant exactly
-_MOST_DIGITS = 12
-_CANCELLED_PLACES = 64
-_MOST_NOISE = 1e-2
+_MOST_DIGITS = 12  # more cannot be told from a double's own
+_CANCELLED_PLACES = 64  # that a few sums and products can lose
+_MOST_NOISE = 1e-2  # a larger asymmetry is a mistake, and no rounding
 _FEWEST_ONES = 6  # binary digits that are 1, in a number that was computed and not typed
 _COARSEST_PLACE = 2.0**-15  # of such a number; a grid of 10,000 points in steps of 2⁻ᵏ is coarser
 _SAMPLED = 1009  # entries; a prime, so that they do not keep to a few columns

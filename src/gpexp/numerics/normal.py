@@ -15,7 +15,7 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 NARROW = 1e-4  # within a narrower interval the log density is a straight line, to 1e-9
 LEAST_FAST_MASS = 1e-18  # times the smallest uniform number, still within the range of `fast_quantile`
 
-_PIVOT = 4.5
+_PIVOT = 4.5  # the x that the tail's series maps to the middle of its range
 
 
 def _tail_shape(t: Array) -> Array:

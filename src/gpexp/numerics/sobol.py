@@ -11,7 +11,7 @@ from scipy.stats import qmc
 from gpexp.checks import Array
 from gpexp.numerics.jit import compiled, inlined, internal
 
-BITS = 15
+BITS = 15  # larger runs are split into more groups
 MOST_POINTS = 2**BITS
 KEYS = 4  # random words that scramble one coordinate
 

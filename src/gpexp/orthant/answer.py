@@ -167,7 +167,7 @@ def _dense(
         return Estimate(0.0 if (box is None) == complement else -math.inf, 0.0)
     if not complement and box.limits.distance > FARTHEST:
         return Estimate.failed(_OUT_OF_RANGE, samples=0)
-    whole = question.limited_box() if budget.gradient else None
+    whole = question.limited_box if budget.gradient else None
     is_dependent = whole is not None and _is_dependent(question, whole, box)
     try:
         estimate = _of_box(
@@ -189,7 +189,8 @@ def _dense(
     if (found := estimate.gradient) is None:
         return estimate
     scale = question.covariance.scale
-    return replace(estimate, gradient=added(len(scale), [(box.places, in_units(found, scale[box.places]))]))
+    found, is_whole = in_units(found, scale[box.places]), len(box) == len(scale)
+    return replace(estimate, gradient=found if is_whole else added(len(scale), [(box.places, found)]))
 
 
 def _is_dependent(question: Question, whole: Box, box: Box) -> bool:

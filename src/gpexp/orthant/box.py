@@ -39,7 +39,7 @@ class Limits:
 
     def log_tails(self) -> Array:
         """Of each lower limit, and then of each upper one. 1 − P lies between the largest and their sum."""
-        return log_ndtr(np.r_[self.lower, -self.upper])
+        return log_ndtr(np.concatenate([self.lower, -self.upper]))
 
     @property
     def distance(self) -> float:

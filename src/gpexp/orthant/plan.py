@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtr
 
 from gpexp.checks import Array
 from gpexp.covariance.base import EMPTY, MOST_VARIABLES, MOST_WITH_COV, Covariance
@@ -153,8 +154,9 @@ def _is_better_as_matrix(problem: Problem) -> bool:
 
 def _is_outside_rare(limits: Limits, rare: float, roughly: Callable[[], float]) -> bool:
     """1 − P lies between the largest tail and their sum. Only where that leaves it open is it looked at."""
-    tails = np.exp(limits.log_tails())
-    return bool(tails.max() < rare and (tails.sum() < rare or roughly() < rare))
+    return bool(
+        ndtr(limits.distance) < rare and (np.exp(limits.log_tails()).sum() < rare or roughly() < rare)
+    )
 
 
 def exactly(method: Exact, limits: Limits, outside: bool) -> Estimate | None:

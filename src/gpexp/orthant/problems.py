@@ -17,10 +17,10 @@ from gpexp.checks import Array
 # The slides give log P = −16.8587 for a 20-dimensional example, but not its covariance. One factor with
 # alternating loadings of this size has that value and stands in for it.
 _STAND_IN_LOADING = 5.6079
-MARKOV_VARIANCE, MARKOV_LENGTHSCALE, MARKOV_SPACING = 25.0, 2.0, 0.1
-_FAMILYWISE_CORRELATION, _FAMILYWISE_LIMIT = 0.9, 5.0
-_FIRST_GROUP = 5
-_GRID = np.linspace(-10, 10, 501) * math.sqrt(MARKOV_VARIANCE)
+MARKOV_VARIANCE, MARKOV_LENGTHSCALE, MARKOV_SPACING = 25.0, 2.0, 0.1  # as in a confident classifier
+_FAMILYWISE_CORRELATION, _FAMILYWISE_LIMIT = 0.9, 5.0  # they leave 1 − P tiny
+_FIRST_GROUP = 5  # the rank is about N over this
+_GRID = np.linspace(-10, 10, 501) * math.sqrt(MARKOV_VARIANCE)  # a fraction of a step's deviation apart
 
 
 class Problem(NamedTuple):

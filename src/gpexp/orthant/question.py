@@ -124,6 +124,7 @@ class Question:
         dense, (lower, upper, width) = self.covariance.dense("this use"), self.standard
         return Box(dense.correlation, lower, upper, width, np.flatnonzero(dense.scale))
 
+    @property
     def _has_no_chance(self) -> bool:
         varies = self.covariance.scale > 0
         is_met = varies.all() or (varies | meets(self.mean, self.lower, self.upper, self.slack)).all()
@@ -131,15 +132,16 @@ class Question:
 
     def limits(self) -> Limits | None:
         """Of a normal question without constraints; None if one limit leaves no chance."""
-        if self._has_no_chance():
+        if self._has_no_chance:
             return None
         limits = np.tile([[-np.inf], [np.inf], [np.inf]], len(self.mean))
         limits[:, self.covariance.scale > 0] = self.standard
         return Limits(*limits)
 
+    @cached_property
     def limited_box(self) -> Box | None:
         """Without constants and variables that have no limits; None if one limit leaves no chance."""
-        if self._has_no_chance():
+        if self._has_no_chance:
             return None
         box = self.box
         limited = np.isfinite(box.lower) | np.isfinite(box.upper)
@@ -148,7 +150,7 @@ class Question:
     @cached_property
     def room(self) -> singular.Room | None:
         """What the limited variables leave each other; None if one limit alone leaves no chance."""
-        if (box := self.limited_box()) is None:
+        if (box := self.limited_box) is None:
             return None
         dense = self.covariance.dense("this use")
         if not (len(box) and dense.is_singular):
@@ -199,7 +201,7 @@ def check_question(
         covariance, count, each = covariance.with_doubt(matrix), len(matrix), "row of constraints"
     centre = per_variable("mean", named[2], size, allow_infinite=False)
     low, high = check_limits(named[0], named[1], count, each, upper_name)
-    question = Question(covariance, centre, low, high, matrix, _check_df(df))
+    question = Question(covariance, centre, low, high, matrix, check_df(df))
     if noncentrality is None:
         return question
     shift = per_variable("noncentrality", named[3], size, allow_infinite=False)
@@ -210,7 +212,7 @@ def check_question(
     )
 
 
-def _check_df(df: float | None) -> float:
+def check_df(df: float | None) -> float:
     if df is None or checks.real("df", df) > _NORMAL:
         return math.inf
     return checks.positive("df", df)

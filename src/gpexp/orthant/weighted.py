@@ -57,9 +57,8 @@ def weighted_draws(
         sampler = tuning.twist(fit_for_sampling(box, start))
     proposal, kept, rows, details = sampler.proposal, [], [], []
     for (batch,) in sampler.whole_groups(samples, rng, groups):
-        kept.append(
-            (batch.states.astype(np.float32) if sampler.strength else batch.states, batch.log_weights)
-        )
+        innovations = batch.states.astype(np.float32) if sampler.strength else batch.states
+        kept.append((innovations, np.log(batch.weights + 1e-300) + batch.log_total))
         rows.append(batch[:2])
         details.append(batch.detail)
     estimate = sampler.summary(np.array(rows), details, samples)

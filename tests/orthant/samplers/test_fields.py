@@ -196,7 +196,7 @@ def test_the_error_bar_of_a_large_tree_is_honest():
 @slow
 @pytest.mark.filterwarnings("ignore:log_probability is rough")
 @pytest.mark.parametrize("slope", [0.8, 0.97])
-def test_moments_and_draws_are_right_at_every_site_of_a_large_tree(slope):
+def test_moments_and_draws_are_right_at_every_location_of_a_large_tree(slope):
     Q, _, mean, variance = binary_tree(12, slope)
     Q, order = shuffled(Q, np.random.default_rng(0))
     field, mean, variance = gpexp.Precision(Q), mean[order], variance[order]
@@ -208,7 +208,8 @@ def test_moments_and_draws_are_right_at_every_site_of_a_large_tree(slope):
         assert 0.8 < z.std() < 1.15
     assert np.max(found.mean_error / np.sqrt(variance)) < 0.06
     assert np.abs(found.variance / variance - 1).max() < 0.15
-    assert np.mean(draws.var(axis=0, ddof=1) / variance) == pytest.approx(1, abs=0.02)
+    squares = np.mean((draws - mean) ** 2 / variance, axis=1)  # the variables of one draw go together
+    assert abs(squares.mean() - 1) < 4 * stats.sem(squares)
 
 
 @slow

@@ -20,7 +20,7 @@ from gpexp.orthant.batch.rows import Rows, check_rows
 from gpexp.orthant.batch.solving import Solved, solve
 from gpexp.orthant.budget import Seed, check_seed
 from gpexp.orthant.gradient import Gradient
-from gpexp.orthant.question import _check_df as check_df
+from gpexp.orthant.question import check_df
 
 
 @dataclass(frozen=True, eq=False)

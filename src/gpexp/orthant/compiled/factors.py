@@ -13,7 +13,7 @@ from gpexp.numerics.jit import compiled, fast_exp, fast_log, inlined
 from gpexp.numerics.normal import _scaled_tail, fast_tail, log_mass, moments, quantile
 
 _NARROW = 1e-3  # in units of the noise; below it a difference of tails loses too many digits
-_HUGE = 1e15
+_HUGE = 1e15  # stands for an infinite limit, whose tail's series would be NaN
 _RUN = 16  # masses that can be multiplied without underflow
 _ROOT_2PI = math.sqrt(2 * math.pi)
 

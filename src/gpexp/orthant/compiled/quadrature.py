@@ -15,7 +15,7 @@ from gpexp.numerics.normal import LOG_ROOT_2PI, log_mass
 Line = tuple[float, float]  # its value at 0, and its slope
 
 TOLERANCE = 1e-9  # for the rule of half the order; the one used is far better on smooth integrands
-_MOST_PANELS = 400
+_MOST_PANELS = 400  # only an integrand that is all rounding needs so many
 _NEGLIGIBLE = 45.0  # below the peak of the log integrand
 _REACH = 8.0  # the integrand falls at least as fast as a standard normal does from its peak
 

@@ -19,7 +19,7 @@ from numpy.polynomial import chebyshev, legendre
 from gpexp.checks import Array
 from gpexp.numerics.jit import compiled, fast_exp, inlined
 
-_TERMS, _POINTS = 16, 48
+_TERMS, _POINTS = 16, 48  # of a panel's polynomial, and of Gauss' rule over it
 _NODES = (1 + chebyshev.chebpts2(_TERMS)) / 2  # with both ends, where the layers are
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _TERMS - 1))
 _TO_POWERS = np.array([np.r_[chebyshev.cheb2poly(row), np.zeros(_TERMS)][:_TERMS] for row in np.eye(_TERMS)])
@@ -32,7 +32,7 @@ _REACH = 9.0  # standard deviations of a step
 _MOST_DROP = 50.0  # of the logarithm over a panel. With the reach, it keeps Gauss' rule within `_RULE_ERROR`.
 _RULE_ERROR = 2e-12
 _SHORTEST = 3.0  # steps' standard deviations: the first try at a panel, unless a longer one is suggested
-_MOST_TRIES = 2000
+_MOST_TRIES = 2000  # for one message; a few for each panel that it can hold
 
 # A message is a table with a row for each panel. The panels above 0 run on from `_MIDDLE`, and those below
 # run back from it. A row holds a polynomial on [−1, 1], for the panel from its near end to its far one,

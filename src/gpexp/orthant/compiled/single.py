@@ -41,7 +41,7 @@ def _fitted(values: Array, weights: Array | None, terms: int, reach: float = 1.0
     return tuple(series.coef.astype(np.float32))
 
 
-_PIVOT, _FLOOR, _REACH = 2.5, 4.0, 40.0
+_PIVOT, _FLOOR, _REACH = 2.5, 4.0, 40.0  # as in `normal`, for the range of single precision
 _INVERSE_R = ((_FLOOR + _REACH) ** -0.5, _FLOOR**-0.5)
 _R_SCALE = 2 / (_INVERSE_R[1] - _INVERSE_R[0])
 _R_SHIFT = 1 + _R_SCALE * _INVERSE_R[0]

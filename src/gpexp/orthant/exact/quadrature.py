@@ -39,7 +39,8 @@ class Quadrature:
         moved = 0.0 if nudged is None else abs(_integral(nudged, outside) - log_p)
         error, gradient = TOLERANCE + 1e-13 * abs(log_p) + moved, None
         if self.gradient and isinstance(self.region, Box):
-            gradient = scaled(from_faces(self.region, log_p), -1 if outside else 1)
+            gradient = from_faces(self.region, log_p)
+            gradient = scaled(gradient, -1) if outside else gradient
         doubt = NEARLY_SINGULAR if moved > _DOUBTFUL else ""
         return Estimate(log_p, error, method="quadrature", message=doubt, gradient=gradient)
 

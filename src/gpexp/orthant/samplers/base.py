@@ -28,20 +28,10 @@ class Particles(NamedTuple):
     unevenness: float  # the squared coefficient of variation of the weights
     samples: int
     states: Array = np.empty((0, 0))  # what was sampled, a particle a column; the next batch may overwrite it
-    log_weights: Array = np.empty(0)  # on a scale that all batches share
+    weights: Array = np.empty(0)  # their sum is 1
+    log_total: float = -np.inf  # what they count for together, on a scale that all batches share
     detail: Any = None  # for the sampler's own `summary`
     rng: Any = None  # for completing the states, on whichever thread that happens
-
-    @property
-    def log_total(self) -> float:
-        top = self.log_weights.max(initial=-np.inf)
-        return float(top + np.log(np.exp(self.log_weights - top).sum())) if top > -np.inf else -np.inf
-
-    @property
-    def weights(self) -> Array:
-        """Their sum is 1."""
-        weights = np.exp(self.log_weights - self.log_weights.max())
-        return weights / weights.sum()
 
 
 class Block(NamedTuple):

@@ -186,12 +186,18 @@ class Sequential(Sampler):
     def _batches(self, points: Points, particles: int, batch: int, kept: int) -> Iterator[Particles]:
         proposal = self.proposal
         for found in batches(self._root, proposal.steps, proposal.resample_below, points, particles, batch):
-            log_estimate, logs = found.log_estimate + proposal.log_constant, np.empty(0)
+            log_estimate, count = found.log_estimate + proposal.log_constant, len(found.log_weights)
+            own = Particles(log_estimate, found.unevenness, count, detail=found.extremes)
             if kept > 0 and math.isfinite(log_estimate):
-                logs = found.log_weights.astype(float) - found.log_weights.max()
-                logs = logs[:kept] + (log_estimate - math.log(np.exp(logs).mean()))
-            states, count = found.innovations[:, : len(logs)], len(found.log_weights)
-            yield Particles(log_estimate, found.unevenness, count, states, logs, found.extremes)
+                weights = np.exp(found.log_weights, dtype=float)  # the sweep leaves the greatest at 1
+                if total := weights[:kept].sum():
+                    log_total = log_estimate + math.log(total / weights.mean())
+                    own = own._replace(
+                        states=found.innovations[:, :kept],
+                        weights=weights[:kept] / total,
+                        log_total=log_total,
+                    )
+            yield own
             kept -= count
 
     @property

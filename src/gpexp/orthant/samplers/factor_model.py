@@ -184,9 +184,7 @@ def on_sobol_points(
 
 def weighted(points: Array, log_weights: Array, detail: object = None) -> Particles:
     """Of factors, one point a row."""
-    weights = np.exp(log_weights - log_weights.max())
-    log_mean, unevenness = (
-        log_weights.max() + math.log(weights.mean()),
-        np.mean(weights**2) / weights.mean() ** 2,
-    )
-    return Particles(float(log_mean), float(unevenness) - 1, len(points), points.T, log_weights, detail)
+    weights, count = np.exp(log_weights - log_weights.max()), len(points)
+    log_total, weights = float(log_weights.max()) + math.log(weights.sum()), weights / weights.sum()
+    unevenness = count * float(weights @ weights) - 1
+    return Particles(log_total - math.log(count), unevenness, count, points.T, weights, log_total, detail)

@@ -115,9 +115,11 @@ class OverFactors(Sampler):
             parts = list(
                 chain(*in_threads(list, on_sobol_points(sampler._batch, model.rank, size, rng, count=2)))
             )
-            white, log_integrand = map(np.concatenate, zip(*(part.detail for part in parts), strict=True))
-            run, spent = weighted(white, np.concatenate([part.log_weights for part in parts])), spent + size
-            shift, root = _moved(run)
+            white, log_integrand, logs = map(
+                np.concatenate, zip(*(part.detail for part in parts), strict=True)
+            )
+            run, spent = weighted(white, logs), spent + size
+            shift, root = _moved(run, logs)
             distance = shift @ shift + np.sum((root @ root.T - np.eye(model.rank)) ** 2) / 2
             is_believed = (
                 size / (1 + run.unevenness) > _EFFECTIVE_PER_FACTOR * model.rank or run.unevenness < 0.3
@@ -125,7 +127,7 @@ class OverFactors(Sampler):
             # The tails are as heavy as the integrand's departure from a Gaussian warrants.
             tails = heaviest
             if is_settled := is_believed and distance < _SETTLED:
-                tails = min(1.2 * (_misfit(run, log_integrand) / model.rank) ** 0.25, heaviest)
+                tails = min(1.2 * (_misfit(run, logs, log_integrand) / model.rank) ** 0.25, heaviest)
             shape = sampler.centre + sampler.root @ shift, *_principal(sampler.root @ root), tails
             sampler = cls(whole, start, *shape, unevenness=run.unevenness)
             if is_settled:
@@ -162,14 +164,15 @@ class OverFactors(Sampler):
         )
 
     def _batch(self, uniform: Array) -> Particles:
-        """Its detail is the points along the proposal's axes, and the log of the integrand."""
+        """Its detail: the points along the axes, and the logs of the integrand and of the weights."""
         tails = np.maximum(self.tails * (1 - self.spreads**2) ** 0.25, _LIGHTEST_TAILS)
         normal, stretch = ndtri(uniform), 1 + 0.8 * tails**2  # the integrand's long tail may lie between axes
         white = np.sinh(tails * normal) * (stretch / tails)
         points = self.centre + white @ self.root.T
         logs = normal**2 / 2 + np.log(np.cosh(tails * normal) * (self.spreads * stretch))
         log_integrand = self.model.log_masses(points) - (points**2).sum(axis=1) / 2
-        return weighted(points, log_integrand + logs.sum(axis=1), (white, log_integrand))
+        log_weights = log_integrand + logs.sum(axis=1)
+        return weighted(points, log_weights, (white, log_integrand, log_weights))
 
     def summary(self, groups: Array, details: list[Any], samples: int) -> Estimate:
         if (found := groups[:, 0] > _NO_WEIGHT).sum() <= len(groups) // 2:
@@ -282,19 +285,19 @@ def _principal(root: Array) -> tuple[Array, Array]:
     return axes, np.clip(spreads, 1e-150, 1)  # limits can only shrink a spread
 
 
-def _misfit(run: Particles, log_integrand: Array) -> float:
+def _misfit(run: Particles, log_weights: Array, log_integrand: Array) -> float:
     """The variance of the log of the integrand over the proposal's Gaussian; infinite at a cliff."""
-    if (run.log_weights < run.log_weights.max() - 30).any():
+    if (log_weights < log_weights.max() - 30).any():
         return math.inf
     logs, weights = log_integrand + (run.states**2).sum(axis=0) / 2, run.weights
     return float(weights @ (logs - weights @ logs) ** 2)
 
 
-def _moved(run: Particles) -> tuple[Array, Array]:
+def _moved(run: Particles, log_weights: Array) -> tuple[Array, Array]:
     """The run's mean and a root of its covariance, each shrunk to the proposal's by what noise explains."""
     weights, white, rank = run.weights, run.states.T, len(run.states)
     if weights @ weights > 1 / (fewest := min(rank + 8, len(weights) // 4)):  # so the best count alike
-        weights = np.exp(np.minimum(run.log_weights - np.sort(run.log_weights)[-fewest], 0))
+        weights = np.exp(np.minimum(log_weights - np.sort(log_weights)[-fewest], 0))
         weights /= weights.sum()
     noise, mean = float(weights @ weights), weights @ white
     cov = (white - mean).T * weights @ (white - mean) / (1 - noise)

@@ -266,10 +266,13 @@ class Frontal(Sampler):
         log_estimate, unevenness, paths = self._paths(
             count // filters, filters, math.ceil(chains / filters), rng
         )
-        logs = np.full(
-            paths.shape[1], (log_estimate if is_weighted else 0) + math.log(count / paths.shape[1])
+        weights, log_total = (
+            np.full(paths.shape[1], 1 / paths.shape[1]),
+            math.log(count) + (log_estimate if is_weighted else 0),
         )
-        return Particles(log_estimate, unevenness, count, paths, logs, (self.tolerated, is_weighted), rng)
+        return Particles(
+            log_estimate, unevenness, count, paths, weights, log_total, (self.tolerated, is_weighted), rng
+        )
 
     def _behind_a_draw(self, draws: int) -> int:
         """Gibbs sweeps mend a small filter's bias only as far as its neighbours let a variable move.
@@ -284,7 +287,7 @@ class Frontal(Sampler):
     def _one_each(self, count: int, particles: int, rng: np.random.Generator) -> Particles:
         at_once = self._most_with_paths // particles
         parts = [self._paths(particles, min(at_once, count - k), 1, rng)[2] for k in range(0, count, at_once)]
-        return Particles(math.nan, 0.0, count, np.hstack(parts), np.zeros(count))
+        return Particles(math.nan, 0.0, count, np.hstack(parts))
 
     def summary(self, groups: Array, details: list[Any], samples: int) -> Estimate:
         proposal, (error, is_weighted) = self.proposal, details[0]
@@ -304,7 +307,7 @@ class Frontal(Sampler):
 
     def blocks(self, particles: Particles, whole: bool) -> Iterator[Block]:
         """The paths after each Gibbs sweep but the first few."""
-        paths, chains = particles.states, len(particles.log_weights)
+        paths, chains = particles.states, len(particles.weights)
         sweeps = math.ceil(_UPDATES * particles.samples / chains)
         weights = np.full(chains, 1 / (chains * (sweeps - sweeps // 4)))
         for turn in range(sweeps):

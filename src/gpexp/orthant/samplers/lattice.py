@@ -13,7 +13,7 @@ import numpy as np
 
 from gpexp.checks import Array
 
-POINTS, MOST_COORDINATES = (2**12, 2**13, 2**14, 2**15), 1048
+POINTS, MOST_COORDINATES = (2**12, 2**13, 2**14, 2**15), 1048  # as in the groups of a default run
 _FILE = Path(__file__).with_suffix(".json")
 
 

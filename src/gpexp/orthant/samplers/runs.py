@@ -76,8 +76,8 @@ class Run:
         for batch in group:
             rows.append(batch[:3])
             count += batch.samples
-            if self.apart and (log_total := batch.log_total) > -math.inf:
-                own.add(log_total, self.statistic(batch))
+            if self.apart and batch.log_total > -math.inf:
+                own.add(batch.log_total, self.statistic(batch))
         return joined(rows), count, batch.detail, own
 
     def estimate(self) -> Estimate:

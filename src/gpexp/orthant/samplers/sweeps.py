@@ -63,8 +63,8 @@ def batches(
     `batch` is a power of two, or all of them. The extremes are those of all batches so far.
     """
     size, width = len(root), min(batch, particles)
-    rows, log_weights = _aligned(size, width, root.dtype), np.empty(width, root.dtype)
-    work, words = _aligned(SCRATCH_ROWS, width, root.dtype), _aligned(1, width, np.dtype(np.uint32))[0]
+    space, log_weights = _aligned(size + SCRATCH_ROWS + 1, width, root.dtype), np.empty(width, root.dtype)
+    rows, work, words = space[:size], space[size:-1], space[-1].view(np.uint32)
     extremes = np.empty((size, 2))
     extremes[:] = math.inf, -math.inf
     for first in range(0, particles, width):

@@ -49,7 +49,7 @@ class Gaussian:
 
 def confining_faces(question: Question, room: Room) -> tuple[Indices, Array]:
     """The limits that variables keep very close to, numbered as in `Room`; and about how close."""
-    box, dense = question.limited_box(), question.covariance.dense("this use")
+    box, dense = question.limited_box, question.covariance.dense("this use")
     assert box is not None
     spreads = np.full((len(dense.scale), 2), np.inf)
     if (distance := box.limits.distance) > FARTHEST:
