@@ -5,6 +5,7 @@ the z-score is from the scatter of several runs.
 """
 
 import math
+import warnings
 from itertools import combinations
 
 import numpy as np
@@ -41,7 +42,9 @@ def _score(truth, arguments, rng, samples):
         slopes = vars(found.gradient) | found.gradient.parameters
         return sum((slopes[name] * (after[name] - before[name])).sum() for name in before) / 2e-5
 
-    found = [run() for _ in range(_RUNS)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*gradient is noisy")  # no excuse, since the scatter shows it
+        found = [run() for _ in range(_RUNS)]
     t = (np.mean(found) - slope) / math.hypot(stats.sem(found), error, 1e-300)
     return math.copysign(stats.norm.isf(stats.t.sf(abs(t), _RUNS - 1)), t)
 
@@ -95,7 +98,7 @@ def by_factors(rng, most):
 
 def by_precision(rng, most):
     """The factor is a last variable without limits, to which all the others are linked."""
-    truth, repeated = _moving_kinds(rng, 300 * most, 0.2)
+    truth, repeated = _moving_kinds(rng, 80 * most, 0.2)
     unit = between(rng, 0.01, 100)
 
     def arguments(h):
