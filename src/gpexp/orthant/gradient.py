@@ -63,9 +63,10 @@ def scaled(gradient: Gradient, ratio: float) -> Gradient:
 def in_units(gradient: Gradient, scale: Array) -> Gradient:
     """From one in standard units. Nothing moves with a constant."""
     sd = np.where(scale > 0, scale, np.inf)
-    cov = None if gradient.cov is None else gradient.cov / sd / sd[:, None]
-    lower, upper, error = gradient.lower / sd, gradient.upper / sd, gradient.mean_error / sd
-    return Gradient(gradient.mean / sd, cov, lower, upper, error, gradient.parameters)
+    cov = None if gradient.cov is None else gradient.cov / sd / sd[:, None] + 0.0  # which turns −0 into 0
+    vectors = gradient.mean, gradient.lower, gradient.upper, gradient.mean_error
+    mean, lower, upper, error = np.array(vectors) / sd + 0.0
+    return Gradient(mean, cov, lower, upper, error, gradient.parameters)
 
 
 def taken(gradient: Gradient, chosen: Indices) -> Gradient:

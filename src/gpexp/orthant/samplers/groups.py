@@ -105,7 +105,7 @@ def pool_size(draws: int, unevenness: float, cost: int) -> int:
     size = math.ceil(min(wanted, max(_MOST_POOL_WORK / cost, _AFFORDED_PER_DRAW * draws)))
     if size < draws * (1 + unevenness):
         message = "the samples' weights are very uneven, so these draws are strongly dependent"
-        warnings.warn(message, AccuracyWarning, stacklevel=6)
+        warnings.warn(message, AccuracyWarning, stacklevel=7)
     return size
 
 
