@@ -99,38 +99,39 @@ class Exits(Sampler):
         return float(np.clip(_ENOUGH_NEAR_ONE / math.exp(max(self.faces.log_sum, -50)), *_RTOLS_NEAR_ONE))
 
     def groups(self, samples: int, rng: np.random.Generator, want: Want) -> Iterator[Iterator[Particles]]:
-        uses, _ = self._uses(samples), self._root  # made once, before threads share it
-        sizes = group_sizes(samples, uses * self._most_draws)
-        return (lazily(self._batch, size, uses, rng.spawn(1)[0]) for size in sizes)
+        uses = self._uses(samples)
+        for size in group_sizes(samples, uses * self._most_draws):
+            count = math.ceil(size / uses)
+            chosen = None if self.has_rows else np.sort(resampled(self.faces.shares, count, rng))
+            yield lazily(self._batch, size, count, self._keys(rng), chosen)
 
     def _uses(self, samples: int) -> int:
         most = min(len(self.limits) // 4, _MOST_USES) if self.has_rows else _MOST_DEAR_USES
         fewest = _FEWEST_DRAWS if self.has_rows else _FEWEST_DEAR_DRAWS
         return 1 << max(min(most, samples // (GROUPS * fewest)), 1).bit_length() - 1
 
-    def _batch(self, samples: int, uses: int, rng: np.random.Generator) -> Particles:
-        faces, count = self.faces, math.ceil(samples / uses)
-        variables, signs, cumulative = faces.variables, faces.signs, faces.cumulative
+    def _batch(self, samples: int, count: int, keys: np.ndarray, chosen: Indices | None) -> Particles:
+        variables, signs, cumulative = self.faces.variables, self.faces.signs, self.faces.cumulative
         if isinstance(self.covariance, Dense):
             rows, row_of = self.covariance.correlation, variables
         else:
-            chosen = np.sort(resampled(faces.shares, count, rng))
             variables, signs, cumulative = variables[chosen], signs[chosen], np.arange(1, count + 1) / count
             places, row_of = np.unique(variables, return_inverse=True)
             rows = self.covariance.rows(places) / self._units / self._units[places, None]
-        points, draws = self._draws(count, rng)
+        points, draws = self._draws(count, keys)
         limits = self.limits.lower, self.limits.upper
         weight = exits.mean_weight(
             rows, row_of, *limits, variables, signs, cumulative, points[:2], draws, samples
         )
         return Particles(math.log(weight), 0.0, samples)
 
-    def _draws(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _keys(self, rng: np.random.Generator) -> np.ndarray:
+        return sobol_keys(self._root.shape[1] + 2, rng)
+
+    def _draws(self, count: int, keys: np.ndarray) -> tuple[Array, Array]:
         """Points, as columns, of two uniform numbers and then normals; and their draws, as rows."""
-        points = np.empty((self._root.shape[1] + 2, count))
-        exits.fill_points(
-            sobol.directions(min(len(points), _COORDINATES)), sobol_keys(len(points), rng), points
-        )
+        points = np.empty((len(keys), count))
+        exits.fill_points(sobol.directions(min(len(points), _COORDINATES)), keys, points)
         if isinstance(self.covariance, Dense):
             return points, points[2:].T @ self._root.T
         return points, np.divide((self._root @ points[2:]).T, self._units, order="C")
@@ -184,7 +185,7 @@ class Exits(Sampler):
         count = min(
             max(estimate.samples // (GROUPS * len(faces.signs)), _FEWEST_DRAWS), self._most_draws // 4
         )
-        groups = [self._draws(1 << max(count, 2).bit_length() - 1, rng) for _ in range(GROUPS)]
+        groups = [self._draws(1 << max(count, 2).bit_length() - 1, self._keys(rng)) for _ in range(GROUPS)]
         normals, draws = np.hstack([points[2:] for points, _ in groups]), np.vstack([v for _, v in groups])
         del groups
         chosen, stands_for = self._looked_at(estimate.samples // len(draws), rng)
