@@ -96,12 +96,13 @@ def as_sbatch(arguments: list[str]) -> None:
 
 def run_job(directory: Path, env: dict[str, str]) -> Job:
     minutes, memory, script = json.loads((directory / _RECORD).read_text())
+    (logs := directory / ".snakemake/slurm_logs").mkdir(exist_ok=True)
     job, peak = psutil.Popen(["sh", "-c", script], cwd=directory, env=env | {"SLURM_JOB_ID": "1"}), 0.0
     while not (end := os.wait4(job.pid, os.WNOHANG))[0]:
         peak = max(peak, sum(map(_peak_mb, [job, *job.children(recursive=True)])))
         time.sleep(0.2)
     _, status, usage = end
-    failure = (directory / ".snakemake/slurm_logs/1.log").read_text() * bool(status)
+    failure = (logs / "1.log").read_text() * bool(status)
     return Job(60 * minutes, usage.ru_utime + usage.ru_stime, memory, peak, failure)
 
 
