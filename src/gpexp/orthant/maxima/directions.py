@@ -22,7 +22,7 @@ _GROUPS = 16
 _POINTS, _MOST_WORK = 2**15, 2**32  # of a group by default; and its points × statistics × rank
 _SPLIT = 8  # one draw in so many is also split, which costs several times as much
 _ENTRIES = 2**18  # of the statistics that are held at once, to stay in the cache
-_BINS, _BIN = 4096, 1 / 400  # of asinh(reach/4), which then spans reaches of ±300 and biases a chance by 1e-5
+_BINS, _BIN = 2**14, 1 / 400  # of asinh(reach/4); they span reaches of ±1e9, and bias a chance by 1e-5
 _COPY = 1 - 1e-12  # a correlation
 _ROOTS, _WEIGHTS = np.polynomial.laguerre.laggauss(32)
 
