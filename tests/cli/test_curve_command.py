@@ -61,6 +61,7 @@ def test_the_default_plot_replaces_only_what_gpexp_drew_and_nobody_changed(curve
     assert first.read_bytes() == drawn
 
 
+@pytest.mark.slow
 def test_a_sample_size_shows_the_risk(curve):
     arguments = ["--noise-variance", 0.1, "--inputs", "uniform:-1:2", "--plot", "p.pdf", "--output", "n.nc"]
     status, output = curve("--target-error", 0.02, *arguments)
@@ -71,6 +72,7 @@ def test_a_sample_size_shows_the_risk(curve):
     assert gpexp.open_results("n.nc").estimate == answer.estimate
 
 
+@pytest.mark.slow
 def test_a_pilot_shows_every_smoothness(curve):
     status, output = curve(
         "--pilot", "pilot.csv", "--response", "Y", "--target-error", 0.02, "--output", "p.nc"

@@ -20,6 +20,7 @@ def test_the_pipelines_commands_say_in_one_line_that_they_need_another_system(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_library_does_not_load_the_pipeline():
     """Which alone uses what Windows lacks: fcntl, fork and Unix sockets."""
     code = (

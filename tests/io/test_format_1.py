@@ -33,6 +33,7 @@ def test_every_variable_comes_back(path):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("kind", STUDIES)
+@pytest.mark.slow
 def test_a_stored_study_can_still_be_drawn_and_tabulated(folder, kind, tmp_path):
     (tmp_path / kind).mkdir()
     (study := tmp_path / kind / "old.nc").write_bytes((folder / f"{kind}.nc").read_bytes())

@@ -186,6 +186,7 @@ def test_a_triangle_with_a_hole_is_refused(tmp_path, text, message):
 
 @pytest.mark.parametrize("form", ["ragged lower", "ragged upper", "padded lower", "padded upper"])
 @pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.slow
 def test_a_triangle_with_more_rows_than_are_sampled(tmp_path, form, is_named):
     cov, names = np.cov(np.random.default_rng(0).random((250, 9))).round(4), [f"v{k}" for k in range(250)]
     lines = [["", *names]] * is_named

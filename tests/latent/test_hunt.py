@@ -27,6 +27,7 @@ def test_the_clones_of_integ_do_not_pass_for_many_particles():
 
 
 @pytest.mark.parametrize(("repeats", "samples"), [(1, None), (1, 2**17), (10, None)])
+@pytest.mark.slow
 def test_a_row_that_was_seen_often_to_relative_accuracy(repeats, samples):
     locations, counts = np.array([[0.088], [0.394], [0.728]]), repeats * np.array([[25, 0], [0, 8], [0, 1]])
     model = gpexp.GPClassifier(samples=samples, random_state=0)
@@ -77,6 +78,7 @@ def test_narrow_stripes_are_learnt_as_well_as_by_the_nearest_row(options, classe
     assert gpexp.GPClassifier(**{"method": "ep"} | options).fit(X, y).score(new, truth) > nearest - 0.03
 
 
+@pytest.mark.slow
 def test_stripes_that_the_searched_rows_are_too_few_to_show(monkeypatch):
     for name, value in (("MOST_ROWS", 60), ("_BLOCK_ROWS", 100)):
         monkeypatch.setattr(basins, name, value)

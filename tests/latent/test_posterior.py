@@ -88,6 +88,7 @@ def test_latent_moments(truth):
     np.testing.assert_allclose(variance, laws @ GRID**2 - (laws @ GRID) ** 2, rtol=0.03)
 
 
+@pytest.mark.slow
 def test_credible_intervals_when_nothing_is_fitted():
     laws = [on_a_grid(x, 0)[1] for x in TEST[:, 0]]
     model = fitted("auto", samples=2**16, fit_intercept=False)

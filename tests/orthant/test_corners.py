@@ -88,6 +88,7 @@ NAMES = [
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 30])
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_auto(name, size):
     loadings, lower, upper = corner(name, size)
     cov, exact = one_factor(loadings, lower, upper)
@@ -99,6 +100,7 @@ def test_auto(name, size):
 
 @pytest.mark.parametrize("method", ["smc", "tilting"])
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_the_samplers_behind_auto(name, method):
     loadings, lower, upper = corner(name, 8)
     cov, exact = one_factor(loadings, lower, upper)

@@ -202,6 +202,7 @@ def test_a_factor_model_too_large_for_a_matrix(limit, complement):
 
 
 @pytest.mark.parametrize(("stretch", "complement"), [(1, False), (4, True)])
+@pytest.mark.slow
 def test_many_variables_without_noise_have_the_gradient_of_their_polygon(stretch, complement):
     rng, angles = np.random.default_rng(0), np.arange(5) * 1.3
     sides, upper = np.c_[np.cos(angles), np.sin(angles)], np.linspace(0.7, 1, 5) * stretch

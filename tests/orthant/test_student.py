@@ -115,6 +115,7 @@ def test_bad_arguments_are_named(options, text):
 
 
 @pytest.mark.parametrize("variance", [0, 1e-12, 1e-6])
+@pytest.mark.slow
 def test_a_cliff_in_the_chi_variable(variance):
     """The second variable is 1/s, or nearly, so its limit asks for s ≥ 1."""
     s = np.linspace(1, 6, 20001)

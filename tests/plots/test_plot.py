@@ -65,6 +65,7 @@ def test_slices(name):
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow
 def test_each_axis_can_have_the_colours_or_the_columns(name):
     study = stored(name)
     study = study.isel({axis: [0] for axis in definition(name).AXES})

@@ -93,6 +93,7 @@ def test_the_values_are_those_of_eqs_11_to_16(kernel, tolerance):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_the_average_bounds_hold(kernel, training):
     options = {"noise_variance": 0.5, "training_inputs": training, "sizes": [1, 4, 30]}
     curve = gpexp.learning_curve(kernel, 30, draws=60, **options)

@@ -118,6 +118,7 @@ def test_matern_on_a_line_against_scikit_learn_and_quadpack(nu, lengthscale, noi
 
 @pytest.mark.parametrize("nu", sample([0.5, 1.5, 2.5], 1))
 @pytest.mark.parametrize(("lengthscale", "noise"), [(1, 0.01), (0.1, 1)])
+@pytest.mark.slow
 def test_the_scale_mixture_states_its_error_at_every_size(nu, lengthscale, noise):
     problem = standard_form(gpexp.Matern(nu), lengthscale, design(500, 1), noise)
     tested, exact = matern.by_scale_mixture(*problem, 1e-5), quadrature.by_panels(*problem, 1e-8)

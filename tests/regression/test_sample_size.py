@@ -31,6 +31,7 @@ from gpexp.regression.problem import RegressionProblem
         0,
     ),
 )
+@pytest.mark.slow
 def test_an_independent_simulation_confirms_the_estimate(kernel, target, options):
     answer = gpexp.sample_size(kernel, target, **options)
     n = answer.estimate

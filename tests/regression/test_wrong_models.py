@@ -108,6 +108,7 @@ def test_on_a_line_against_scipys_quadrature(truth):
     assert found.generalization_error.item() == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_approximations_are_near_the_simulated_mean():
     model = {"noise_variance": 0.1, "inputs": gpexp.Uniform(-2, 2), "true_kernel": gpexp.Matern(1.5)}
     curve = gpexp.learning_curve(gpexp.RBF(), 100, draws=40, **model).sel(n=[30, 100])

@@ -22,6 +22,7 @@ def test_duplicate_rows_stay_in_one_fold():
         for name in AXES["classifier"]["enum"]
     ],
 )
+@pytest.mark.slow
 def test_every_classifier_learns_an_easy_problem(classifier):
     y = np.arange(120) % 2
     X = np.random.default_rng(0).normal(size=(120, 2)) + 4 * y[:, None]

@@ -91,6 +91,7 @@ def test_a_study_takes_a_table_with_gaps():
         assert call(tasks.scores, cell | {"fold": 0})["log_loss"] < 1
 
 
+@pytest.mark.slow
 def test_a_curve_from_the_config_to_the_figure():
     made("classifier: plain, sizes: [40, 8]")
     study, computed = made("classifier: [plain, gp_laplace], sizes: [8, 20, 40]")

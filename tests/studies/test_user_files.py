@@ -113,6 +113,7 @@ def run_on(directory, contents, *arguments):
     return output.splitlines()
 
 
+@pytest.mark.slow
 def test_many_files_fit_in_twenty_lines_with_the_doubtful_first(tmp_path):
     lines = run_on(tmp_path, ["x\n0.5\n"] * 29 + ["1,5.5\n2,3.5\n3,8.5\n"], "--dry-run")
     assert len(lines) <= 20

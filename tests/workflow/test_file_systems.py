@@ -61,6 +61,7 @@ def age(directory, seconds):
     os.utime(lease, (time.time() - seconds,) * 2)
 
 
+@pytest.mark.slow
 def test_a_live_owner_keeps_the_directory_from_every_host_and_a_dead_one_does_not(tmp_path, on, owner):
     for env in (on("login-1", errno.ENOLCK), on("login-2")):
         refusal = f"another run is using this directory (process {owner.pid} on login-1)"
@@ -72,6 +73,7 @@ def test_a_live_owner_keeps_the_directory_from_every_host_and_a_dead_one_does_no
     assert not list((tmp_path / leases.FOLDER).iterdir())
 
 
+@pytest.mark.slow
 def test_an_owner_that_wakes_to_find_the_directory_taken_stops(tmp_path, on, owner):
     owner.suspend()
     age(tmp_path, leases.LAPSE_SECONDS + 1)

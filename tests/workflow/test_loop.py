@@ -58,6 +58,7 @@ def test_a_run_says_what_it_does_and_where_the_results_are_and_logs_the_rest(fir
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_a_dry_run_of_another_config_changes_nothing(work):
     (work / "other.yaml").write_text(CONFIG.replace("[0.1, 1]", "[0.1, 2, 3]"))
     before = state(work)
@@ -106,6 +107,7 @@ def test_files_dated_ahead_neither_fail_a_run_nor_hide_a_change(work, ahead):
     assert lines(work)[0].startswith("Nothing to be done")
 
 
+@pytest.mark.slow
 def test_a_run_replaces_no_file_of_the_users_and_keeps_modes_links_and_pipes(work):
     table, pdf = work / "results/tables/learning_curves_one.csv", (work / FIGURE).with_suffix(".pdf")
     write_config(work, CONFIG.replace("[0.1, 1]", "1"))
@@ -149,6 +151,7 @@ def test_nor_does_a_report_or_snakemakes_deleting(work):
     assert (work / "named.html").is_symlink()
 
 
+@pytest.mark.slow
 def test_prune_lists_and_removes_what_a_renamed_study_leaves_and_nothing_of_the_users(work):
     own = [
         shutil.copy(work / STUDY, work / "results/learning_curves/saved.nc"),

@@ -56,6 +56,7 @@ def test_a_users_config_gives_its_own_files_and_no_others(finished):
     assert "system-message" not in report  # how a fault in a caption shows
 
 
+@pytest.mark.slow
 def test_the_curves_are_the_librarys(finished):
     study = xr.load_dataset(finished / STUDIES[0])
     assert study.training_error.dims == (

@@ -143,6 +143,7 @@ def test_small_boxes_among_unlimited_variables_equal_single_calls():
 
 
 @pytest.mark.parametrize(("size", "count"), [(4, 5000), (6, 5000), (39, 40), (120, 4)])
+@pytest.mark.slow
 def test_successive_differences_have_the_chance_of_one_order(size, count):
     found = copies(count, differences(size), 0.0, INF)
     z = (found.log_probability + math.lgamma(size + 2)) / found.standard_error
@@ -168,6 +169,7 @@ def test_no_probability_passes_one(rho, limit):
     assert (abs(found.log_probability - truth) < 5 * found.standard_error).all()
 
 
+@pytest.mark.slow
 def test_value_and_gradient_stay_smooth_as_a_box_gets_hard():
     """The limits pull ever harder on each other, until the first rung gives way to the second."""
     cov, direction = differences(24), -np.ones(24)
@@ -202,6 +204,7 @@ def test_singular_boxes_get_the_answers_of_single_calls():
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
+@pytest.mark.slow
 def test_random_boxes_of_every_family_against_their_truths(family):
     rng, z = np.random.default_rng(list(families.FAMILIES).index(family)), []
     for _ in range(6):

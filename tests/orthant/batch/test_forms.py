@@ -59,7 +59,7 @@ def test_the_gradient_is_the_value_s(form, size, df):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limited", [0, 20, 700])
+@pytest.mark.parametrize("limited", [0, 20, 620])
 @pytest.mark.parametrize("form", [factors, precision])
 def test_a_large_form_agrees_with_its_matrix(form, limited):
     cov, (lower, upper, mean) = form(2001)[0], row(2001, limited)

@@ -27,6 +27,7 @@ def below(cov, upper):
 @pytest.mark.parametrize(
     ("rho", "nugget", "upper", "most"), [(0.9993, 0.003, -0.5, 0.007), (0.9, 0.01, -0.5, 0.045)]
 )
+@pytest.mark.slow
 def test_the_chosen_twist_is_accurate_on_a_long_and_on_a_short_range(rho, nugget, upper, most):
     (cov, truth), rng = hidden_chain(600, rho, nugget, upper), np.random.default_rng(0)
     order = rng.permutation(len(cov))

@@ -36,6 +36,7 @@ def test_a_corner(cov):
 
 
 @pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-7, 1e-9, 1e-11])
+@pytest.mark.slow
 def test_nearly_a_corner(gap):
     """It is a small simplex, on which the law is uniform."""
     box, A = (np.eye(3), [0, 0, 0, 12 - gap], [4, 4, 4, INF]), np.r_[np.eye(3), [[1, 1, 1]]]
@@ -92,6 +93,7 @@ def test_one_variable_in_a_far_tail(cov, far):
 
 @pytest.mark.parametrize("far", [2e3, 3e4, 1e8, 1e12])
 @pytest.mark.parametrize("size", [2, 6])
+@pytest.mark.slow
 def test_several_variables_in_a_far_tail(size, far):
     """They are independent exponentials, with the rates Q·mean. A free one follows them."""
     rng = np.random.default_rng(size)

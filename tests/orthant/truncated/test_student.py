@@ -43,6 +43,7 @@ def test_a_far_tail_is_pareto_s():
     ],
     ids=["stated", "forced"],
 )
+@pytest.mark.slow
 def test_given_an_equality_a_t_has_one_more_degree_of_freedom(cov, limits):
     law = stats.t(5, 1, math.sqrt(0.75 * (4 + 2**2) / 5))
     found = gpexp.truncated_moments(cov, **limits, df=4)

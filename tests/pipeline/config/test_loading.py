@@ -220,6 +220,7 @@ def test_every_setting_is_in_the_path(tmp_path, setting):
 @pytest.mark.parametrize(
     "arguments", [("gpexp", "run"), ("snakemake", "--cores", "1", "-s", ROOT / "Snakefile")]
 )
+@pytest.mark.slow
 def test_both_commands_stop_before_anything_runs(tmp_path, arguments):
     write_config(tmp_path, STUDY.replace("0.1", "-1"))
     status, output = command(*arguments[1:], module=arguments[0], cwd=tmp_path)

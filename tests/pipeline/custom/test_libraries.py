@@ -62,6 +62,7 @@ def install(project, tmp_path, monkeypatch):
     ],
     ids=["no version", "large", "undeclared", "declared", "rebuilt", "by name"],
 )
+@pytest.mark.slow
 def test_an_upgrade_of_an_indirect_import_recomputes_every_trial(
     project, install, statement, outer, versions, is_release
 ):

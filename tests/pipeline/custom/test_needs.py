@@ -42,6 +42,7 @@ WAYS = [
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_a_file_that_was_not_sent_is_an_error_and_then_followed(project, way):
     project.write({"m.py": CODE % way, "data/tuned_12.txt": "-2"})
     for _ in range(1 + ("isdir" in way)):  # first the folder, and then what is in it
@@ -54,6 +55,7 @@ def test_a_file_that_was_not_sent_is_an_error_and_then_followed(project, way):
 
 
 @pytest.mark.parametrize("way", [WAYS[0], WAYS[3], WAYS[5]])
+@pytest.mark.slow
 def test_a_file_that_appears_later_is_used_and_looking_in_vain_recomputes_nothing(project, way):
     project.write({"m.py": CODE % way, "data/other.csv": "0"})
     assert project.value() == project.value() == -1

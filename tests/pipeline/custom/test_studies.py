@@ -122,6 +122,7 @@ WALK = {"problem": "walk"}
         ("code/unused.py", "1", "2", None),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_recomputes_the_cells_that_use_it_and_no_others(mine, file, old, new, affected):
     before = {cell.path: cell for cell in mine.load(CONFIG)[0].cells}
     mine.write({file: FILES[file].replace(old, new)})

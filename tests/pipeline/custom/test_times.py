@@ -42,6 +42,7 @@ ESTIMATOR = "def f(cov, *rest):\n    if len(cov) > 9:\n        %s\n    return -1
     ],
     ids=["thread", "child", "pool", "first call"],
 )
+@pytest.mark.slow
 def test_threads_and_children_count_and_a_first_calls_work_does_not(project, work):
     project.write({"m.py": HEAD + ESTIMATOR % work})
     try:

@@ -37,6 +37,7 @@ def files(project):
         ("inputs: rows.csv, true_values: y, true_noise_variance: 0", ROWS),
     ],
 )
+@pytest.mark.slow
 def test_a_study_gives_the_librarys_curves(project, keys, truth):
     results = project.run(config(keys))
     expected = gpexp.learning_curve(gpexp.Matern(1.5, lengthscale=2), 3, noise_variance=0.1, draws=2, **truth)

@@ -78,8 +78,8 @@ def test_trials_of_another_version_of_a_library_are_not_continued(tmp_path):
     first, _ = made(tmp_path, "orthant", 2)
     for cell in tmp_path.glob("results/cells/orthant/*.nc"):
         with netCDF4.Dataset(cell, "a") as file:
-            file.numba_version = "0.1"
+            file.scipy_version = "0.1"
         checksums.append(cell, cell.name)
-    assert made(tmp_path, "orthant", 2)[0].numba_version == "0.1"
+    assert made(tmp_path, "orthant", 2)[0].scipy_version == "0.1"
     longer, computed = made(tmp_path, "orthant", 3)
-    assert (longer.numba_version, computed) == (first.numba_version, {"once", 0, 1, 2})
+    assert (longer.scipy_version, computed) == (first.scipy_version, {"once", 0, 1, 2})
