@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 import gpexp
-from box_hunt import derivatives, families, mixtures, rounded, truths
+from box_hunt import derivatives, families, mixtures, partly_seen, rounded, tables, truths
 from box_hunt.families import INF, between, size
 
 _STEP = 1e-3  # of the differences that turn true probabilities into true derivatives
@@ -142,7 +142,18 @@ def exact_draws(rng, most):
     return _draws(rng, most, exact=True)
 
 
-_ALL = (student, constraints, gradient, critical_value, moments, batch, draws, exact_draws)
+def likelihood(rng, most):
+    options = {"df": rng.choice([None, None, 2, 9]), "complement": bool(rng.random() < 0.25)}
+    *box, mean, truth = partly_seen.draw(rng, rng.integers(2, min(most, 20)), **options)
+    found = gpexp.log_likelihood(*box, mean=mean, seed=rng, **options)
+    return (found.value - truth) / math.hypot(found.standard_error, 1e-8)
+
+
+def table(rng, most):
+    return tables.z_scores(rng, min(most, 7), rows=1)[0]
+
+
+_ALL = (student, constraints, gradient, critical_value, moments, batch, likelihood, table, draws, exact_draws)
 QUANTITIES = {
     quantity.__name__: quantity for quantity in (*_ALL, *rounded.HUNTS, *mixtures.HUNTS, *derivatives.HUNTS)
 }

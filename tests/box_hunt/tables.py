@@ -22,7 +22,7 @@ def p_values(estimate, cov, contrasts, df, tail, step_down, rows):
     return np.transpose(found)
 
 
-def z_scores(rng, most):
+def z_scores(rng, most, rows=3):
     size, df = rng.integers(3, most + 1), rng.choice([None, 1, 4, 30])
     root = np.c_[
         np.diag(np.exp(0.5 * rng.normal(size=size))), rng.choice([0, 1, 5]) * rng.normal(size=(size, 2))
@@ -35,7 +35,7 @@ def z_scores(rng, most):
     order = (table.statistic * {"both": np.sign(table.statistic), "upper": 1, "lower": -1}[tail]).argsort()[
         ::-1
     ]
-    rows = rng.permutation(table.p_value[order].drop_duplicates().index)[:3]  # none that a step has raised
+    rows = rng.permutation(table.p_value[order].drop_duplicates().index)[:rows]  # none that a step has raised
     truth, errors = p_values(*given, df, tail, step_down, rows)
     return (table.p_value[rows].to_numpy() - truth) / np.hypot(table.p_value_error[rows], errors).clip(
         1e-300

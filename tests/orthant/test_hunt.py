@@ -53,7 +53,9 @@ def test_the_other_samplers_are_right_or_warn(method):
     assert whole.warned < 0.7
 
 
-@pytest.mark.parametrize("name", [name for name in QUANTITIES if name != "batch"])  # it takes long to compile
+@pytest.mark.parametrize(
+    "name", [name for name in QUANTITIES if name not in ("batch", "likelihood", "table")]
+)  # slow to start
 def test_a_few_of_each_other_quantity(name):
     assert np.nanmax(np.abs([score(name, 0, index, most=6) for index in range(3)])) < 5
 

@@ -50,7 +50,7 @@ def test_independent_estimates_are_sidak_s_and_holm_s():
     assert stepped.upper.equals(single.upper)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
 def test_random_tables_against_box_probabilities(seed):
     assert abs(tables.z_scores(np.random.default_rng(seed), 7)).max() < 4
 
