@@ -224,3 +224,10 @@ def test_a_pair_that_is_opposite_in_any_units():
     for sd in [*10 ** rng.uniform(-9, 9, (200, 2)), np.sqrt([2, 2])]:
         for cov in (np.outer(*[sd * [1, -1]] * 2), np.outer(*[np.float32(sd * [1, -1])] * 2)):
             assert gpexp.orthant_probability(cov).log_probability == -INF
+
+
+def test_a_weakly_correlated_variable_in_small_units_is_no_constant():
+    correlation, scale = np.eye(4), np.array([4.5e3, 2.2e-4, 6.2e2, 7.2e3])
+    correlation[1] = correlation[:, 1] = [7.9e-5, 1, 2.1e-5, 1.1e-6]
+    found = gpexp.orthant_probability(correlation * np.outer(scale, scale), seed=0)
+    assert found.probability == pytest.approx(1 / 16, rel=1e-3)

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from box_hunt import truths
+from box_hunt.quantities import score
 from scipy import stats
 
 import gpexp
@@ -122,3 +123,9 @@ def test_a_cliff_in_the_chi_variable(variance):
     exact = np.trapezoid((2 * stats.norm.cdf(s) - 1) * stats.chi.pdf(s, 5, scale=5**-0.5), s)
     found = gpexp.box_probability(np.diag([1, variance]), -1, 1, df=5, noncentrality=[0, 1])
     assert abs(found.log_probability - math.log(exact)) < 4 * found.standard_error + 1e-5 < 0.03
+
+
+@pytest.mark.slow
+def test_an_outside_is_found_at_nodes_whose_inside_is_too_rare_to_find():
+    """Its box is a thin cone, far from the mean. The table's law shares no code with the box's."""
+    assert abs(score("table", 12, 33, 50)) < 4

@@ -114,6 +114,7 @@ def _looks_cancelled(
     same_digits = (is_other & (np.frexp(sizes)[0] == np.frexp(own)[0])).sum(axis=1)
     near = (is_other & (sizes > own / _SOME)).sum(axis=1)
     is_flat = near >= np.maximum(np.count_nonzero(sizes, axis=1) / 4, 2)
+    is_flat &= sizes.max(axis=1, initial=0) < _MANY * variance
     # In single precision, the noise that users add to observations is as small and as flat.
     return is_whole | (in_double & (is_flat | (same_digits > 0))) | (in_own & (same_digits > 1))
 

@@ -197,6 +197,8 @@ def _by_sampling(problem: Box | Problem, budget: Budget, rng: Rng, outside: bool
     ):
         return None
     found = expectations.estimate(sampler, budget, rng)
+    if found.status == "failed" and outside and not is_rare:  # an inside too rare to find leaves exits easy
+        return expectations.estimate(replace(exits, spent=spent), replace(budget, flipped=False), rng)
     return found if is_rare == outside else flip(found)
 
 

@@ -180,7 +180,7 @@ class Mixture:
         errors = (share * min(node.standard_error, 10) for share, node in counted)
         error = math.hypot(*errors, shares[0], shares[-1])  # the ends stand for what lies beyond them
         beside = np.maximum(np.r_[shares[1:], 0], np.r_[0, shares[:-1]])
-        weights = np.where([node.status == "failed" for node in nodes], beside, shares)
+        weights = np.where([node.status == "failed" for node in nodes], beside / self.step, shares)
         doubts = [node.message for weight, node in zip(weights, nodes, strict=True) if weight > _NOTABLE]
         terms = [scaled(node.gradient, share) for share, node in counted if node.gradient]
         places = np.arange(len(terms[0].mean) if terms else 0)
