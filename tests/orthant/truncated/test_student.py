@@ -59,7 +59,7 @@ def test_draws_show_nothing_of_the_nodes(df):
     """In many dimensions a draw's length gives its χ variable away."""
     draws = gpexp.truncated_normal(np.eye(200), np.r_[0, [-INF] * 199], INF, df=df, size=4000, seed=0)
     assert draws[:, 0].min() >= 0
-    assert stats.kstest(np.mean(draws**2, axis=1), stats.f(200, df).cdf).pvalue > 1e-3
+    assert stats.kstest(stats.f(200, df).sf(np.mean(draws**2, axis=1)), "uniform").pvalue > 1e-3
 
 
 def test_ordered_values_share_one_chi_variable():
