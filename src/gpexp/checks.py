@@ -47,6 +47,12 @@ def positive(name: str, value: Any) -> float:
     return number
 
 
+def chance(name: str, value: Any) -> None:
+    """A number strictly between 0 and 1."""
+    if not 0 < real(name, value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {value}")
+
+
 def whole(name: str, value: Any, *, least: int = 1, most: int = LARGEST_SEED) -> int:
     """An integer in a range; 1e5 counts as one."""
     number = real(name, value)

@@ -50,8 +50,7 @@ def exponent(
     >>> round(fit.exponent.item(), 1), bool(fit.interval_high - fit.interval_low < 0.1)
     (-0.6, True)
     """
-    if not 0 < checks.real("level", level) < 1:
-        raise ValueError(f"level must be between 0 and 1, not {level}")
+    checks.chance("level", level)
     values = _variable(results, y)
     if len(along) > 1:
         raise TypeError(

@@ -63,6 +63,15 @@ def summing(function: Callable[..., Any]) -> Any:
     return compiled(function, reordered=True)
 
 
+@summing
+def dot(left: Array, right: Array) -> float:
+    """Over the length of `left`."""
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
 _LOG_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))

@@ -114,8 +114,7 @@ def critical_value(
     >>> round(gpexp.critical_value(0.5 + 0.5 * np.eye(3), 0.95, tail="lower", df=10).value, 2)
     2.34
     """
-    if not 0 < checks.real("level", level) < 1:
-        raise ValueError(f"level must be between 0 and 1, not {level}")
+    checks.chance("level", level)
     if tail not in ("both", "lower", "upper"):
         raise ValueError(f"tail must be 'both', 'lower' or 'upper', not {tail!r}")
     atol, rng = None if atol is None else checks.positive("atol", atol), check_seed(seed)

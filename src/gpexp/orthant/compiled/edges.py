@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.numerics.jit import compiled, summing
+from gpexp.numerics.jit import compiled, dot
 from gpexp.numerics.normal import LOG_ROOT_2PI, NARROW, fast_density, fast_tail, log_mass
 
 _LEAST_FAST_MASS = 1e-250  # the fast tail and density keep their digits down to 1e-300
@@ -56,18 +56,10 @@ def to_pulls(centres: Array, table: Array, weights: Array, least: float) -> Arra
         for p in range(count):
             pull = mean[p] * inverse * weights[p]
             centres[i, p] = pull if abs(pull) > least else 0.0
-        sums[0, i], sums[3, i] = _dot(mean, weights) * inverse, _dot(curvature, weights) * inverse**2
-        sums[1, i] = -_dot(at_low, weights) * inverse if low > -_FAR else 0.0
-        sums[2, i] = _dot(at_high, weights) * inverse if high < _FAR else 0.0
+        sums[0, i], sums[3, i] = dot(mean, weights) * inverse, dot(curvature, weights) * inverse**2
+        sums[1, i] = -dot(at_low, weights) * inverse if low > -_FAR else 0.0
+        sums[2, i] = dot(at_high, weights) * inverse if high < _FAR else 0.0
     return sums
-
-
-@summing
-def _dot(values: Array, weights: Array) -> float:
-    total = 0.0
-    for p in range(len(values)):
-        total += values[p] * weights[p]
-    return total
 
 
 @compiled

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpexp.checks import Array
-from gpexp.numerics.jit import compiled, summing
+from gpexp.numerics.jit import compiled, dot
 from gpexp.numerics.normal import log_mass, moments, quantile
 from gpexp.orthant.compiled.steps import HIGH, LOW, OFFSET, SHIFT, WIDTH
 
@@ -33,14 +33,6 @@ def term_bounds(steps: Array, can_move: np.ndarray) -> Array:
     return bounds
 
 
-@summing
-def _mean(row: Array, innovations: Array) -> float:
-    total = 0.0
-    for j in range(len(row)):
-        total += row[j] * innovations[j]
-    return total
-
-
 @compiled
 def accept(root: Array, steps: Array, bounds: Array, out: Array, tries: int, rng: np.random.Generator) -> int:
     """Fill rows of `out`, and count them. A proposal is dropped as soon as it has fallen too far short."""
@@ -49,7 +41,7 @@ def accept(root: Array, steps: Array, bounds: Array, out: Array, tries: int, rng
         innovations, allowed = out[done], rng.standard_exponential()
         for k in range(len(steps)):
             step = steps[k]
-            t = step[SHIFT] * _mean(root[k, :k], innovations)
+            t = step[SHIFT] * dot(root[k, :k], innovations)
             allowed -= bounds[k] - _term(step, t)
             if allowed < 0:
                 break

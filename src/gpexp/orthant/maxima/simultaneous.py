@@ -83,8 +83,7 @@ def simultaneous(
     low - placebo        0.8    0.356 -0.676  2.276
     high - placebo       2.2    0.003  0.724  3.676
     """
-    if not 0 < checks.real("level", level) < 1:
-        raise ValueError(f"level must be between 0 and 1, not {level}")
+    checks.chance("level", level)
     if tail not in _SIGNS:
         raise ValueError(f"tail must be 'both', 'lower' or 'upper', not {tail!r}")
     samples, rng = None if samples is None else checks.whole("samples", samples), check_seed(seed)
